@@ -1,0 +1,13 @@
+//! The parts of [gpu-graph](https://docs.rs/gpu-graph) that need no driver.
+//!
+//! Data flows one way: [`opencl_c`] says what each kernel reads and writes, [`dag`] turns those
+//! accesses into edges, and [`plan`] lays the edges out on lanes. The macro runs all three at
+//! compile time; stream capture runs the last two at run time.
+//!
+//! This crate is an implementation detail with no stable API. Depend on `gpu-graph`.
+
+#![forbid(unsafe_code)]
+
+pub mod dag;
+pub mod opencl_c;
+pub mod plan;
