@@ -1,0 +1,348 @@
+//! Macro definition and expansion.
+//!
+//! An expansion is pushed back onto the input, above a mark that ends it. Until that mark is
+//! reached the macro is *active*, and its name is frozen wherever it is met.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::super::lexer::{Kind, Token, spell};
+use super::super::{Error, limits};
+use super::Preprocessor;
+
+struct Macro<'a> {
+    /// The symbols of its parameters, if it is function-like.
+    parameters: Option<Vec<usize>>,
+    variadic: bool,
+    body: Vec<Token<'a>>,
+}
+
+#[derive(Clone, Default)]
+struct Entry<'a> {
+    definition: Option<Rc<Macro<'a>>>,
+    active: bool,
+}
+
+enum Pending<'a> {
+    Token(Token<'a>),
+    EndOf(usize),
+}
+
+#[derive(Default)]
+pub(super) struct Macros<'a> {
+    /// By symbol.
+    table: Vec<Entry<'a>>,
+    /// Input that comes before the source, last first.
+    pending: Vec<Pending<'a>>,
+    /// Above zero while an argument or a directive is expanded apart from the source.
+    depth: usize,
+    in_condition: bool,
+    counter: u32,
+    produced: usize,
+    /// Tokens that may be produced beyond the fixed limit.
+    pub allowance: usize,
+}
+
+impl<'a> Macros<'a> {
+    pub fn is_defined(&self, name: &Token) -> bool {
+        self.entry(name).is_some_and(|entry| entry.definition.is_some())
+    }
+
+    fn entry(&self, name: &Token) -> Option<&Entry<'a>> {
+        if name.is_identifier() { self.table.get(name.symbol) } else { None }
+    }
+
+    fn set(&mut self, symbol: usize, definition: Option<Macro<'a>>) {
+        self.table.resize(self.table.len().max(symbol + 1), Entry::default());
+        self.table[symbol].definition = definition.map(Rc::new);
+    }
+
+    fn push_back(&mut self, tokens: &[Token<'a>]) {
+        self.pending.extend(tokens.iter().rev().map(|&token| Pending::Token(token)));
+    }
+}
+
+impl<'a> Preprocessor<'_, 'a> {
+    pub(super) fn define_constants(&mut self) {
+        for constant in self.constants {
+            if let Some(value) = &constant.value {
+                let (body, _) = self.files.lexer.split(value, 0, 1);
+                let definition = Macro { parameters: None, variadic: false, body };
+                self.macros.set(self.files.lexer.symbol(&constant.name), Some(definition));
+            }
+        }
+    }
+
+    /// Obeys `#define` or `#undef`.
+    pub(super) fn define(&mut self, at: &Token<'a>, operands: &[Token<'a>]) -> Result<(), Error> {
+        let Some((name, rest)) = operands.split_first().filter(|(name, _)| name.is_identifier())
+        else {
+            return Err(self.error(at, format!("`#{}` needs a name", at.text)));
+        };
+        if self.constants.iter().any(|constant| constant.name == name.text) {
+            let name = name.text;
+            let message = format!(
+                "this redefines `{name}`, which is a `const` of the graph; \
+                 remove it or put it inside `#ifndef {name}`"
+            );
+            return Err(self.error(at, message));
+        }
+        let definition = match rest {
+            _ if at.text == "undef" => None,
+            [open, rest @ ..] if open.text == "(" && !open.space_before => {
+                let close = rest.iter().position(|token| token.text == ")");
+                let close = close.ok_or_else(|| self.error(at, "a macro's `(` is never closed"))?;
+                let list = &rest[..close];
+                let mut parameters: Vec<_> =
+                    list.iter().filter(|t| t.is_identifier()).map(|t| t.symbol).collect();
+                let variadic = list.last().is_some_and(|last| last.text == "...");
+                if variadic && !matches!(list, [.., name, _] if name.is_identifier()) {
+                    parameters.push(self.files.lexer.symbol("__VA_ARGS__"));
+                }
+                let body = rest[close + 1..].to_vec();
+                Some(Macro { parameters: Some(parameters), variadic, body })
+            }
+            body => Some(Macro { parameters: None, variadic: false, body: body.to_vec() }),
+        };
+        self.macros.set(name.symbol, definition);
+        Ok(())
+    }
+
+    fn next_unexpanded(&mut self) -> Result<Option<Token<'a>>, Error> {
+        loop {
+            match self.macros.pending.pop() {
+                Some(Pending::EndOf(symbol)) => self.macros.table[symbol].active = false,
+                Some(Pending::Token(mut token)) => {
+                    token.frozen |=
+                        matches!(self.macros.entry(&token), Some(entry) if entry.active);
+                    return Ok(Some(token));
+                }
+                None if self.macros.depth > 0 => return Ok(None),
+                None => return self.next_in_source(),
+            }
+        }
+    }
+
+    /// Expands the rest of the input.
+    pub(super) fn expand_into(&mut self, output: &mut Vec<Token<'a>>) -> Result<(), Error> {
+        while let Some(token) = self.next_unexpanded()? {
+            match self.macros.entry(&token) {
+                Some(Entry { definition: Some(definition), .. }) if !token.frozen => {
+                    if !self.invoke(&Rc::clone(definition), &token)? {
+                        output.push(token);
+                    }
+                }
+                _ if token.is_identifier() => self.expand_built_in(token, output)?,
+                _ => output.push(token),
+            }
+        }
+        Ok(())
+    }
+
+    fn expand_built_in(&mut self, name: Token<'a>, out: &mut Vec<Token<'a>>) -> Result<(), Error> {
+        match name.text {
+            "__LINE__" => out.push(self.files.lexer.token(&name.line.to_string(), name)),
+            "__COUNTER__" => {
+                out.push(self.files.lexer.token(&self.macros.counter.to_string(), name));
+                self.macros.counter += 1;
+            }
+            "_Pragma" => _ = self.arguments(&name, usize::MAX)?,
+            "defined" if self.macros.in_condition => {
+                out.push(name);
+                while let Some(operand) = self.next_unexpanded()? {
+                    out.push(operand);
+                    if operand.text != "(" {
+                        break;
+                    }
+                }
+            }
+            _ => out.push(name),
+        }
+        Ok(())
+    }
+
+    /// Expands `tokens` as if nothing followed them.
+    pub(super) fn expand_alone(
+        &mut self,
+        tokens: &[Token<'a>],
+        at: &Token,
+    ) -> Result<Vec<Token<'a>>, Error> {
+        if self.macros.depth == limits::NESTING {
+            let message = format!("macro calls nest more than {} deep", limits::NESTING);
+            return Err(self.limit(at, message));
+        }
+        self.charge(tokens.len(), at)?;
+        let outer = mem::take(&mut self.macros.pending);
+        self.macros.push_back(tokens);
+        self.macros.depth += 1;
+        let mut output = Vec::new();
+        self.expand_into(&mut output)?;
+        self.macros.depth -= 1;
+        self.macros.pending = outer;
+        Ok(output)
+    }
+
+    /// Expands the condition of an `#if`, but not the operands of `defined`.
+    pub(super) fn expand_condition(
+        &mut self,
+        tokens: &[Token<'a>],
+        at: &Token,
+    ) -> Result<Vec<Token<'a>>, Error> {
+        self.macros.in_condition = true;
+        let expanded = self.expand_alone(tokens, at);
+        self.macros.in_condition = false;
+        expanded
+    }
+
+    fn charge(&mut self, tokens: usize, at: &Token) -> Result<(), Error> {
+        self.macros.produced += tokens;
+        if self.macros.produced > limits::EXPANSION + self.macros.allowance {
+            let message = format!(
+                "macros expand to more than {} tokens, reached in `{}`",
+                limits::EXPANSION,
+                at.text
+            );
+            return Err(self.limit(at, message));
+        }
+        Ok(())
+    }
+
+    /// Replaces a macro's name and arguments, unless it is function-like and has none.
+    fn invoke(&mut self, definition: &Macro<'a>, name: &Token<'a>) -> Result<bool, Error> {
+        let mut arguments = Vec::new();
+        if let Some(parameters) = &definition.parameters {
+            let wanted = parameters.len();
+            let most = if definition.variadic { wanted } else { usize::MAX };
+            let Some(found) = self.arguments(name, most)? else { return Ok(false) };
+            arguments = found;
+            if definition.variadic && arguments.len() + 1 == wanted {
+                arguments.push(Vec::new());
+            }
+            let given =
+                if wanted == 0 && arguments.concat().is_empty() { 0 } else { arguments.len() };
+            if given != wanted {
+                let message =
+                    format!("macro `{}` takes {wanted} arguments, not {given}", name.text);
+                return Err(self.error(name, message));
+            }
+        }
+        let mut tokens = self.substitute(definition, &arguments, name)?;
+        // Pushing, popping and rescanning a macro costs about as much as two more tokens.
+        self.charge(2, name)?;
+        if let Some(first) = tokens.first_mut() {
+            first.space_before = name.space_before;
+        }
+        self.macros.table[name.symbol].active = true;
+        self.macros.pending.push(Pending::EndOf(name.symbol));
+        self.macros.push_back(&tokens);
+        Ok(true)
+    }
+
+    /// Reads a bracketed list of at `most` arguments; further commas belong to the last one.
+    fn arguments(
+        &mut self,
+        name: &Token,
+        most: usize,
+    ) -> Result<Option<Vec<Vec<Token<'a>>>>, Error> {
+        match self.next_unexpanded()? {
+            Some(open) if open.text == "(" => {}
+            other => {
+                self.macros.push_back(other.as_slice());
+                return Ok(None);
+            }
+        }
+        let (mut arguments, mut current, mut depth) = (Vec::new(), Vec::new(), 0);
+        while let Some(token) = self.next_unexpanded()? {
+            match token.text.as_bytes() {
+                [b')'] if depth == 0 => {
+                    arguments.push(current);
+                    return Ok(Some(arguments));
+                }
+                [b','] if depth == 0 && arguments.len() + 1 < most => {
+                    arguments.push(mem::take(&mut current));
+                    continue;
+                }
+                [b'('] if depth == limits::NESTING => {
+                    return Err(self.limit(name, format!("brackets nest more than {depth} deep")));
+                }
+                [b'('] => depth += 1,
+                [b')'] => depth -= 1,
+                _ => {}
+            }
+            current.push(token);
+        }
+        Err(self.error(name, format!("the arguments of macro `{}` are never closed", name.text)))
+    }
+
+    fn substitute(
+        &mut self,
+        definition: &Macro<'a>,
+        arguments: &[Vec<Token<'a>>],
+        name: &Token<'a>,
+    ) -> Result<Vec<Token<'a>>, Error> {
+        let parameter = |token: &Token| {
+            let parameters = definition.parameters.as_ref().filter(|_| token.is_identifier())?;
+            parameters.iter().position(|&symbol| symbol == token.symbol)
+        };
+        let body = &definition.body[..];
+        let mut expanded = vec![None; arguments.len()];
+        let mut output: Vec<Token<'a>> = Vec::with_capacity(body.len());
+        // An empty argument beside `##` leaves the other side as it is.
+        let (mut pasting, mut left_is_empty) = (false, true);
+        let mut at = 0;
+        while at < body.len() {
+            let token = Token { file: name.file, line: name.line, ..body[at] };
+            at += 1;
+            let (start, next) = (output.len(), body.get(at));
+            match (token.text.as_bytes(), parameter(&token)) {
+                (b"##", _) => {
+                    pasting = true;
+                    continue;
+                }
+                (b"#", _) if let Some(index) = next.and_then(parameter) => {
+                    let text = format!("{:?}", spell(&arguments[index]));
+                    self.charge(text.len(), name)?;
+                    output.push(self.files.lexer.token(&text, token));
+                    at += 1;
+                }
+                (_, Some(index)) if pasting || next.is_some_and(|next| next.text == "##") => {
+                    // `, ## __VA_ARGS__` drops the comma if there are none, and pastes nothing.
+                    let variadic = definition.variadic && index + 1 == arguments.len();
+                    if pasting && variadic && output.last().is_some_and(|last| last.text == ",") {
+                        output.truncate(start - usize::from(arguments[index].is_empty()));
+                        pasting = false;
+                    }
+                    output.extend(&arguments[index]);
+                }
+                (_, Some(index)) => {
+                    if expanded[index].is_none() {
+                        expanded[index] = Some(self.expand_alone(&arguments[index], name)?);
+                    }
+                    output.extend(expanded[index].iter().flatten());
+                }
+                _ => output.push(token),
+            }
+            let added = output.len().saturating_sub(start);
+            self.charge(added, name)?;
+            if added > 0 {
+                output[start].space_before = token.space_before;
+                if pasting && !left_is_empty && start > 0 {
+                    let right = output.remove(start);
+                    output[start - 1] = self.paste(output[start - 1], right, name)?;
+                }
+            }
+            left_is_empty = added == 0 && (left_is_empty || !pasting);
+            pasting = false;
+        }
+        Ok(output)
+    }
+
+    fn paste(&mut self, left: Token<'a>, right: Token, at: &Token) -> Result<Token<'a>, Error> {
+        let text = [left.text, right.text].concat();
+        self.charge(text.len(), at)?;
+        let mut unknown = self.constants.iter().filter(|constant| constant.value.is_none());
+        self.pasted_unknown |= left.kind == Kind::Identifier
+            && unknown.any(|constant| [left.text, right.text].contains(&&*constant.name));
+        Ok(self.files.lexer.token(&text, left))
+    }
+}
