@@ -1,0 +1,148 @@
+//! The one error type.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error of the user's own code.
+pub(crate) type Foreign = Box<dyn std::error::Error + Send + Sync>;
+
+/// What went wrong, where, and what to do about it.
+///
+/// The message is complete by itself. If a host stage or a trigger failed with an error of yours,
+/// [`source`](std::error::Error::source) returns that error, ready to downcast.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    graph: Option<String>,
+    stage: Option<String>,
+    message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The OpenCL loader is not installed.
+    NoLoader,
+    /// The loader finds no driver with a device.
+    NoDriver,
+    /// No device has the id or name that was asked for.
+    UnknownDevice,
+    /// The driver could not build a program, or built kernels that do not match their calls.
+    Build,
+    /// A length, size, value or handle is wrong, or a `require` is false.
+    InvalidArgument,
+    /// The device or the host has too little memory.
+    OutOfMemory,
+    /// The device lacks a feature, such as an image format.
+    Unsupported,
+    /// A call to the driver, or a command on the device, failed.
+    Driver,
+    /// Rust code in a graph or a callback returned an error or panicked.
+    Host,
+    /// An event that the work waited for failed.
+    Event,
+    /// The run was cancelled.
+    Cancelled,
+    /// An earlier failure left a buffer or a stream unusable.
+    Poisoned,
+    /// The wait could never have ended.
+    Deadlock,
+    /// The call is not possible while a stream captures, or only then.
+    Capture,
+    /// Every stream of the pool is in use.
+    StreamLimit,
+}
+
+impl Error {
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The graph in which it arose.
+    pub fn graph(&self) -> Option<&str> {
+        self.0.graph.as_deref()
+    }
+
+    /// The stage in which it arose.
+    pub fn stage(&self) -> Option<&str> {
+        self.0.stage.as_deref()
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Arc::new(Details { kind, graph: None, stage: None, message, source: None }))
+    }
+
+    #[cold]
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn from_user(kind: ErrorKind, cause: Foreign) -> Self {
+        Self::new(kind, cause.to_string()).edit(|details| details.source = Some(cause.into()))
+    }
+
+    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Self::new(ErrorKind::Host, format!("panicked: {text}"))
+    }
+
+    /// A new error whose message ends with this one's.
+    pub(crate) fn leads_to(&self, kind: ErrorKind, effect: impl fmt::Display) -> Self {
+        let source = self.0.source.clone().unwrap_or_else(|| Arc::new(self.clone()));
+        Self::new(kind, format!("{effect}: {self}")).edit(|details| details.source = Some(source))
+    }
+
+    /// Names the graph, unless one is named already or `graph` is empty.
+    pub(crate) fn in_graph(self, graph: &str) -> Self {
+        let name = (!graph.is_empty()).then(|| graph.into());
+        self.edit(|details| details.graph = details.graph.take().or(name))
+    }
+
+    /// Names the stage, unless one is named already.
+    pub(crate) fn in_stage(self, stage: &str) -> Self {
+        self.edit(|details| _ = details.stage.get_or_insert_with(|| stage.into()))
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Details)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.graph(), self.stage()) {
+            (Some(graph), Some(stage)) => write!(f, "graph `{graph}`, stage `{stage}`: ")?,
+            (Some(graph), None) => write!(f, "graph `{graph}`: ")?,
+            (None, Some(stage)) => write!(f, "{stage}: ")?,
+            (None, None) => {}
+        }
+        f.write_str(&self.0.message)
+    }
+}
+
+/// `main` and `unwrap` print this form, so it keeps a build log readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

@@ -1,0 +1,196 @@
+//! A pool of host memory that the device reaches quickly.
+//!
+//! Pinning costs about as much as copying many times over, so blocks are kept for reuse, and small
+//! ones are cut from shared slabs.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+use std::{mem, slice, thread};
+
+use super::size_class;
+use crate::driver::{self, Pinned, Queue};
+use crate::sync::lock;
+use crate::{DeviceKind, Error, ErrorKind, Result};
+
+/// Every block is aligned to this, which bounds the alignment of an element.
+pub const ALIGNMENT: usize = 256;
+const PAGE: usize = 4096;
+const SLAB_BYTES: usize = 1 << 20;
+const LARGEST_IN_SLAB: usize = 64 << 10;
+const MOST_IDLE_BYTES: usize = 2 << 30;
+
+/// One allocation, zeroed when it is made.
+#[derive(Debug)]
+enum Slab {
+    Pinned(#[expect(dead_code, reason = "it is held for its destructor")] Pinned),
+    Heap(NonNull<u8>, Layout),
+}
+
+// SAFETY: a slab only owns its memory. Blocks, which do not overlap, give the access.
+unsafe impl Send for Slab {}
+// SAFETY: as above.
+unsafe impl Sync for Slab {}
+
+impl Drop for Slab {
+    fn drop(&mut self) {
+        if let Self::Heap(start, layout) = *self {
+            // SAFETY: `HostPool::slab` allocated it with this layout.
+            unsafe { alloc::dealloc(start.as_ptr(), layout) }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Piece {
+    start: NonNull<u8>,
+    _slab: Arc<Slab>,
+}
+
+// SAFETY: the pointer stays valid as long as the slab beside it, on any thread.
+unsafe impl Send for Piece {}
+// SAFETY: as above.
+unsafe impl Sync for Piece {}
+
+#[derive(Debug, Default)]
+struct Idle {
+    by_capacity: BTreeMap<usize, Vec<Piece>>,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct HostPool {
+    idle: Mutex<Idle>,
+    /// Maps pinned memory. A CPU gains nothing from pinning, and would map it behind its kernels.
+    queue: Option<Arc<Queue>>,
+    context: Arc<driver::Context>,
+}
+
+/// Initialised host memory that returns to its pool on drop.
+#[derive(Debug)]
+pub struct HostBlock {
+    piece: Piece,
+    len: usize,
+    capacity: usize,
+    pool: Arc<HostPool>,
+}
+
+impl HostPool {
+    pub fn new(context: Arc<driver::Context>) -> Result<Arc<Self>> {
+        let queue = (context.device.info.kind == DeviceKind::Gpu)
+            .then(|| Queue::new(&context, false, crate::Priority::Normal).map(Arc::new));
+        Ok(Arc::new(Self { idle: Mutex::default(), queue: queue.transpose()?, context }))
+    }
+
+    /// A block with unspecified contents.
+    pub fn take(self: &Arc<Self>, len: usize) -> Result<HostBlock> {
+        let is_small = len <= LARGEST_IN_SLAB;
+        let capacity = if is_small { len.next_power_of_two().max(ALIGNMENT) } else { size_class(len) };
+        let block = |piece| HostBlock { piece, len, capacity, pool: self.clone() };
+        let mut idle = lock(&self.idle);
+        if let Some(piece) = idle.by_capacity.get_mut(&capacity).and_then(Vec::pop) {
+            idle.bytes -= capacity;
+            return Ok(block(piece));
+        }
+        drop(idle);
+        let bytes = if is_small { SLAB_BYTES } else { capacity };
+        let first = self.slab(bytes).or_else(|_| {
+            let unused = mem::take(&mut *lock(&self.idle));
+            drop(unused);
+            self.slab(bytes)
+        })?;
+        for offset in (capacity..bytes).step_by(capacity) {
+            // SAFETY: the offset is inside the slab.
+            let start = unsafe { first.start.add(offset) };
+            self.put_back(Piece { start, ..first.clone() }, capacity);
+        }
+        Ok(block(first))
+    }
+
+    /// A block that holds a copy of `bytes`.
+    pub fn stage(self: &Arc<Self>, bytes: &[u8]) -> Result<HostBlock> {
+        let mut block = self.take(bytes.len())?;
+        copy_in_parallel(bytes, block.bytes_mut());
+        Ok(block)
+    }
+
+    fn slab(&self, bytes: usize) -> Result<Piece> {
+        // Where pinning fails, ordinary memory still works; transfers are just slower.
+        let pinned = self.queue.clone().and_then(|queue| Pinned::new(&self.context, queue, bytes).ok());
+        if let Some(pinned) = pinned.filter(|pinned| pinned.start.addr().get() % ALIGNMENT == 0) {
+            let start = pinned.start;
+            // SAFETY: the mapping is writable and `bytes` long, and nothing else knows it yet.
+            unsafe { start.write_bytes(0, bytes) };
+            return Ok(Piece { start, _slab: Arc::new(Slab::Pinned(pinned)) });
+        }
+        let heap = Layout::from_size_align(bytes, PAGE).ok().and_then(|layout| {
+            // SAFETY: no capacity is zero.
+            let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+            Some(Piece { start, _slab: Arc::new(Slab::Heap(start, layout)) })
+        });
+        let message = || format!("the host could not allocate {bytes} bytes");
+        heap.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, message()))
+    }
+
+    fn put_back(&self, piece: Piece, capacity: usize) {
+        let mut evicted = Vec::new();
+        let mut idle = lock(&self.idle);
+        idle.bytes += capacity;
+        idle.by_capacity.entry(capacity).or_default().push(piece);
+        while idle.bytes > MOST_IDLE_BYTES {
+            // Other sizes go first: they are the ones that a steady program has left behind.
+            let mut sizes = idle.by_capacity.iter().rev().filter(|(_, pieces)| !pieces.is_empty());
+            let size = sizes.find(|(size, _)| **size != capacity).map_or(capacity, |(&size, _)| size);
+            evicted.extend(idle.by_capacity.get_mut(&size).and_then(Vec::pop));
+            idle.bytes -= size;
+        }
+    }
+}
+
+impl HostBlock {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.piece.start.as_ptr()
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the block is initialised and this long. A command that uses a block keeps it out
+        // of everyone's reach until it ends, so `&mut self` is the only way in.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
+    }
+}
+
+impl Drop for HostBlock {
+    fn drop(&mut self) {
+        self.pool.put_back(self.piece.clone(), self.capacity);
+    }
+}
+
+/// One core copies several times slower than the bus to a GPU does.
+fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
+    const BYTES_WORTH_A_THREAD: usize = 2 << 20;
+    const MOST_THREADS: usize = 8;
+    let wanted = (from.len() / BYTES_WORTH_A_THREAD).min(MOST_THREADS);
+    if wanted < 2 {
+        return to.copy_from_slice(from);
+    }
+    let threads = wanted.min(thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let part = BYTES_WORTH_A_THREAD / 4;
+    let parts = Mutex::new(from.chunks(part).zip(to.chunks_mut(part)));
+    let next_part = || lock(&parts).next();
+    let work = || {
+        while let Some((from, to)) = next_part() {
+            to.copy_from_slice(from);
+        }
+    };
+    thread::scope(|scope| {
+        // Should a thread fail to start, the others take its share.
+        (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
+        work();
+    });
+}
