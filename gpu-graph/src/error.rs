@@ -105,6 +105,11 @@ impl Error {
         Self::new(kind, format!("{effect}: {self}")).edit(|details| details.source = Some(source))
     }
 
+    /// A copy that holds nothing of the user's, and so can be dropped under a lock.
+    pub(crate) fn without_source(&self) -> Self {
+        self.clone().edit(|details| details.source = None)
+    }
+
     /// Names the graph, unless one is named already or `graph` is empty.
     pub(crate) fn in_graph(self, graph: &str) -> Self {
         let name = (!graph.is_empty()).then(|| graph.into());

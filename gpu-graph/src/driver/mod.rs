@@ -67,7 +67,7 @@ use opencl3::error_codes::{
     DLOPEN_FUNCTION_NOT_AVAILABLE, error_text,
 };
 
-pub use context::{Context, Sampler};
+pub use context::Context;
 pub use device::{Device, DeviceInfo, DeviceKind, Limits};
 pub use event::{Event, Status};
 pub use memory::{Memory, Pinned};

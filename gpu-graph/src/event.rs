@@ -1,0 +1,75 @@
+//! Events, and the triggers that end them.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use crate::execution::Signal;
+use crate::{Error, ErrorKind, Result, driver};
+
+/// Something that completes or fails once. Stages wait for it with `after`, and streams with
+/// [`wait`](crate::Stream::wait).
+///
+/// It comes from [`Context::user_event`](crate::Context::user_event),
+/// [`Context::import_event`](crate::Context::import_event), [`Run::event`](crate::Run::event) or
+/// [`Stream::record`](crate::Stream::record).
+#[derive(Clone, Debug)]
+pub struct Event(pub(crate) Arc<Signal>);
+
+impl Event {
+    /// Whether it has ended, well or badly.
+    pub fn is_complete(&self) -> bool {
+        self.0.has_ended()
+    }
+
+    /// Blocks until it has ended, and returns its failure if it failed.
+    pub fn wait(&self) -> Result<()> {
+        self.0.wait()?;
+        self.0.outcome().cloned().unwrap_or(Ok(()))
+    }
+
+    /// A `cl_event` of this context that ends when this event does, with a negative status if it
+    /// fails. The caller owns one reference, and must release it.
+    ///
+    /// Drivers disagree on what becomes of commands behind a failed event, and some abort.
+    pub fn export(&self) -> Result<*mut c_void> {
+        let exported = driver::Event::user(&self.0.engine.driver)?;
+        let raw = exported.share()?;
+        self.0.call_at_end(move |outcome| {
+            if let Err(failure) = exported.end(outcome.is_ok()) {
+                tracing::warn!(%failure, "could not end an exported event");
+            }
+        });
+        Ok(raw)
+    }
+}
+
+/// Ends one [`Event`], from any thread, before or after the launches that wait for it.
+///
+/// Dropping it fails the event, so that nothing waits for ever.
+#[derive(Debug)]
+#[must_use = "dropping a trigger fails its event"]
+pub struct Trigger(pub(crate) Arc<Signal>);
+
+impl Trigger {
+    /// Lets the stages behind the event go.
+    pub fn complete(self) {
+        self.end(Ok(()));
+    }
+
+    /// Skips the stages behind the event. Their runs end with an error that gives `reason`.
+    pub fn fail(self, reason: impl Into<Box<dyn std::error::Error + Send + Sync>>) {
+        self.end(Err(Error::from_user(ErrorKind::Event, reason.into())));
+    }
+
+    fn end(&self, outcome: Result<()>) {
+        self.0.engine.with(|scheduler| scheduler.end(&self.0, outcome));
+    }
+}
+
+impl Drop for Trigger {
+    fn drop(&mut self) {
+        if self.0.outcome().is_none() {
+            self.end(Err(Error::new(ErrorKind::Event, "its trigger was dropped without `complete`")));
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Decides which ops of a batch may go, and keeps the books when they have.
+
+use super::batch::State;
+use super::job::Job;
+use super::points::Points;
+use super::scheduler::Resources;
+use super::{Action, Batch, Fusion, Signal, Stage, Stages};
+use crate::{ErrorKind, Result};
+
+/// One scan of one batch.
+pub struct Submission<'a> {
+    pub job: &'a mut Job,
+    pub batch: &'a mut Batch,
+    pub stages: &'a Stages,
+    pub shared: &'a mut Resources,
+}
+
+/// What became of an op.
+pub enum Outcome {
+    Held,
+    Skipped,
+    /// Whatever waits for these points follows it.
+    Submitted(Points),
+}
+
+impl<'a> Submission<'a> {
+    pub fn scan(&mut self) {
+        for index in self.batch.tracking.first_unsettled..self.batch.ops.len() {
+            if !self.batch.ops[index].is_settled() {
+                match self.attempt(index) {
+                    Ok(Outcome::Held) => self.hold(index),
+                    Ok(Outcome::Skipped) => self.skip(index),
+                    Ok(Outcome::Submitted(points)) => self.record(index, points),
+                    Err(error) => {
+                        self.job.fail(error.in_stage(&self.stage(index).label));
+                        self.skip(index);
+                    }
+                }
+            }
+            if index == self.batch.tracking.first_unsettled && self.batch.ops[index].is_settled() {
+                self.batch.tracking.first_unsettled += 1;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn stage(&self, index: usize) -> &'a Stage {
+        &self.stages.all[self.batch.ops[index].stage]
+    }
+
+    /// The slot of one of an op's uses.
+    #[inline]
+    pub fn slot(&self, index: usize, use_index: usize) -> usize {
+        self.batch.slots[self.batch.ops[index].first_slot + use_index]
+    }
+
+    #[inline]
+    fn attempt(&mut self, index: usize) -> Result<Outcome> {
+        let op = &self.batch.ops[index];
+        match (&op.state, &op.action) {
+            (State::Started, Action::Host(_)) => return self.continue_host(index),
+            _ if self.job.is_stopped => {
+                self.job.note_stop(&self.stage(index).label);
+                return Ok(Outcome::Skipped);
+            }
+            _ => {}
+        }
+        let mut after = Points::default();
+        if let Some(outcome) = self.obstacle(index, &[], &mut after)? {
+            return Ok(outcome);
+        }
+        if let Some(fusion) = &self.stage(index).fusion
+            && let Some(outcome) = self.attempt_fused(index, fusion, &after)
+        {
+            return Ok(outcome);
+        }
+        match &self.batch.ops[index].action {
+            Action::Nothing | Action::Absolve => Ok(Outcome::Submitted(after)),
+            Action::Swap => {
+                let [a, b] = [0, 1].map(|n| self.job.slots[self.slot(index, n)].claim.buffer);
+                self.shared.buffers.swap_storage(a, b);
+                Ok(Outcome::Submitted(after))
+            }
+            Action::Gate(signal) => self.pass_gate(index, &signal.clone(), after),
+            Action::Host(_) => self.start_host(index, after),
+            _ => self.enqueue_op(index, after),
+        }
+    }
+
+    /// What keeps an op from going now. If nothing does, adds what it must wait for to `after`.
+    /// `fused` are the ops that go with it, and that it need not wait for.
+    #[inline]
+    fn obstacle(&self, index: usize, fused: &[usize], after: &mut Points) -> Result<Option<Outcome>> {
+        let (stage, mut skip, mut blocked) = (self.stage(index), false, false);
+        for earlier in stage.predecessors.iter().map(|distance| index - distance) {
+            match &self.batch.ops[earlier].state {
+                State::Submitted(points) => after.merge(points),
+                State::Skipped => skip = true,
+                _ if fused.contains(&earlier) => {}
+                _ => return Ok(Some(Outcome::Held)),
+            }
+        }
+        if stage.predecessors.is_empty() {
+            after.merge(&self.job.starts_after);
+        }
+        let mut poisoned = None;
+        let slots = self.batch.slots_of(&self.batch.ops[index], stage);
+        for (use_index, (usage, &slot)) in stage.uses.iter().zip(slots).enumerate() {
+            let slot = &self.job.slots[slot];
+            if !(usage.is_entry || slot.outside_plan) {
+                continue;
+            }
+            if slot.held.conflict(usage.writes, self.job.scans) {
+                return Ok(Some(Outcome::Held));
+            }
+            let buffer = &self.shared.buffers[slot.claim.buffer];
+            skip |= slot.skipped.conflict(usage.writes, true);
+            blocked |= !buffer.allows(&slot.claim, usage.writes);
+            after.merge(&buffer.written);
+            if usage.writes {
+                after.merge(&buffer.read_since);
+            }
+            if let Some(cause) = buffer.poison.as_ref().filter(|_| !self.replaces(index, use_index)) {
+                poisoned = Some((slot.name, cause));
+            }
+        }
+        match poisoned {
+            _ if skip => Ok(Some(Outcome::Skipped)),
+            _ if blocked => Ok(Some(Outcome::Held)),
+            None => Ok(None),
+            Some((name, cause)) => {
+                let name = if name.is_empty() { "the buffer".into() } else { format!("`{name}`") };
+                let effect = format_args!(
+                    "{name} is poisoned until a whole-buffer `write`, `fill` or `copy`, or \
+                     `clear_error()`, because a run that should have written it failed"
+                );
+                Err(cause.leads_to(ErrorKind::Poisoned, effect))
+            }
+        }
+    }
+
+    /// Whether the op leaves nothing of what the buffer held.
+    fn replaces(&self, index: usize, use_index: usize) -> bool {
+        let whole = 0..self.job.slots[self.slot(index, use_index)].shape.bytes();
+        match (&self.batch.ops[index].action, use_index) {
+            (Action::Upload(_) | Action::Absolve, 0) => true,
+            (Action::Fill { to, .. }, 0) | (Action::Copy { to, .. }, 1) => *to == whole,
+            _ => false,
+        }
+    }
+
+    /// Launches a group as one kernel, if all of it can go now and nothing speaks against it.
+    fn attempt_fused(&mut self, first: usize, fusion: &Fusion, after: &Points) -> Option<Outcome> {
+        let Action::Kernel { size, .. } = self.batch.ops[first].action else { return None };
+        // Past this, a kernel's `int` index would not be its global id.
+        if self.job.profiler.is_some() || size.global[0] > i32::MAX as usize {
+            return None;
+        }
+        let members: Vec<_> = fusion.members.iter().map(|distance| first + distance).collect();
+        let mut after = after.clone();
+        for (position, &member) in members.iter().enumerate().skip(1) {
+            let op = &self.batch.ops[member];
+            let same_size = matches!(op.action, Action::Kernel { size: s, .. } if s == size);
+            // The group is a chain, so only the member before can be a direct predecessor.
+            let before = &members[position - 1..position];
+            if !same_size || !matches!(self.obstacle(member, before, &mut after), Ok(None)) {
+                return None;
+            }
+        }
+        if fusion.merged.iter().any(|[a, b]| self.batch.value(first, a) != self.batch.value(first, b)) {
+            return None;
+        }
+        let (&last, others) = members.split_last()?;
+        let Ok(Outcome::Submitted(points)) = self.launch(first, last, &fusion.call, size, after)
+        else {
+            return None;
+        };
+        self.shared.stats.fused_stages += members.len() as u64;
+        others.iter().for_each(|&member| self.record(member, points.clone()));
+        self.record(last, points.clone());
+        Some(Outcome::Submitted(points))
+    }
+
+    fn pass_gate(&mut self, index: usize, signal: &Signal, after: Points) -> Result<Outcome> {
+        let state = &mut self.batch.ops[index].state;
+        match signal.outcome() {
+            None => {
+                if matches!(std::mem::replace(state, State::Started), State::Waiting) {
+                    signal.wake_job_at_end(self.job.id);
+                    self.shared.effects.hurry |= !self.job.is_attended;
+                }
+                Ok(Outcome::Held)
+            }
+            Some(Ok(())) => {
+                if let Some(profiler) = &mut self.job.profiler {
+                    profiler.note_gate(self.batch, index);
+                }
+                Ok(Outcome::Submitted(after))
+            }
+            Some(Err(cause)) => Err(cause.leads_to(ErrorKind::Event, "the event failed")),
+        }
+    }
+
+    fn hold(&mut self, index: usize) {
+        for (use_index, usage) in self.stage(index).uses.iter().enumerate() {
+            let slot = self.slot(index, use_index);
+            self.job.slots[slot].held.note(usage.writes, self.job.scans);
+        }
+    }
+
+    fn skip(&mut self, index: usize) {
+        self.batch.ops[index].state = State::Skipped;
+        for (use_index, usage) in self.stage(index).uses.iter().enumerate() {
+            let slot = self.slot(index, use_index);
+            self.job.slots[slot].skipped.note(usage.writes, true);
+            // Some of its commands may be in a queue all the same.
+            let buffer = &mut self.shared.buffers[self.job.slots[slot].claim.buffer];
+            buffer.read_since.merge(&self.batch.tracking.points);
+            self.job.slots.count(slot, usage.writes, self.job.error.as_ref(), self.shared);
+        }
+    }
+
+    #[inline]
+    fn record(&mut self, index: usize, points: Points) {
+        // The first op of a fused group is recorded with the others, so that they go in order.
+        if self.batch.ops[index].is_settled() {
+            return;
+        }
+        let user = (self.job.id.number, self.batch.id_of(self.batch.ops[index].pass));
+        for (use_index, usage) in self.stage(index).uses.iter().enumerate() {
+            let slot = self.slot(index, use_index);
+            self.job.slots[slot].last_user = Some(user);
+            let buffer = &mut self.shared.buffers[self.job.slots[slot].claim.buffer];
+            if usage.writes {
+                // A write that got this far found no poison, or replaces what was poisoned.
+                buffer.poison = None;
+                buffer.written.clear();
+                buffer.written.merge(&points);
+                buffer.read_since.clear();
+            } else {
+                buffer.read_since.merge(&points);
+            }
+            self.job.slots.count(slot, usage.writes, self.job.error.as_ref(), self.shared);
+        }
+        self.batch.tracking.points.merge(&points);
+        self.batch.ops[index].state = State::Submitted(points);
+    }
+}

@@ -1,0 +1,135 @@
+//! Blocking until a signal ends.
+//!
+//! A driver's own wait keeps a core busy, and its callbacks are slow and unreliable. So a waiting
+//! thread *attends*: it polls the device, closely at first and then less and less, and runs its
+//! job's Rust code itself. After a while it leaves both to the background threads and sleeps.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::scheduler::Scheduler;
+use super::workers::{Runner, Task};
+use super::{Engine, Signal, Subscription, deadlock};
+use crate::{DeviceKind, Result};
+
+pub const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+/// A pause is this fraction of the time waited so far, and so of the delay that it can add.
+const PAUSE_DIVISOR: u32 = 32;
+const ATTEND_FOR: Duration = Duration::from_millis(64);
+
+pub fn pause_after(waited: Duration, engine: &Engine) -> Duration {
+    // A CPU device needs the core that polling would take.
+    let is_gpu = engine.driver.device.info.kind == DeviceKind::Gpu;
+    let without_pause = Duration::from_micros(if is_gpu { 500 } else { 200 });
+    if waited < without_pause { Duration::ZERO } else { LONGEST_PAUSE.min(waited / PAUSE_DIVISOR) }
+}
+
+pub fn rest(pause: Duration) {
+    if pause.is_zero() { thread::yield_now() } else { thread::park_timeout(pause) }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Signal {
+    /// An error here is about the wait. The signal's own is in its outcome.
+    pub fn wait(self: &Arc<Self>) -> Result<()> {
+        self.engine.note_wait();
+        if self.outcome().is_none() {
+            let _blocked = deadlock::block_on(self)?;
+            let mut subscription = Subscription::default();
+            self.attend(&mut subscription);
+            self.sleep(&mut subscription, None);
+        }
+        Ok(())
+    }
+
+    /// It calls no driver and runs no user code, so neither can keep it past the time.
+    pub fn wait_timeout(self: &Arc<Self>, timeout: Duration) -> Result<()> {
+        if self.outcome().is_none() {
+            let _blocked = deadlock::block_on(self)?;
+            self.hurry();
+            self.sleep(&mut Subscription::default(), Instant::now().checked_add(timeout));
+        }
+        Ok(())
+    }
+
+    /// Wakes a task when the signal ends, unless the task is one that the signal is waiting for.
+    pub fn wake_at_end(self: &Arc<Self>, subscription: &mut Subscription, waker: &Waker) -> Result<()> {
+        drop(deadlock::block_on(self)?);
+        subscription.renew(self, waker);
+        self.hurry();
+        Ok(())
+    }
+
+    pub fn hurry(&self) {
+        self.engine.note_wait();
+        self.engine.monitor.hurry();
+    }
+
+    fn attend(self: &Arc<Self>, subscription: &mut Subscription) {
+        let engine = &self.engine;
+        engine.monitor.attendees.fetch_add(1, Relaxed);
+        let mut since = Instant::now();
+        while self.outcome().is_none() {
+            let waited = since.elapsed();
+            let is_last = waited > ATTEND_FOR;
+            let visit = |scheduler: &mut Scheduler| self.visit(scheduler, !is_last);
+            let task = if is_last { engine.with(visit) } else { engine.try_with(visit).flatten() };
+            if let Some(task) = task {
+                task(Runner::Attendee);
+                since = Instant::now();
+            } else if is_last {
+                break;
+            } else if self.outcome().is_none() {
+                let pause = pause_after(waited, engine);
+                if pause.is_zero() || subscribe(self, subscription) {
+                    rest(pause);
+                }
+            }
+        }
+        engine.monitor.attendees.fetch_sub(1, Relaxed);
+    }
+
+    /// Polls the device and takes the job's next task, if it has one.
+    fn visit(&self, scheduler: &mut Scheduler, stays: bool) -> Option<Task> {
+        let job = self.job();
+        job.and_then(|id| scheduler.job(id)).into_iter().for_each(|job| job.is_attended = true);
+        scheduler.poll();
+        scheduler.pump();
+        let job = scheduler.job(job?)?;
+        // While this thread is in a task, the job's other tasks go to the workers.
+        job.is_attended = stays && job.inbox.is_none();
+        job.inbox.take()
+    }
+
+    fn sleep(self: &Arc<Self>, subscription: &mut Subscription, deadline: Option<Instant>) {
+        while self.outcome().is_none() {
+            if !subscribe(self, subscription) {
+                continue;
+            }
+            match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+                None => thread::park(),
+                Some(Duration::ZERO) => return,
+                Some(left) => thread::park_timeout(left),
+            }
+        }
+    }
+}
+
+/// Whether the thread was subscribed already. If not, the signal may have ended unseen.
+fn subscribe(signal: &Arc<Signal>, subscription: &mut Subscription) -> bool {
+    let was_subscribed = subscription.is_active();
+    if !was_subscribed {
+        subscription.renew(signal, &Arc::new(Unpark(thread::current())).into());
+    }
+    was_subscribed
+}

@@ -1,0 +1,100 @@
+//! A launch in flight.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::execution::{Output, Signal, Subscription};
+use crate::{Error, Event, Profile, Result};
+
+/// Gives a job's output its type back.
+pub(crate) type Unpack<O> = fn(Output, Option<Profile>) -> Option<O>;
+
+/// A launch in flight, which ends with an `O` or with its first error.
+///
+/// It is a [`Future`] that needs no particular runtime. It progresses whether or not anyone polls
+/// it, and dropping it neither blocks nor cancels.
+pub struct Run<O> {
+    signal: Arc<Signal>,
+    subscription: Subscription,
+    unpack: Unpack<O>,
+}
+
+impl Run<()> {
+    pub(crate) fn of(signal: Arc<Signal>) -> Self {
+        Self::new(signal, |_, _| Some(()))
+    }
+}
+
+impl<O> Run<O> {
+    pub(crate) fn new(signal: Arc<Signal>, unpack: Unpack<O>) -> Self {
+        Self { signal, subscription: Subscription::default(), unpack }
+    }
+
+    /// Blocks until the run has ended. The thread may run its host stages meanwhile.
+    pub fn wait(self) -> Result<O> {
+        self.signal.wait()?;
+        self.take().unwrap_or_else(|| unreachable!("`wait` returns when the signal has ended"))
+    }
+
+    /// Blocks for at most `timeout`, whatever the driver does. `None` means that the run goes on.
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<O>> {
+        self.signal.wait_timeout(timeout)?;
+        self.take().transpose()
+    }
+
+    /// Whether the run has ended, well or badly.
+    pub fn is_complete(&self) -> bool {
+        self.signal.has_ended()
+    }
+
+    /// Skips every stage that is still on the host, and ends any loop.
+    ///
+    /// What the device already has runs on, since OpenCL cannot take it back. If anything was
+    /// skipped, the run ends with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) and the
+    /// buffers that it should have written are poisoned; if not, it ends as it would have.
+    pub fn cancel(&self) {
+        self.signal.engine.with(|scheduler| scheduler.cancel(&self.signal));
+    }
+
+    /// An event that completes or fails with the run.
+    pub fn event(&self) -> Event {
+        Event(self.signal.clone())
+    }
+
+    /// Calls `callback` with the result, on a thread of the library's.
+    pub fn on_complete(self, callback: impl FnOnce(Result<O>) + Send + 'static)
+    where
+        O: 'static,
+    {
+        self.signal.clone().call_at_end(move |_| callback(self.wait()));
+    }
+
+    fn take(&self) -> Option<Result<O>> {
+        Some(self.signal.outcome()?.clone().and_then(|()| {
+            let delivery = self.signal.take_delivery();
+            let output = delivery.and_then(|(output, profile)| (self.unpack)(output, profile));
+            output.ok_or_else(|| Error::invalid("the run has already returned its result"))
+        }))
+    }
+}
+
+impl<O> Future for Run<O> {
+    type Output = Result<O>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<O>> {
+        let this = self.get_mut();
+        if this.signal.outcome().is_none() {
+            this.signal.wake_at_end(&mut this.subscription, context.waker())?;
+        }
+        this.take().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl<O> fmt::Debug for Run<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Run").field(&self.signal).finish()
+    }
+}

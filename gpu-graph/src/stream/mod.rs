@@ -1,0 +1,250 @@
+//! Work in order. A stream is no queue: it is one more buffer that each of its runs claims, so a
+//! graph on a stream still spreads over lanes.
+
+mod capture;
+mod captured_graph;
+mod pool;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Pod;
+
+use crate::execution::{Action, Engine, HostWork, Launch, Lent, Signal, StreamTurn};
+use crate::memory::{Handle, Shape};
+use crate::step::{Step, StepKind, same_context};
+use crate::sync::lock;
+use crate::{Buffer, Context, Error, ErrorKind, Event, HostBuffer, Result, Run};
+use capture::Capture;
+pub use capture::MOST_CAPTURED_STEPS;
+pub use captured_graph::CapturedGraph;
+pub use pool::StreamPool;
+
+/// How urgent a stream's work is.
+///
+/// When work of several streams becomes ready at once, the host submits the more urgent first. A
+/// device with [`priorities_supported`](Context::priorities_supported) also runs it first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Before all else.
+    High,
+    /// As work on no stream.
+    #[default]
+    Normal,
+    /// After all else.
+    Low,
+}
+
+/// Runs its work in the order of the calls: each item starts when the one before has ended.
+///
+/// No call blocks but [`synchronize`](Self::synchronize). Buffers are ordered across streams as
+/// they are anywhere, so events are only needed for what data does not show.
+///
+/// When an item fails or is cancelled, the stream skips later ones until `synchronize` has reported
+/// that. Dropping a stream returns it to the pool; its work runs on, and does not hold up the next
+/// user.
+pub struct Stream(pub(crate) Arc<StreamState>);
+
+pub(crate) struct StreamState {
+    name: String,
+    number: usize,
+    priority: Priority,
+    token: Arc<Handle>,
+    last: Mutex<Option<Arc<Signal>>>,
+    capture: Mutex<Option<Capture>>,
+    context: Context,
+}
+
+/// Starts a launch, on a stream or on none, or records it if the stream is capturing.
+pub(crate) fn start(
+    engine: &Arc<Engine>,
+    stream: Option<&StreamState>,
+    launch: Launch,
+) -> Result<Arc<Signal>> {
+    let Some(stream) = stream else { return Ok(engine.start(launch)) };
+    same_context(engine, stream.context.engine(), "the stream")?;
+    if let Some(capture) = &mut *lock(&stream.capture) {
+        capture.append(&launch)?;
+        let refusal = stream.refusal("wait for a launch that was recorded and not run");
+        return Ok(Signal::ended(engine, Err(refusal)));
+    }
+    Ok(stream.start(launch, false))
+}
+
+impl StreamState {
+    fn start(&self, launch: Launch, synchronizes: bool) -> Arc<Signal> {
+        let turn = StreamTurn { token: self.token.id(), priority: self.priority, synchronizes };
+        let signal = self.context.engine().start(Launch { stream: Some(turn), ..launch });
+        tracing::trace!(stream = self.name, run = signal.number(), "work put on a stream");
+        let mut last = lock(&self.last);
+        let is_latest = last.as_ref().is_none_or(|last| last.number() < signal.number());
+        let replaced = is_latest.then(|| last.replace(signal.clone()));
+        drop((last, replaced));
+        signal
+    }
+
+    /// An empty run, which ends when the work before it has.
+    fn mark(&self, synchronizes: bool) -> Arc<Signal> {
+        self.start(Step::new(StepKind::Mark, Action::Nothing, []).into_launch(), synchronizes)
+    }
+
+    pub fn is_capturing(&self) -> bool {
+        lock(&self.capture).is_some()
+    }
+
+    fn refuse_if_capturing(&self, action: &str) -> Result<()> {
+        if self.is_capturing() { Err(self.refusal(action)) } else { Ok(()) }
+    }
+
+    fn refusal(&self, action: &str) -> Error {
+        let message = format!(
+            "cannot {action}: `{}` is capturing; call `end_capture` and launch what it returns",
+            self.name
+        );
+        Error::new(ErrorKind::Capture, message)
+    }
+}
+
+impl Drop for StreamState {
+    fn drop(&mut self) {
+        tracing::debug!(stream = self.name, "stream returned to the pool");
+        lock(&self.context.0.streams).put_back(self.number);
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(context: &Context, name: Option<String>, priority: Priority) -> Result<Self> {
+        let (number, name) = lock(&context.0.streams).take(name)?;
+        tracing::debug!(stream = name, ?priority, "stream taken from the pool");
+        let token = Handle::new(context.engine(), Shape::default());
+        let (last, capture, context) = (Mutex::default(), Mutex::default(), context.clone());
+        Ok(Self(Arc::new(StreamState { name, number, priority, token, last, capture, context })))
+    }
+
+    /// The name that it was given, or `stream` and its number in the pool.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The priority that it was given.
+    pub fn priority(&self) -> Priority {
+        self.0.priority
+    }
+
+    /// Replaces a buffer's contents with `data`, which it copies before it returns.
+    pub fn upload<T: Pod>(&self, to: &mut Buffer<T>, data: &[T]) -> Result<()> {
+        self.put(to.handle.write(data)?).map(drop)
+    }
+
+    /// Copies a buffer over another of the same length.
+    pub fn copy<T: Pod>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
+        self.put(to.handle.copy_from(&from.handle)?).map(drop)
+    }
+
+    /// Sets every element of a buffer.
+    pub fn fill<T: Pod>(&self, buffer: &mut Buffer<T>, value: T) -> Result<()> {
+        self.put(buffer.handle.fill(value)).map(drop)
+    }
+
+    /// Downloads a buffer.
+    pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Run<HostBuffer<T>>> {
+        self.0.refuse_if_capturing("read a buffer")?;
+        buffer.handle.read(|step| self.put(step))
+    }
+
+    /// An event that ends with the work so far, and fails if that does.
+    pub fn record(&self) -> Result<Event> {
+        self.0.refuse_if_capturing("record an event")?;
+        Ok(Event(self.0.mark(false)))
+    }
+
+    /// Holds later work until `event` completes.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.0.refuse_if_capturing("wait for an event")?;
+        same_context(self.0.context.engine(), &event.0.engine, "the event")?;
+        self.put(Step::new(StepKind::Wait, Action::Gate(event.0.clone()), [])).map(drop)
+    }
+
+    /// Calls `callback` after the work so far and before any later work, off the driver's threads.
+    /// A panic in it fails the stream.
+    pub fn callback(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
+        self.0.refuse_if_capturing("add a callback, which could only run once")?;
+        let callback = Arc::new(Mutex::new(Some(callback)));
+        let code = move |_: &mut Lent| {
+            let callback = lock(&callback).take();
+            callback.into_iter().for_each(|callback| callback());
+            Ok(())
+        };
+        let work = HostWork::new(Some(Box::new(code)), Vec::new(), false);
+        self.put(Step::new(StepKind::Callback, Action::Host(Box::new(work)), []))?;
+        lock(&self.0.context.0.streams).callbacks += 1;
+        Ok(())
+    }
+
+    /// Whether all work so far has ended, well or badly.
+    pub fn is_complete(&self) -> bool {
+        let Some(last) = lock(&self.0.last).clone() else { return true };
+        // A cancelled run may end before those in front of it.
+        let is_cancelled = || matches!(last.outcome(), Some(Err(e)) if e.kind() == ErrorKind::Cancelled);
+        last.has_ended() && (!is_cancelled() || self.0.mark(false).has_ended())
+    }
+
+    /// Blocks until all work so far has ended, and returns the first failure since the last call.
+    pub fn synchronize(&self) -> Result<()> {
+        self.synchronize_async().wait()
+    }
+
+    /// [`synchronize`](Self::synchronize), to `.await`.
+    #[must_use = "nothing waits unless the run is awaited"]
+    pub fn synchronize_async(&self) -> Run<()> {
+        Run::of(match self.0.refuse_if_capturing("synchronise") {
+            Ok(()) => self.0.mark(true),
+            refusal => Signal::ended(self.0.context.engine(), refusal),
+        })
+    }
+
+    /// Records uploads, copies, fills and launches from now on, and does not run them.
+    ///
+    /// What would wait for recorded work is an error: reads, events, callbacks, synchronising, and
+    /// graphs that have results or read a value back. Such an error leaves the capture as it was.
+    pub fn begin_capture(&self) -> Result<()> {
+        let mut capture = lock(&self.0.capture);
+        if capture.is_some() {
+            return Err(self.0.refusal("begin a capture"));
+        }
+        *capture = Some(Capture::default());
+        Ok(())
+    }
+
+    /// Whether it is between `begin_capture` and `end_capture`.
+    pub fn is_capturing(&self) -> bool {
+        self.0.is_capturing()
+    }
+
+    /// Plans the recorded work as one graph, and goes back to running work.
+    pub fn end_capture(&self) -> Result<CapturedGraph> {
+        let message = || format!("`{}` is not capturing; call `begin_capture` first", self.name());
+        let capture = lock(&self.0.capture).take();
+        let capture = capture.ok_or_else(|| Error::new(ErrorKind::Capture, message()))?;
+        lock(&self.0.context.0.streams).captures += 1;
+        tracing::debug!(stream = self.name(), "capture ended");
+        capture.instantiate(&self.0.context, self.name())
+    }
+
+    fn put(&self, step: Step) -> Result<Arc<Signal>> {
+        step.start(self.0.context.engine(), Some(&self.0))
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for StreamState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.name).field(&self.priority).finish()
+    }
+}
