@@ -2,12 +2,14 @@
 //!
 //! Data flows one way: [`opencl_c`] says what each kernel reads and writes, [`dag`] turns those
 //! accesses into edges, and [`plan`] lays the edges out on lanes. The macro runs all three at
-//! compile time; stream capture runs the last two at run time.
+//! compile time; stream capture runs the last two at run time. [`fusion`] finds the steps of a plan
+//! that can run as one kernel.
 //!
 //! This crate is an implementation detail with no stable API. Depend on `gpu-graph`.
 
 #![forbid(unsafe_code)]
 
 pub mod dag;
+pub mod fusion;
 pub mod opencl_c;
 pub mod plan;

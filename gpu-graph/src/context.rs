@@ -47,7 +47,9 @@ impl Context {
         let wanted = env::var_os("GPU_GRAPH_DEVICE").unwrap_or_default();
         let wanted = wanted.to_string_lossy();
         let chosen = choose(&devices, wanted.trim());
-        Self::on(chosen.ok_or_else(|| unknown(&devices, format_args!("GPU_GRAPH_DEVICE={wanted}")))?)
+        Self::on(
+            chosen.ok_or_else(|| unknown(&devices, format_args!("GPU_GRAPH_DEVICE={wanted}")))?,
+        )
     }
 
     /// Opens the device with this id; 0 is the first.
@@ -228,7 +230,11 @@ impl Context {
             return Ok(());
         }
         let formats: Vec<_> = formats.iter().map(Format::to_string).collect();
-        unsupported(format!("{name} has no images of `{}`; it has {}", image.format, formats.join(", ")))
+        unsupported(format!(
+            "{name} has no images of `{}`; it has {}",
+            image.format,
+            formats.join(", ")
+        ))
     }
 }
 

@@ -69,7 +69,10 @@ impl Trigger {
 impl Drop for Trigger {
     fn drop(&mut self) {
         if self.0.outcome().is_none() {
-            self.end(Err(Error::new(ErrorKind::Event, "its trigger was dropped without `complete`")));
+            self.end(Err(Error::new(
+                ErrorKind::Event,
+                "its trigger was dropped without `complete`",
+            )));
         }
     }
 }

@@ -60,9 +60,10 @@ pub struct Step {
 impl Step {
     pub fn new<const N: usize>(kind: StepKind, action: Action, buffers: [&Arc<Handle>; N]) -> Self {
         let stage = kind as usize;
-        let declared = buffers.iter().zip(&STAGES.all[stage].uses).map(|(&handle, usage)| {
-            (usage.buffer, Declaration::shared("", handle, usage.writes))
-        });
+        let declared = buffers
+            .iter()
+            .zip(&STAGES.all[stage].uses)
+            .map(|(&handle, usage)| (usage.buffer, Declaration::shared("", handle, usage.writes)));
         let batch = Batch {
             ops: vec![Op { stage, action, ..Op::default() }],
             slots: (0..N).collect(),
@@ -98,7 +99,11 @@ impl Step {
     }
 }
 
-pub fn same_context(ours: &Arc<Engine>, theirs: &Arc<Engine>, what: &str) -> Result<()> {
+pub fn same_context(
+    ours: &Arc<Engine>,
+    theirs: &Arc<Engine>,
+    what: impl std::fmt::Display,
+) -> Result<()> {
     if Arc::ptr_eq(ours, theirs) {
         return Ok(());
     }

@@ -6,11 +6,11 @@ mod dot;
 use std::fmt;
 
 use petgraph::Direction::Incoming;
-use petgraph::algo::has_path_connecting;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::EdgeRef;
+use petgraph::visit::{Dfs, EdgeRef, Visitable, Walker};
 
 pub use builder::{Access, Builder, Cycle};
+pub use dot::Remark;
 
 /// What a node does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,15 +117,17 @@ impl Dag {
         edges.map(|edge| (edge.source().index(), edge.target().index(), edge.weight()))
     }
 
-    /// Whether `later` waits for `earlier`, directly or through other nodes.
+    /// Whether `later` waits for `earlier`, directly or through other nodes. A name also stands for
+    /// the labels that start with it and a slash.
     pub fn depends_on(&self, later: &str, earlier: &str) -> bool {
-        let find = |label| self.nodes().position(|node| node.label == label).map(NodeIndex::new);
-        match (find(earlier), find(later)) {
-            (Some(from), Some(to)) if from != to => {
-                has_path_connecting(&self.graph, from, to, None)
-            }
-            _ => false,
-        }
+        let is_named = |node: NodeIndex, name| {
+            let rest = self.graph[node].label.strip_prefix(name);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let starts = self.graph.node_indices().filter(|&node| is_named(node, earlier));
+        let successors = starts.flat_map(|node| self.graph.neighbors(node)).collect();
+        let search = Dfs::from_parts(successors, self.graph.visit_map());
+        later != earlier && search.iter(&self.graph).any(|node| is_named(node, later))
     }
 
     pub(crate) fn predecessors(&self, node: usize) -> impl Iterator<Item = usize> {

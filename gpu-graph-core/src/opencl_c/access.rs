@@ -344,7 +344,7 @@ impl<'a> Trace<'_, '_, '_, 'a> {
             Shape::Pointer(_) if self.aliases.contains(&variable) => {}
             Shape::Pointer(_) => self.aliases.push(variable),
             // The difference of two pointers.
-            Shape::Number(_) | Shape::DeviceNumber if self.subtracts(pointer) => {
+            Shape::Number(_) | Shape::Size | Shape::DeviceNumber if self.subtracts(pointer) => {
                 return Growth::Ends(Effect::Load);
             }
             _ => return Growth::Ends(Effect::Doubt(pointer.start)),
@@ -434,7 +434,7 @@ fn member<'a>(whole: &Type<'a>, name: &str) -> Option<Type<'a>> {
     }
 }
 
-fn is_assignment(text: &str) -> bool {
+pub(super) fn is_assignment(text: &str) -> bool {
     matches!(text, "=" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=")
 }
 

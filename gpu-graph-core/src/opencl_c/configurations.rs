@@ -6,7 +6,7 @@ use typed_arena::Arena;
 
 use super::embed::IncludeTree;
 use super::files::Files;
-use super::kernel::{Kernels, read_signatures};
+use super::kernel::{Kernels, read_kernels};
 use super::lexer::Lexer;
 use super::options::Options;
 use super::preprocess::{Assumptions, Preprocessor};
@@ -36,6 +36,7 @@ pub fn read(request: &Request) -> Result<Program, Error> {
         let settled = given.len();
         let mut preprocessor = Preprocessor::new(&mut files, request.constants, given);
         let tokens = preprocessor.run(&sources);
+        let ending = preprocessor.ending();
         let Preprocessor { assumptions, inclusions, pasted_unknown, .. } = preprocessor;
         includes.merge(&inclusions, &assumptions);
         for flipped in (settled..assumptions.len()).take(limits::CONFIGURATIONS) {
@@ -51,7 +52,7 @@ pub fn read(request: &Request) -> Result<Program, Error> {
                 let unit = Unit::parse(&tokens, &files)?;
                 complete &= unit.complete && !pasted_unknown;
                 any_valid = true;
-                kernels.extend(read_signatures(&unit, &files));
+                kernels.extend(read_kernels(&unit, &files, &ending));
             }
             Err(error) if error.exceeds_limit => return Err(error),
             // `#error` in one branch only means that such a device cannot build the program.

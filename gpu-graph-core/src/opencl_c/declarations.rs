@@ -313,9 +313,8 @@ fn built_in<'a>(word: &str) -> Option<Shape<'a>> {
     Some(match word {
         "void" => Shape::Void,
         "sampler_t" => Shape::Sampler,
-        "bool" | "size_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t" | "event_t" => {
-            Shape::DeviceNumber
-        }
+        "size_t" | "ptrdiff_t" | "intptr_t" | "uintptr_t" => Shape::Size,
+        "bool" | "event_t" => Shape::DeviceNumber,
         "image1d_t"
         | "image1d_array_t"
         | "image1d_buffer_t"

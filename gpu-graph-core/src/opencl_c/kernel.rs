@@ -6,10 +6,12 @@ use std::fmt;
 use super::Location;
 use super::access::{Analysis, Effect};
 use super::declarations::constant;
+use super::elementwise::{Copier, Ending, Obstacle};
 use super::files::Files;
 use super::lexer::spell;
-use super::types::{Number, Shape, Space, Type};
+use super::types::{Number, Scalar, Shape, Space, Type};
 use super::unit::{Function, Unit};
+use crate::fusion::Body;
 
 /// A kernel, as all configurations see it.
 #[derive(Clone, Debug)]
@@ -18,6 +20,8 @@ pub struct Kernel {
     pub name: String,
     /// Each different signature that it has on some device. Never empty.
     pub signatures: Vec<Signature>,
+    /// Its body for a fused kernel to call, or a phrase about the kernel that says why not.
+    pub body: Result<Body, &'static str>,
 }
 
 /// A kernel in one configuration. Prints as its declaration, with macros expanded.
@@ -81,6 +85,64 @@ pub enum Data {
         /// Whether it is certain to be a scalar.
         scalar: bool,
     },
+}
+
+impl Data {
+    /// In bytes, if it is known.
+    pub const fn size(self) -> Option<usize> {
+        match self {
+            Self::Number(number) => Some(number.size()),
+            Self::Record(size) => Some(size),
+            Self::Any | Self::Unknown { .. } => None,
+        }
+    }
+}
+
+impl fmt::Display for Data {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "`{number}`, {} bytes", number.size()),
+            Self::Record(size) => write!(f, "{size} bytes"),
+            Self::Any | Self::Unknown { .. } => f.write_str("no plain data"),
+        }
+    }
+}
+
+/// What is known of a Rust type that a buffer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Element {
+    /// In bytes.
+    pub size: usize,
+    /// What it is made of, if it is a number, a vector or an array of them.
+    pub scalar: Option<Scalar>,
+}
+
+impl Element {
+    /// Whether a kernel may see such a buffer as one of `data`. Numbers may be grouped differently
+    /// on the two sides, as long as the groups line up; a struct must have the same size.
+    pub const fn fits(self, data: Data) -> bool {
+        match (data, self.scalar) {
+            (Data::Number(number), Some(scalar)) => {
+                let size = number.size();
+                scalar as u8 == number.scalar as u8
+                    && (self.size.is_multiple_of(size) || size.is_multiple_of(self.size))
+            }
+            _ => match data.size() {
+                Some(size) => size == self.size,
+                None => true,
+            },
+        }
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.scalar {
+            Some(scalar) if scalar.size() == self.size => write!(f, "`{}`", scalar.rust_name()),
+            Some(scalar) => write!(f, "{} bytes of `{}` each", self.size, scalar.rust_name()),
+            None => write!(f, "{} bytes each", self.size),
+        }
+    }
 }
 
 /// What a kernel does to a buffer.
@@ -150,12 +212,19 @@ pub(super) struct Kernels {
 }
 
 impl Kernels {
-    pub fn extend(&mut self, signatures: Vec<Signature>) {
-        for signature in signatures {
+    pub fn extend(&mut self, readings: Vec<(Signature, Result<Body, Obstacle>)>) {
+        for (signature, body) in readings {
             let index = *self.by_name.entry(signature.name.clone()).or_insert_with_key(|name| {
-                self.list.push(Kernel { name: name.clone(), signatures: Vec::new() });
+                self.list.push(Kernel {
+                    name: name.clone(),
+                    signatures: Vec::new(),
+                    body: body.clone(),
+                });
                 self.list.len() - 1
             });
+            if self.list[index].body != body {
+                self.list[index].body = Err("differs from device to device");
+            }
             if !self.list[index].signatures.contains(&signature) {
                 self.list[index].signatures.push(signature);
             }
@@ -164,6 +233,7 @@ impl Kernels {
 
     /// For a program that was not read in full: what is not `const` may be written.
     pub fn trust_only_const(&mut self) {
+        self.list.iter_mut().for_each(|kernel| kernel.body = Err("could not be read in full"));
         for signature in self.list.iter_mut().flat_map(|kernel| &mut kernel.signatures) {
             for parameter in &mut signature.parameters {
                 let is_buffer = parameter.form == Form::Pointer(Space::Global);
@@ -179,7 +249,12 @@ impl Kernels {
     }
 }
 
-pub(super) fn read_signatures(unit: &Unit, files: &Files) -> Vec<Signature> {
+pub(super) fn read_kernels(
+    unit: &Unit,
+    files: &Files,
+    ending: &Ending,
+) -> Vec<(Signature, Result<Body, Obstacle>)> {
+    let mut copier = Copier::new(unit, ending);
     let mut analysis = Analysis::new(unit);
     let locate = |at: usize| files.locate(&unit.tokens.all[at]);
     let kernels = unit.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
@@ -213,12 +288,13 @@ pub(super) fn read_signatures(unit: &Unit, files: &Files) -> Vec<Signature> {
                 is_const: element.is_read_only(),
             }
         });
-        Signature {
+        let signature = Signature {
             name: unit.tokens.text(function.name).into(),
             location: locate(function.name),
             parameters: parameters.collect(),
             required_group: required_group(unit, function),
-        }
+        };
+        (signature, copier.copy(index))
     });
     signatures.collect()
 }
@@ -226,7 +302,7 @@ pub(super) fn read_signatures(unit: &Unit, files: &Files) -> Vec<Signature> {
 fn form(ty: &Type, element: &Type) -> Form {
     match ty.shape {
         Shape::Pointer(_) | Shape::Array(..) => element.space.map_or(Form::Unknown, Form::Pointer),
-        Shape::Number(_) | Shape::DeviceNumber | Shape::Record(_) => Form::Value,
+        Shape::Number(_) | Shape::Size | Shape::DeviceNumber | Shape::Record(_) => Form::Value,
         Shape::Image => Form::Image,
         Shape::Sampler => Form::Sampler,
         Shape::Void | Shape::Forward(_) | Shape::Function | Shape::Unknown => Form::Unknown,
@@ -238,7 +314,7 @@ fn data(element: &Type) -> Data {
         (Shape::Number(number), Some(_)) => Data::Number(*number),
         (Shape::Record(_), Some(layout)) => Data::Record(layout.size),
         (Shape::Void | Shape::Image | Shape::Sampler, _) => Data::Any,
-        (shape, _) => Data::Unknown { scalar: matches!(shape, Shape::DeviceNumber) },
+        (shape, _) => Data::Unknown { scalar: matches!(shape, Shape::Size | Shape::DeviceNumber) },
     }
 }
 

@@ -9,6 +9,7 @@ mod access;
 mod brackets;
 mod configurations;
 mod declarations;
+mod elementwise;
 mod embed;
 mod expression;
 mod files;
@@ -26,7 +27,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use configurations::read;
-pub use kernel::{Access, Data, Form, Kernel, Parameter, Signature};
+pub use kernel::{Access, Data, Element, Form, Kernel, Parameter, Signature};
 pub use types::{Number, Scalar, Space};
 
 /// A program to read.

@@ -129,7 +129,9 @@ pub enum Space {
 pub(super) enum Shape<'a> {
     Void,
     Number(Number),
-    /// A number whose size the device chooses, such as `size_t`.
+    /// `size_t` or another integer as wide as an address.
+    Size,
+    /// Any other number whose size the device chooses.
     DeviceNumber,
     Record(Rc<Record<'a>>),
     /// A struct that was named before it was defined.

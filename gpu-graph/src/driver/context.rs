@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 use std::ptr;
 use std::sync::Mutex;
 
+use cl3::context::CL_CONTEXT_PLATFORM;
 use cl3::memory as cl;
-use opencl3::context::CL_CONTEXT_PLATFORM;
 
 use super::{Device, Failure, Raw};
 use crate::sync::lock;

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
+use cl3::platform::CL_PLATFORM_NAME;
 use opencl3::device as cl;
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
-use opencl3::platform::{CL_PLATFORM_NAME, get_platforms};
+use opencl3::platform::get_platforms;
 
 use super::{Failure, Raw, query, query_list, query_text};
 use crate::{Error, ErrorKind, Result};
@@ -64,7 +65,6 @@ pub struct Limits {
     pub group_extent: Vec<usize>,
     pub global_size: u64,
     pub constant_buffer: u64,
-    pub parameter_bytes: usize,
     /// The largest 2D and 3D image, if the device has images.
     pub image_extents: Option<[[usize; 3]; 2]>,
     pub shares_host_memory: bool,
@@ -152,7 +152,10 @@ impl Device {
             local_memory: get(raw, cl::CL_DEVICE_LOCAL_MEM_SIZE)?,
             max_group_size: size(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
             compute_units: get(raw, cl::CL_DEVICE_MAX_COMPUTE_UNITS)?,
-            extensions: text(cl::CL_DEVICE_EXTENSIONS)?.split_whitespace().map(Into::into).collect(),
+            extensions: text(cl::CL_DEVICE_EXTENSIONS)?
+                .split_whitespace()
+                .map(Into::into)
+                .collect(),
         };
         let image_extents = [
             [size(cl::CL_DEVICE_IMAGE2D_MAX_WIDTH)?, size(cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT)?, 1],
@@ -168,9 +171,9 @@ impl Device {
                 raw,
                 cl::CL_DEVICE_MAX_WORK_ITEM_SIZES
             )))?,
-            global_size: u64::MAX >> (64 - get::<u32>(raw, cl::CL_DEVICE_ADDRESS_BITS)?.clamp(1, 64)),
+            global_size: u64::MAX
+                >> (64 - get::<u32>(raw, cl::CL_DEVICE_ADDRESS_BITS)?.clamp(1, 64)),
             constant_buffer: get(raw, cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?,
-            parameter_bytes: size(cl::CL_DEVICE_MAX_PARAMETER_SIZE)?,
             image_extents: has(cl::CL_DEVICE_IMAGE_SUPPORT)?.then_some(image_extents),
             // OpenCL 2.0 deprecates the query, so a driver may refuse it.
             shares_host_memory: has(cl::CL_DEVICE_HOST_UNIFIED_MEMORY).unwrap_or(false),

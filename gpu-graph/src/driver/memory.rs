@@ -59,9 +59,12 @@ impl Memory {
 
     /// Those of the library's formats that the device can both read and write.
     pub fn image_formats(context: &Context, is_3d: bool) -> Result<Vec<Format>, Failure> {
-        let found =
-            cl::get_supported_image_formats(context.raw(), cl::CL_MEM_READ_WRITE, image_type(is_3d))
-                .map_err(|code| Failure { call: "clGetSupportedImageFormats", code })?;
+        let found = cl::get_supported_image_formats(
+            context.raw(),
+            cl::CL_MEM_READ_WRITE,
+            image_type(is_3d),
+        )
+        .map_err(|code| Failure { call: "clGetSupportedImageFormats", code })?;
         let codes = |f: &cl::cl_image_format| (f.image_channel_order, f.image_channel_data_type);
         let is_found = |&format: &Format| found.iter().any(|f| codes(f) == codes(&encode(format)));
         Ok(Format::all().filter(is_found).collect())
@@ -128,7 +131,8 @@ unsafe impl Sync for Pinned {}
 impl Pinned {
     /// Blocks until `queue` is empty, so that queue should carry no other work.
     pub fn new(context: &Context, queue: Arc<Queue>, bytes: usize) -> Result<Self, Failure> {
-        let buffer = Memory::with_flags(context, cl::CL_MEM_ALLOC_HOST_PTR, bytes, ptr::null_mut())?;
+        let buffer =
+            Memory::with_flags(context, cl::CL_MEM_ALLOC_HOST_PTR, bytes, ptr::null_mut())?;
         let start = create!(clEnqueueMapBuffer(
             queue.raw(),
             buffer.raw(),
@@ -141,7 +145,8 @@ impl Pinned {
             ptr::null_mut(),
         ))?;
         let code = opencl3::error_codes::CL_MAP_FAILURE;
-        let start = NonNull::new(start.cast()).ok_or(Failure { call: "clEnqueueMapBuffer", code })?;
+        let start =
+            NonNull::new(start.cast()).ok_or(Failure { call: "clEnqueueMapBuffer", code })?;
         Ok(Self { start, buffer, queue })
     }
 }
@@ -149,8 +154,14 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         let (queue, buffer, start) = (self.queue.raw(), self.buffer.raw(), self.start.as_ptr());
-        let unmapped =
-            call!(clEnqueueUnmapMemObject(queue, buffer, start.cast(), 0, ptr::null(), ptr::null_mut()));
+        let unmapped = call!(clEnqueueUnmapMemObject(
+            queue,
+            buffer,
+            start.cast(),
+            0,
+            ptr::null(),
+            ptr::null_mut()
+        ));
         if let Err(failure) = unmapped.and_then(|()| self.queue.flush()) {
             tracing::warn!(%failure, "could not unmap pinned memory");
         }

@@ -25,7 +25,7 @@ macro_rules! create {
 /// A `clGet..Info` entry point, ready for [`query`] and [`query_list`].
 macro_rules! info {
     ($name:ident($($argument:expr),*)) => {
-        |size, value, needed| call!($name($($argument,)* size, value, needed))
+        move |size, value, needed| call!($name($($argument,)* size, value, needed))
     };
 }
 
@@ -68,7 +68,7 @@ use opencl3::error_codes::{
 };
 
 pub use context::Context;
-pub use device::{Device, DeviceInfo, DeviceKind, Limits};
+pub use device::{Device, DeviceInfo, DeviceKind};
 pub use event::{Event, Status};
 pub use memory::{Memory, Pinned};
 pub use program::{Declared, Kernel, Program};

@@ -20,13 +20,18 @@ impl Program {
         // Some drivers crash on empty text, and some ignore a length, so none is given.
         let text = c_string(&format!("{}\n", text.replace('\0', " ")))?;
         let texts = [text.as_ptr()];
-        let program =
-            Self(create!(clCreateProgramWithSource(context.raw(), 1, texts.as_ptr(), ptr::null()))?);
+        let program = Self(create!(clCreateProgramWithSource(
+            context.raw(),
+            1,
+            texts.as_ptr(),
+            ptr::null()
+        ))?);
         let device = context.device.raw();
         let options = options.as_ptr();
         let built = call!(clBuildProgram(program.0, 1, &device, options, None, ptr::null_mut()));
         let Err(failure) = built else { return Ok(program) };
-        let log = query_text(info!(clGetProgramBuildInfo(program.0, device, CL_PROGRAM_BUILD_LOG)));
+        let raw = program.0;
+        let log = query_text(info!(clGetProgramBuildInfo(raw, device, CL_PROGRAM_BUILD_LOG)));
         Err(Error::new(ErrorKind::Build, format!("{failure}:\n{}", log.unwrap_or_default())))
     }
 
@@ -40,9 +45,7 @@ impl Program {
         let (raw, device) = (handle.0, context.device.raw());
         let group = |name| info!(clGetKernelWorkGroupInfo(raw, device, name));
         let count: u32 = query(info!(clGetKernelInfo(raw, cl::CL_KERNEL_NUM_ARGS)))?;
-        let required: [usize; 3] = query(|size, value, needed| {
-            group(cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)(size, value, needed)
-        })?;
+        let required: [usize; 3] = query(group(cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE))?;
         Ok(Some(Kernel {
             max_group_size: query(group(cl::CL_KERNEL_WORK_GROUP_SIZE))?,
             own_local_memory: query(group(cl::CL_KERNEL_LOCAL_MEM_SIZE))?,

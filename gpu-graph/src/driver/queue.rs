@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use cl3::memory::{CL_FALSE, CL_MAP_READ};
+use cl3::memory::{CL_FALSE, CL_MAP_READ, CL_TRUE};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
 
 use super::{Context, Event, Failure, Kernel, Memory, Raw};
@@ -29,11 +29,27 @@ pub struct Place<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Command<'a> {
     Kernel(&'a Kernel, &'a WorkSize),
-    Write { from: *const u8, to: Place<'a>, bytes: usize },
-    Read { from: Place<'a>, to: *mut u8, bytes: usize },
-    Copy { from: Place<'a>, to: Place<'a>, bytes: usize },
+    Write {
+        from: *const u8,
+        to: Place<'a>,
+        bytes: usize,
+    },
+    Read {
+        from: Place<'a>,
+        to: *mut u8,
+        bytes: usize,
+    },
+    Copy {
+        from: Place<'a>,
+        to: Place<'a>,
+        bytes: usize,
+    },
     /// `element` is one element of a buffer, or one pixel of an image.
-    Fill { to: Place<'a>, bytes: usize, element: &'a [u8] },
+    Fill {
+        to: Place<'a>,
+        bytes: usize,
+        element: &'a [u8],
+    },
     /// Brings the host memory behind [`Memory::over`] up to date.
     Publish(&'a Memory, usize),
     /// Ends when the wait list and all earlier commands have.
@@ -96,6 +112,12 @@ impl Queue {
         call!(clFinish(self.0))
     }
 
+    /// Waits for the queue, and reads.
+    pub fn read_now(&self, from: Place, to: &mut [u8]) -> Result<(), Failure> {
+        let (raw, bytes, to) = (from.memory.raw(), to.len(), to.as_mut_ptr().cast());
+        enqueue!(self.clEnqueueReadBuffer(raw, CL_TRUE, from.offset, bytes, to), Order::NONE)
+    }
+
     /// Enqueues a command without blocking, and returns its event if `signal` asks for one. After
     /// a failure, a part of the command may be in the queue.
     ///
@@ -116,7 +138,13 @@ impl Queue {
                 let global = size.global.as_ptr();
                 let local = size.local.as_ref().map_or(ptr::null(), |local| local.as_ptr());
                 enqueue!(
-                    self.clEnqueueNDRangeKernel(kernel.raw(), size.dimensions, ptr::null(), global, local),
+                    self.clEnqueueNDRangeKernel(
+                        kernel.raw(),
+                        size.dimensions,
+                        ptr::null(),
+                        global,
+                        local
+                    ),
                     order
                 )
             }
@@ -137,15 +165,21 @@ impl Queue {
                 self.clEnqueueWriteImage(raw, CL_FALSE, ORIGIN, all, 0, 0, from as *mut _),
                 order
             ),
-            None => enqueue!(self.clEnqueueWriteBuffer(raw, CL_FALSE, to.offset, bytes, from), order),
+            None => {
+                enqueue!(self.clEnqueueWriteBuffer(raw, CL_FALSE, to.offset, bytes, from), order)
+            }
         }
     }
 
     fn read(&self, from: Place, to: *mut u8, bytes: usize, order: Order) -> Result<(), Failure> {
         let (raw, to) = (from.memory.raw(), to.cast());
         match from.memory.image.as_ref().map(|image| image.extent.as_ptr()) {
-            Some(all) => enqueue!(self.clEnqueueReadImage(raw, CL_FALSE, ORIGIN, all, 0, 0, to), order),
-            None => enqueue!(self.clEnqueueReadBuffer(raw, CL_FALSE, from.offset, bytes, to), order),
+            Some(all) => {
+                enqueue!(self.clEnqueueReadImage(raw, CL_FALSE, ORIGIN, all, 0, 0, to), order)
+            }
+            None => {
+                enqueue!(self.clEnqueueReadBuffer(raw, CL_FALSE, from.offset, bytes, to), order)
+            }
         }
     }
 
@@ -162,7 +196,9 @@ impl Queue {
             (Some(all), None) => {
                 enqueue!(self.clEnqueueCopyImageToBuffer(a, b, ORIGIN, all, to.offset), order)
             }
-            (Some(all), Some(_)) => enqueue!(self.clEnqueueCopyImage(a, b, ORIGIN, ORIGIN, all), order),
+            (Some(all), Some(_)) => {
+                enqueue!(self.clEnqueueCopyImage(a, b, ORIGIN, ORIGIN, all), order)
+            }
         }
     }
 
@@ -193,7 +229,15 @@ impl Queue {
         let (raw, (first, last)) = (memory.raw(), order.split());
         let (count, list) = (first.waits.len() as u32, first.list());
         let mapped = create!(clEnqueueMapBuffer(
-            self.0, raw, CL_FALSE, CL_MAP_READ, 0, bytes, count, list, first.event
+            self.0,
+            raw,
+            CL_FALSE,
+            CL_MAP_READ,
+            0,
+            bytes,
+            count,
+            list,
+            first.event
         ))?;
         enqueue!(self.clEnqueueUnmapMemObject(raw, mapped), last)
     }

@@ -53,6 +53,10 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    pub fn token() -> Self {
+        Self { name: "", shape: Shape::default(), shared: None, may_write: true, backing: None }
+    }
+
     pub fn shared(name: &'static str, handle: &Arc<Handle>, may_write: bool) -> Self {
         Self { name, shape: handle.shape, shared: Some(handle.clone()), may_write, backing: None }
     }

@@ -65,7 +65,8 @@ impl BufferState {
     }
 
     fn wake_unblocked(&mut self, mut wake: impl FnMut(JobId)) {
-        while let Some(&(claim, job)) = self.blocked.front().filter(|(c, _)| self.allows(c, false)) {
+        while let Some(&(claim, job)) = self.blocked.front().filter(|(c, _)| self.allows(c, false))
+        {
             wake(job);
             if !self.allows(&claim, claim.writes) {
                 break;

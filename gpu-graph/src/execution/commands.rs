@@ -22,11 +22,27 @@ pub struct Route {
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
     Kernel(&'a Call, &'a WorkSize),
-    Write { from: *const u8, to: (usize, usize), bytes: usize },
-    Read { from: (usize, usize), to: *mut u8, bytes: usize },
-    Copy { from: (usize, usize), to: (usize, usize), bytes: usize },
+    Write {
+        from: *const u8,
+        to: (usize, usize),
+        bytes: usize,
+    },
+    Read {
+        from: (usize, usize),
+        to: *mut u8,
+        bytes: usize,
+    },
+    Copy {
+        from: (usize, usize),
+        to: (usize, usize),
+        bytes: usize,
+    },
     /// `element` is the start and length of a value in the batch.
-    Fill { to: (usize, usize), bytes: usize, element: (usize, usize) },
+    Fill {
+        to: (usize, usize),
+        bytes: usize,
+        element: (usize, usize),
+    },
     Publish(usize),
     Marker,
 }
@@ -37,7 +53,8 @@ impl Submission<'_> {
     pub fn enqueue_op(&mut self, index: usize, after: Points) -> Result<Outcome> {
         let slot = |use_index| self.slot(index, use_index);
         let is_backed = || self.job.slots[slot(0)].backing.is_some();
-        let (request, bytes, uses) = match (&self.batch.ops[index].action, &self.stage(index).call) {
+        let (request, bytes, uses) = match (&self.batch.ops[index].action, &self.stage(index).call)
+        {
             (&Action::Kernel { size, .. }, Some(call)) => {
                 return self.launch(index, index, call, size, after);
             }
@@ -46,7 +63,9 @@ impl Submission<'_> {
                 let bytes = block.len();
                 (Request::Write { from: block.start(), to: (slot(0), 0), bytes }, bytes, 1)
             }
-            (Action::Download(block), _) if is_backed() => (Request::Publish(slot(0)), block.len(), 1),
+            (Action::Download(block), _) if is_backed() => {
+                (Request::Publish(slot(0)), block.len(), 1)
+            }
             (Action::Download(block), _) => {
                 let bytes = block.len();
                 (Request::Read { from: (slot(0), 0), to: block.start(), bytes }, bytes, 1)
@@ -92,15 +111,17 @@ impl Submission<'_> {
         for (position, argument) in call.arguments.iter().enumerate() {
             match argument {
                 Argument::Memory { member, use_index } => {
-                    let slot = self.batch.slots[self.batch.ops[first + member].first_slot + use_index];
+                    let slot =
+                        self.batch.slots[self.batch.ops[first + member].first_slot + use_index];
                     kernel.set_memory(position, memory(&self.shared.buffers, &self.job.slots[slot]))
                 }
-                Argument::Local(at) => {
-                    kernel.set_local(position, bytemuck::pod_read_unaligned(self.batch.value(first, at)))
-                }
+                Argument::Local(at) => kernel
+                    .set_local(position, bytemuck::pod_read_unaligned(self.batch.value(first, at))),
                 // SAFETY: `new` matched the parameter with the driver's account of it, and the
                 // context keeps its samplers for good.
-                Argument::Value(at) => unsafe { kernel.set_value(position, self.batch.value(first, at)) },
+                Argument::Value(at) => unsafe {
+                    kernel.set_value(position, self.batch.value(first, at))
+                },
             }?;
         }
         let (request, signal) = (Request::Kernel(call, &size), self.wants_event(last));
@@ -136,7 +157,8 @@ impl Submission<'_> {
         let mut route = Route { lane, after };
         for (member, use_index) in buffers {
             let slot = &self.job.slots[self.slot(index + member, use_index)];
-            let lacks_storage = memory(&self.shared.buffers, slot).is_none() && slot.shape.bytes() > 0;
+            let lacks_storage =
+                memory(&self.shared.buffers, slot).is_none() && slot.shape.bytes() > 0;
             if lacks_storage && !self.provide(index + member, use_index, &mut route)? {
                 return Ok(None);
             }
@@ -258,7 +280,8 @@ impl Submission<'_> {
         let is_timed = self.job.profiler.is_some() && !matches!(request, Request::Marker);
         let at = is_timed.then(Instant::now);
         // SAFETY: the caller's promise.
-        let sent = unsafe { shared.lanes.enqueue(route.lane, &route.after, command, signal || is_timed) };
+        let sent =
+            unsafe { shared.lanes.enqueue(route.lane, &route.after, command, signal || is_timed) };
         let timed = sent.map(|event| at.and_then(|at| Some((at, event?.clone()))));
         let point = shared.lanes.tail(route.lane);
         self.batch.tracking.points.add(point);

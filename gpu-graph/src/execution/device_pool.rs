@@ -79,7 +79,8 @@ impl DevicePool {
     }
 
     fn layout(&self, shape: Shape) -> Layout {
-        let largest = usize::try_from(self.context.device.info.max_allocation).unwrap_or(usize::MAX);
+        let largest =
+            usize::try_from(self.context.device.info.max_allocation).unwrap_or(usize::MAX);
         let rounded = size_class(shape.bytes()).min(largest).max(shape.bytes());
         Layout { image: shape.image, bytes: shape.image.map_or(rounded, |_| shape.bytes()) }
     }
@@ -157,7 +158,8 @@ impl DevicePool {
 
     fn release_oldest(&mut self) {
         self.free.retain(|_, list| !list.is_empty());
-        let oldest = self.free.iter().min_by_key(|(_, list)| list[0].age).map(|(&layout, _)| layout);
+        let oldest =
+            self.free.iter().min_by_key(|(_, list)| list[0].age).map(|(&layout, _)| layout);
         if let Some(free) = oldest.and_then(|layout| self.remove(layout, 0)) {
             // The driver keeps it until its commands have ended.
             self.trimmed_at.merge(&free.busy_until);

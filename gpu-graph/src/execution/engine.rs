@@ -19,7 +19,6 @@ use crate::profile::{self, Profiler};
 use crate::sync::lock;
 
 /// Every job holds its engine, so the engine outlives the work on the device.
-#[derive(Debug)]
 pub struct Engine {
     scheduler: Mutex<Scheduler>,
     /// Threads with real work that want the lock. Polling yields to them.
@@ -77,7 +76,8 @@ impl Engine {
 
     /// The same, unless another thread has the lock or wants it.
     pub fn try_with<R>(&self, change: impl FnOnce(&mut Scheduler) -> R) -> Option<R> {
-        let scheduler = (self.contenders.load(Relaxed) == 0).then(|| self.scheduler.try_lock().ok());
+        let scheduler =
+            (self.contenders.load(Relaxed) == 0).then(|| self.scheduler.try_lock().ok());
         Some(self.apply(scheduler??, change))
     }
 
@@ -114,6 +114,12 @@ impl Engine {
 
     pub(super) fn note_wait(&self) {
         self.unwaited_launches.store(0, Relaxed);
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Engine").field(&self.driver.device.info.name).finish()
     }
 }
 

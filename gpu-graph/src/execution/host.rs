@@ -40,6 +40,7 @@ impl<F: FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static> HostC
 }
 
 /// What a stage's code works on, in the order of its arguments.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Lent<'a> {
     blocks: slice::IterMut<'a, HostBlock>,
@@ -107,9 +108,11 @@ impl Submission<'_> {
 
     pub fn start_host(&mut self, index: usize, after: Points) -> Result<Outcome> {
         let ranges = self.work(index).ranges.clone();
+        let slots = (0..ranges.len()).map(|n| &self.job.slots[self.slot(index, n)]);
+        let has_contents: Vec<_> = slots
+            .map(|slot| slot.backing.is_some() || memory(&self.shared.buffers, slot).is_some())
+            .collect();
         // What it will write gets storage now, so that nothing can hold it up after it has run.
-        let stored = |n: &usize| memory(&self.shared.buffers, &self.job.slots[self.slot(index, *n)]);
-        let has_contents: Vec<_> = (0..ranges.len()).map(|n| stored(&n).is_some()).collect();
         let mut route = Route { lane: 0, after };
         if self.work(index).is_raw || !ranges.is_empty() {
             match self.route(index, route.after, (0..ranges.len()).map(|n| (0, n)))? {
@@ -224,12 +227,16 @@ impl Submission<'_> {
             let buffer = self.job.slots[self.slot(index, n)].claim.buffer;
             route.after.merge(&self.shared.buffers[buffer].written);
         }
-        route.lane = self.route(index, route.after.clone(), [].into_iter())?.map_or(route.lane, |r| r.lane);
+        route.lane =
+            self.route(index, route.after.clone(), [].into_iter())?.map_or(route.lane, |r| r.lane);
         for n in (0..ranges.len()).filter(changed) {
-            let (from, to) = (self.work(index).blocks[n].start(), (self.slot(index, n), ranges[n].start));
+            let (from, to) =
+                (self.work(index).blocks[n].start(), (self.slot(index, n), ranges[n].start));
             let write = Request::Write { from, to, bytes: ranges[n].len() };
             // SAFETY: the op keeps the block, untouched, until the batch retires.
-            unsafe { self.send(index, Part::Store, &route, write, n == last && self.wants_event(index)) }?;
+            unsafe {
+                self.send(index, Part::Store, &route, write, n == last && self.wants_event(index))
+            }?;
         }
         Ok(Outcome::Submitted(self.shared.lanes.tail(route.lane).into()))
     }

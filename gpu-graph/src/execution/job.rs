@@ -315,7 +315,9 @@ impl Job {
             Code::Running | Code::Ended(_) => return,
         };
         shared.effects.hurry |= !may_go && !self.is_attended;
-        if may_go && let Code::Suspended(program, until) = mem::replace(&mut self.code, Code::Running) {
+        if may_go
+            && let Code::Suspended(program, until) = mem::replace(&mut self.code, Code::Running)
+        {
             self.read_back_has_run = false;
             let mut mailbox = lock(program.mailbox());
             mailbox.freed.append(&mut self.slots.take_freed());
@@ -335,7 +337,9 @@ impl Job {
     }
 
     fn resolve(&mut self, shared: &mut Resources) {
-        if let (Some(pace), Some(started), None) = (&self.stages.pace, self.pacing.started, &self.error) {
+        if let (Some(pace), Some(started), None) =
+            (&self.stages.pace, self.pacing.started, &self.error)
+        {
             lock(pace).learn(&self.pacing, started.elapsed(), self.next_op);
         }
         let profile = self.profiler.take().map(|profiler| profiler.finish());
@@ -361,9 +365,12 @@ impl Job {
             State::Started => Some((op, false)),
             _ => None,
         });
-        let suspect = in_flight.clone().find(|&(_, is_exact)| is_exact).or(in_flight.clone().next_back());
+        let suspect =
+            in_flight.clone().find(|&(_, is_exact)| is_exact).or(in_flight.clone().next_back());
         let mut points = self.batches.iter().map(|batch| &batch.tracking.points);
-        if !points.all(|p| shared.lanes.have_passed(p)) || !shared.lanes.have_passed(&self.starts_after) {
+        if !points.all(|p| shared.lanes.have_passed(p))
+            || !shared.lanes.have_passed(&self.starts_after)
+        {
             let error = fault.into_error();
             self.fail(match suspect {
                 Some((op, _)) => error.in_stage(&self.stages.all[op.stage].label),

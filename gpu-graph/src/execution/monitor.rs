@@ -23,7 +23,11 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new() -> Self {
-        Self { thread: OnceLock::new(), hurried_at: Mutex::new(None), attendees: AtomicUsize::new(0) }
+        Self {
+            thread: OnceLock::new(),
+            hurried_at: Mutex::new(None),
+            attendees: AtomicUsize::new(0),
+        }
     }
 
     pub fn start(engine: &Arc<Engine>) -> Result<()> {

@@ -48,7 +48,8 @@ impl Pace {
         *estimate = Some(estimate.map_or(sample, |old| sample.min(old + (sample - old) / 4.0)));
         if !pacing.is_narrow {
             let kept_up = elapsed < 4 * pacing.submitting;
-            self.host_bound_launches = if kept_up { self.host_bound_launches.min(EVIDENCE) + 1 } else { 0 };
+            self.host_bound_launches =
+                if kept_up { self.host_bound_launches.min(EVIDENCE) + 1 } else { 0 };
         }
     }
 }

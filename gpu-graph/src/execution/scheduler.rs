@@ -118,7 +118,15 @@ impl Scheduler {
             unresolved: 0,
         };
         let (jobs, imported) = Default::default();
-        Self { jobs, shared, monitor_is_parked: false, is_exiting: false, imported, started: 0, last_graph: 0 }
+        Self {
+            jobs,
+            shared,
+            monitor_is_parked: false,
+            is_exiting: false,
+            imported,
+            started: 0,
+            last_graph: 0,
+        }
     }
 
     /// `unwaited` counts the launches since anyone waited.
@@ -128,7 +136,8 @@ impl Scheduler {
         tracing::debug!(graph = launch.stages.graph, run = id.number, "run started");
         signal.belongs_to(id);
         let graph = Arc::as_ptr(&launch.stages).addr();
-        let in_burst = unwaited > BURST && !unwaited.is_multiple_of(BURST) && graph == self.last_graph;
+        let in_burst =
+            unwaited > BURST && !unwaited.is_multiple_of(BURST) && graph == self.last_graph;
         let mut job = Box::new(Job::new(id, signal, launch, &mut self.shared));
         job.is_prompt = !in_burst || job.is_attended || !job.runs_unaided();
         self.jobs.insert(job);
@@ -152,7 +161,9 @@ impl Scheduler {
 
     /// Submits whatever is ready.
     pub(super) fn pump(&mut self) {
-        while !self.is_exiting && let Some(id) = self.shared.ready.pop() {
+        while !self.is_exiting
+            && let Some(id) = self.shared.ready.pop()
+        {
             let job = self.jobs.get_mut(id.index).filter(|job| job.id == id);
             if job.is_some_and(|job| job.advance(&mut self.shared)) {
                 self.shared.effects.jobs.push(self.jobs.remove(id.index));
@@ -212,7 +223,11 @@ impl Scheduler {
         match self.shared.unresolved {
             0 => self.end(&signal, Ok(())),
             remaining => {
-                self.shared.barriers.push(Barrier { first_later_job: self.started, remaining, signal });
+                self.shared.barriers.push(Barrier {
+                    first_later_job: self.started,
+                    remaining,
+                    signal,
+                });
             }
         }
     }

@@ -58,7 +58,10 @@ pub struct Call {
 /// `member` is the distance to the op that holds the argument, which is 0 unless the call is fused.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Argument {
-    Memory { member: usize, use_index: usize },
+    Memory {
+        member: usize,
+        use_index: usize,
+    },
     Value(ValueAt),
     /// The value is a `usize`, the size in bytes.
     Local(ValueAt),

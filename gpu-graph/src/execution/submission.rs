@@ -90,13 +90,18 @@ impl<'a> Submission<'a> {
     /// What keeps an op from going now. If nothing does, adds what it must wait for to `after`.
     /// `fused` are the ops that go with it, and that it need not wait for.
     #[inline]
-    fn obstacle(&self, index: usize, fused: &[usize], after: &mut Points) -> Result<Option<Outcome>> {
+    fn obstacle(
+        &self,
+        index: usize,
+        fused: &[usize],
+        after: &mut Points,
+    ) -> Result<Option<Outcome>> {
         let (stage, mut skip, mut blocked) = (self.stage(index), false, false);
         for earlier in stage.predecessors.iter().map(|distance| index - distance) {
             match &self.batch.ops[earlier].state {
                 State::Submitted(points) => after.merge(points),
                 State::Skipped => skip = true,
-                _ if fused.contains(&earlier) => {}
+                _ if fused.binary_search(&earlier).is_ok() => {}
                 _ => return Ok(Some(Outcome::Held)),
             }
         }
@@ -120,7 +125,8 @@ impl<'a> Submission<'a> {
             if usage.writes {
                 after.merge(&buffer.read_since);
             }
-            if let Some(cause) = buffer.poison.as_ref().filter(|_| !self.replaces(index, use_index)) {
+            if let Some(cause) = buffer.poison.as_ref().filter(|_| !self.replaces(index, use_index))
+            {
                 poisoned = Some((slot.name, cause));
             }
         }
@@ -153,21 +159,25 @@ impl<'a> Submission<'a> {
     fn attempt_fused(&mut self, first: usize, fusion: &Fusion, after: &Points) -> Option<Outcome> {
         let Action::Kernel { size, .. } = self.batch.ops[first].action else { return None };
         // Past this, a kernel's `int` index would not be its global id.
-        if self.job.profiler.is_some() || size.global[0] > i32::MAX as usize {
+        let is_too_large = size.global[0] > i32::MAX as usize
+            || size.local.is_some_and(|local| local[0] > fusion.call.kernel.max_group_size);
+        if is_too_large || self.job.profiler.is_some() {
             return None;
         }
         let members: Vec<_> = fusion.members.iter().map(|distance| first + distance).collect();
         let mut after = after.clone();
-        for (position, &member) in members.iter().enumerate().skip(1) {
+        for &member in &members[1..] {
             let op = &self.batch.ops[member];
             let same_size = matches!(op.action, Action::Kernel { size: s, .. } if s == size);
-            // The group is a chain, so only the member before can be a direct predecessor.
-            let before = &members[position - 1..position];
-            if !same_size || !matches!(self.obstacle(member, before, &mut after), Ok(None)) {
+            if !same_size || !matches!(self.obstacle(member, &members, &mut after), Ok(None)) {
                 return None;
             }
         }
-        if fusion.merged.iter().any(|[a, b]| self.batch.value(first, a) != self.batch.value(first, b)) {
+        if fusion
+            .merged
+            .iter()
+            .any(|[a, b]| self.batch.value(first, a) != self.batch.value(first, b))
+        {
             return None;
         }
         let (&last, others) = members.split_last()?;

@@ -63,7 +63,11 @@ impl Signal {
     }
 
     /// Wakes a task when the signal ends, unless the task is one that the signal is waiting for.
-    pub fn wake_at_end(self: &Arc<Self>, subscription: &mut Subscription, waker: &Waker) -> Result<()> {
+    pub fn wake_at_end(
+        self: &Arc<Self>,
+        subscription: &mut Subscription,
+        waker: &Waker,
+    ) -> Result<()> {
         drop(deadlock::block_on(self)?);
         subscription.renew(self, waker);
         self.hurry();

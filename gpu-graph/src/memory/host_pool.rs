@@ -87,7 +87,8 @@ impl HostPool {
     /// A block with unspecified contents.
     pub fn take(self: &Arc<Self>, len: usize) -> Result<HostBlock> {
         let is_small = len <= LARGEST_IN_SLAB;
-        let capacity = if is_small { len.next_power_of_two().max(ALIGNMENT) } else { size_class(len) };
+        let capacity =
+            if is_small { len.next_power_of_two().max(ALIGNMENT) } else { size_class(len) };
         let block = |piece| HostBlock { piece, len, capacity, pool: self.clone() };
         let mut idle = lock(&self.idle);
         if let Some(piece) = idle.by_capacity.get_mut(&capacity).and_then(Vec::pop) {
@@ -118,7 +119,8 @@ impl HostPool {
 
     fn slab(&self, bytes: usize) -> Result<Piece> {
         // Where pinning fails, ordinary memory still works; transfers are just slower.
-        let pinned = self.queue.clone().and_then(|queue| Pinned::new(&self.context, queue, bytes).ok());
+        let pinned =
+            self.queue.clone().and_then(|queue| Pinned::new(&self.context, queue, bytes).ok());
         if let Some(pinned) = pinned.filter(|pinned| pinned.start.addr().get() % ALIGNMENT == 0) {
             let start = pinned.start;
             // SAFETY: the mapping is writable and `bytes` long, and nothing else knows it yet.
@@ -142,7 +144,8 @@ impl HostPool {
         while idle.bytes > MOST_IDLE_BYTES {
             // Other sizes go first: they are the ones that a steady program has left behind.
             let mut sizes = idle.by_capacity.iter().rev().filter(|(_, pieces)| !pieces.is_empty());
-            let size = sizes.find(|(size, _)| **size != capacity).map_or(capacity, |(&size, _)| size);
+            let size =
+                sizes.find(|(size, _)| **size != capacity).map_or(capacity, |(&size, _)| size);
             evicted.extend(idle.by_capacity.get_mut(&size).and_then(Vec::pop));
             idle.bytes -= size;
         }

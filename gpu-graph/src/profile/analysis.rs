@@ -52,7 +52,8 @@ impl Profile {
     /// The sum of the commands' times, and the time during which any ran.
     fn device_time(&self) -> Option<(Duration, Duration)> {
         let samples = self.stages.iter().flat_map(|stage| &stage.samples);
-        let mut spans: Vec<_> = samples.filter_map(|sample| sample.lane.and(sample.span())).collect();
+        let mut spans: Vec<_> =
+            samples.filter_map(|sample| sample.lane.and(sample.span())).collect();
         spans.sort_unstable();
         let [mut sum, mut busy, mut reached] = [Duration::ZERO; 3];
         for (start, end) in spans {

@@ -86,7 +86,11 @@ impl Profile {
         arrows.collect()
     }
 
-    pub(super) fn trace_events(&self, at: &mut Placement, lane_of: impl Fn(usize) -> usize) -> Vec<Value> {
+    pub(super) fn trace_events(
+        &self,
+        at: &mut Placement,
+        lane_of: impl Fn(usize) -> usize,
+    ) -> Vec<Value> {
         const FIRST_HOST_THREAD: usize = 1000;
         let (pid, launch, slices) = (at.process, at.time, self.slices(at));
         let microseconds = |time: Duration| time.as_nanos() as f64 / 1e3;
@@ -95,8 +99,10 @@ impl Profile {
             Track::Host(number) => (FIRST_HOST_THREAD + number, track),
         };
         let name = json!({ "name": self.device });
-        let mut events = vec![json!({ "ph": "M", "name": "process_name", "pid": pid, "args": name })];
-        let threads: std::collections::BTreeMap<_, _> = slices.iter().map(|s| thread(s.track)).collect();
+        let mut events =
+            vec![json!({ "ph": "M", "name": "process_name", "pid": pid, "args": name })];
+        let threads: std::collections::BTreeMap<_, _> =
+            slices.iter().map(|s| thread(s.track)).collect();
         events.extend(threads.iter().map(|(tid, track)| {
             json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": track.name() } })
         }));

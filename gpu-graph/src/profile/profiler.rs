@@ -13,7 +13,7 @@ use crate::execution::{Batch, OpId, Point, Stages};
 const KEPT_ITERATIONS: u64 = 256;
 
 /// A host stage has three; every other stage is whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     Fetch,
     Whole,
@@ -77,7 +77,11 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    pub fn new(stages: &Arc<Stages>, context: &Arc<driver::Context>, launched: Instant) -> Box<Self> {
+    pub fn new(
+        stages: &Arc<Stages>,
+        context: &Arc<driver::Context>,
+        launched: Instant,
+    ) -> Box<Self> {
         // The library's own stages are unrelated, so only those that run are shown.
         let listed = stages.all.iter().enumerate().filter(|_| !stages.graph.is_empty());
         let rows = listed.filter_map(|(index, stage)| Some((stage.row?, Part::Whole, index)));
@@ -98,12 +102,14 @@ impl Profiler {
     pub fn register(&mut self, batch: &Batch) {
         batch.declared.iter().for_each(|(slot, _)| _ = self.histories.remove(slot));
         for (index, op) in batch.ops.iter().enumerate() {
-            let (id, stage, iteration) = (batch.id_of(index), &self.stages.all[op.stage], self.iterations[op.stage]);
+            let (id, stage, iteration) =
+                (batch.id_of(index), &self.stages.all[op.stage], self.iterations[op.stage]);
             self.iterations[op.stage] += 1;
             if iteration >= KEPT_ITERATIONS {
                 continue;
             }
-            let mut after: Vec<_> = stage.predecessors.iter().map(|&back| id - back as OpId).collect();
+            let mut after: Vec<_> =
+                stage.predecessors.iter().map(|&back| id - back as OpId).collect();
             let pass = batch.id_of(op.pass);
             for (usage, &slot) in stage.uses.iter().zip(batch.slots_of(op, stage)) {
                 let History { write, reads } = self.histories.entry(slot).or_default();
@@ -129,7 +135,8 @@ impl Profiler {
     }
 
     pub fn note_command(&mut self, batch: &Batch, index: usize, part: Part, command: Enqueued) {
-        self.pending.extend(self.row(batch, index, part).map(|row| (batch.id_of(index), row, command)));
+        self.pending
+            .extend(self.row(batch, index, part).map(|row| (batch.id_of(index), row, command)));
     }
 
     pub fn note_host(&mut self, batch: &Batch, index: usize, [queued, start, end]: [Instant; 3]) {
@@ -166,12 +173,17 @@ impl Profiler {
         if let Some(nanoseconds) = start.zip(end).and_then(|(start, end)| end.checked_sub(start)) {
             *total.duration.get_or_insert_default() += Duration::from_nanos(nanoseconds);
         }
-        self.kept.get_mut(&op).into_iter().zip([timing]).for_each(|(op, timing)| op.timings.push(timing));
+        self.kept
+            .get_mut(&op)
+            .into_iter()
+            .zip([timing])
+            .for_each(|(op, timing)| op.timings.push(timing));
     }
 
     pub fn finish(mut self) -> Profile {
         let elapsed = self.launched.elapsed();
-        let mut stages: Vec<_> = self.totals.iter().map(|(&row, total)| self.describe(row, total)).collect();
+        let mut stages: Vec<_> =
+            self.totals.iter().map(|(&row, total)| self.describe(row, total)).collect();
         let places: HashMap<_, _> = self.totals.keys().zip(0..).collect();
         let lanes = self.kept.values().flat_map(|op| &op.timings).filter_map(|timing| timing.lane);
         let queues = Vec::from_iter(lanes.collect::<BTreeSet<_>>());

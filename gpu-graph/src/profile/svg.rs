@@ -38,7 +38,8 @@ impl Profile {
     /// critical path has a dark outline, and each bar has its name and time as a tooltip.
     pub fn to_svg(&self) -> String {
         let slices = self.slices(&mut Placement::new(0));
-        let tracks = Vec::from_iter(slices.iter().map(|slice| slice.track).collect::<BTreeSet<_>>());
+        let tracks =
+            Vec::from_iter(slices.iter().map(|slice| slice.track).collect::<BTreeSet<_>>());
         let span = slices.iter().map(|slice| slice.end).max().unwrap_or(self.elapsed);
         let span = span.max(Duration::from_micros(1));
         let x = |at: Duration| LEFT + (WIDTH - LEFT - RIGHT) * at.div_duration_f64(span);
@@ -64,22 +65,29 @@ impl Profile {
             let (x1, y1, x2, y2) = (x(a.end), y(&a) + BAR / 2.0, x(b.start), y(&b) + BAR / 2.0);
             parts.push(format!(r##"<path d="M{x1:.1} {y1}L{x2:.1} {y2}" stroke="#888"/>"##));
         }
-        let critical: BTreeSet<_> = self.longest_chain().into_iter().flat_map(|chain| chain.1).collect();
+        let critical: BTreeSet<_> =
+            self.longest_chain().into_iter().flat_map(|chain| chain.1).collect();
         for slice in &slices {
             let stage = &self.stages[slice.id.0];
-            let (left, top, width) = (x(slice.start), y(slice), (x(slice.end) - x(slice.start)).max(1.0));
+            let (left, top, width) =
+                (x(slice.start), y(slice), (x(slice.end) - x(slice.start)).max(1.0));
             let outline = if critical.contains(&slice.id) { "#222" } else { "none" };
             let tooltip = escape(&format!("{}: {}", stage.name, time(slice.end - slice.start)));
             parts.push(format!(
                 r#"<rect x="{left:.1}" y="{top}" width="{width:.1}" height="{BAR}" fill="{}" stroke="{outline}"><title>{tooltip}</title></rect>"#,
                 class(stage.kind).1
             ));
-            parts.extend(shorten(&stage.name, width - 4.0).map(|name| text(left + 3.0, top + 15.0, &name)));
+            parts.extend(
+                shorten(&stage.name, width - 4.0).map(|name| text(left + 3.0, top + 15.0, &name)),
+            );
         }
-        let shown: BTreeSet<_> = slices.iter().map(|slice| class(self.stages[slice.id.0].kind)).collect();
+        let shown: BTreeSet<_> =
+            slices.iter().map(|slice| class(self.stages[slice.id.0].kind)).collect();
         for (place, (name, colour)) in shown.iter().enumerate() {
             let (left, top) = (LEFT + 100.0 * place as f64, bottom + 26.0);
-            parts.push(format!(r#"<rect x="{left}" y="{top}" width="12" height="12" fill="{colour}"/>"#));
+            parts.push(format!(
+                r#"<rect x="{left}" y="{top}" width="12" height="12" fill="{colour}"/>"#
+            ));
             parts.push(text(left + 16.0, top + 10.0, name));
         }
         parts.join("\n") + "\n</svg>\n"

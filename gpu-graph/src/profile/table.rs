@@ -30,7 +30,9 @@ pub(super) fn write_table<const N: usize>(
     let widths: [_; N] = std::array::from_fn(width);
     for row in &rows {
         let cells = row.iter().zip(widths).enumerate().filter_map(|(column, (cell, width))| {
-            width.map(|width| if column == 0 { format!("{cell:width$}") } else { format!("{cell:>width$}") })
+            width.map(|width| {
+                if column == 0 { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+            })
         });
         write!(f, "\n{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
     }
@@ -42,7 +44,8 @@ impl StageProfile {
         let lanes: BTreeSet<_> = self.samples.iter().map(|sample| sample.lane).collect();
         let lanes = lanes.iter().map(|lane| lane.map_or("host".into(), |lane| lane.to_string()));
         let positive = self.duration.filter(|duration| !duration.is_zero());
-        let rate = positive.filter(|_| self.bytes > 0).map(|d| self.bytes as f64 / d.as_secs_f64() / 1e9);
+        let rate =
+            positive.filter(|_| self.bytes > 0).map(|d| self.bytes as f64 / d.as_secs_f64() / 1e9);
         [
             self.name.clone(),
             if has_loops { self.count.to_string() } else { String::new() },
@@ -62,7 +65,8 @@ impl fmt::Display for Profile {
         let has_loops = self.stages.iter().any(|stage| stage.count > 1);
         let heading = ["stage", "runs", "start", "time", "share", "lane", "GB/s"];
         write_table(f, heading, self.stages.iter().map(|stage| stage.row(total, has_loops)))?;
-        let whole = self.longest_chain().zip(self.critical_path()).zip(self.overlap().zip(self.idle()));
+        let whole =
+            self.longest_chain().zip(self.critical_path()).zip(self.overlap().zip(self.idle()));
         let Some((((length, _), path), (overlap, idle))) = whole else {
             return f.write_str("\nno critical path: a stage ran more than 256 times");
         };

@@ -31,9 +31,8 @@ pub fn open_trace() -> Result<()> {
         let Some(path) = env::var_os("GPU_GRAPH_TRACE").filter(|path| !path.is_empty()) else {
             return Ok(None);
         };
-        let file = File::create(&path).and_then(|mut file| {
-            write!(file, "{{\"traceEvents\":[{ENDING}").map(|()| file)
-        });
+        let file = File::create(&path)
+            .and_then(|mut file| write!(file, "{{\"traceEvents\":[{ENDING}").map(|()| file));
         let file = file.map_err(|cause| {
             Error::invalid(format!("cannot write GPU_GRAPH_TRACE={}: {cause}", path.display()))
         })?;

@@ -1,15 +1,21 @@
 //! Gathers launches into one graph, and plans it as the macro would.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
+use std::sync::Arc;
 
 use gpu_graph_core::dag::{Access, Builder, Node, Reason};
+use gpu_graph_core::fusion;
 use gpu_graph_core::plan::Plan;
 
 use super::CapturedGraph;
+use crate::dag::FusionReport;
 use crate::execution::{
-    Action, Batch, BufferId, Declaration, Launch, Op, Progress, Stage, Stages, Until,
+    Action, Argument, Batch, BufferId, Call, Declaration, Launch, Op, Progress, Stage, Stages,
+    Until, Use,
 };
+use crate::fusion::Fuser;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// A captured loop is unrolled, so this is what stops an endless one.
@@ -56,7 +62,9 @@ impl Capture {
             let mut action = op.action.clone();
             match &mut action {
                 Action::Kernel { first_value, .. } => *first_value += shift,
-                Action::Fill { element, .. } => *element = element.start + shift..element.end + shift,
+                Action::Fill { element, .. } => {
+                    *element = element.start + shift..element.end + shift
+                }
                 _ => {}
             }
             self.batch.ops.push(Op { first_slot, action, ..Op::default() });
@@ -85,7 +93,7 @@ impl Capture {
         if *count == 1 { label } else { format!("{label}#{count}") }
     }
 
-    pub fn instantiate(mut self, context: &Context, name: &str) -> Result<CapturedGraph> {
+    pub fn instantiate(mut self, context: &Context, name: &str) -> CapturedGraph {
         let mut builder = Builder::default();
         for stage in &self.stages {
             let accesses = stage.uses.iter().map(|usage| Access {
@@ -101,12 +109,64 @@ impl Capture {
         }
         let dag = builder.finish().expect("every edge points to a later node");
         let plan = Plan::new(&dag);
-        let stages = Stage::lay_out(&plan, |node| self.stages[node].clone());
+        let mut stages = Stage::lay_out(&plan, |node| self.stages[node].clone());
         let mut ops = mem::take(&mut self.batch.ops);
         let planned = plan.steps.iter().enumerate();
         self.batch.ops =
             planned.map(|(stage, step)| Op { stage, ..mem::take(&mut ops[step.node]) }).collect();
-        let dag = crate::Dag::new(name, dag, Vec::new());
-        Ok(CapturedGraph::new(context, Stages::new(name, stages), self.batch, dag))
+        let report = self.fuse(context, &plan, &mut stages);
+        let dag = crate::Dag::new(name, dag, report);
+        CapturedGraph::new(context, Stages::new(name, stages), self.batch, dag)
+    }
+
+    /// The batch is in the plan's order by now.
+    fn fuse(&self, context: &Context, plan: &Plan, stages: &mut [Stage]) -> FusionReport {
+        let steps = plan.steps.iter().enumerate().map(|(index, step)| fusion::Step {
+            label: &self.stages[step.node].label,
+            node: step.node,
+            predecessors: step.predecessors().collect(),
+            buffers: self.stages[step.node].uses.iter().map(|usage| usage.buffer).collect(),
+            work: match self.fusible_work(index, &self.stages[step.node]) {
+                // An upload over a buffer that earlier stages use is no mere input.
+                fusion::Work::Upload if step.predecessors().next().is_some() => fusion::Work::Other,
+                work => work,
+            },
+        });
+        let steps: Vec<_> = steps.collect();
+        let grouping = fusion::group(&steps, |slot| self.batch.declared[slot].1.shared.is_none());
+        let (mut fuser, mut report) = (Fuser::default(), FusionReport::default());
+        fuser.add(context, 0, &steps, &grouping.groups);
+        fuser.finish(context, stages);
+        report.add(
+            &grouping,
+            |step| steps[step].label.into(),
+            |slot| self.buffer_names[slot].clone(),
+        );
+        report
+    }
+
+    fn fusible_work(&self, index: usize, stage: &Stage) -> fusion::Work<'_> {
+        let (size, Call { kernel, arguments }) = match (&self.batch.ops[index].action, &stage.call)
+        {
+            (Action::Kernel { size, .. }, Some(call)) => (size, call),
+            (Action::Upload(_), _) => return fusion::Work::Upload,
+            _ => return fusion::Work::Other,
+        };
+        let arguments = arguments.iter().map(|argument| match argument {
+            &Argument::Memory { use_index, .. } => {
+                let Use { buffer: id, writes, .. } = stage.uses[use_index];
+                fusion::Operand::Buffer { id, name: &self.buffer_names[id], writes }
+            }
+            Argument::Value(at) | Argument::Local(at) => {
+                let hasher = BuildHasherDefault::<DefaultHasher>::default();
+                fusion::Operand::Value(hasher.hash_one(self.batch.value(index, at)))
+            }
+        });
+        fusion::Work::Kernel(fusion::Launch {
+            program: Arc::as_ptr(&kernel.program).addr(),
+            body: kernel.body,
+            range: (size.dimensions == 1).then(|| format!("{size:?}")),
+            arguments: arguments.collect(),
+        })
     }
 }

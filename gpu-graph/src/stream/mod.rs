@@ -186,7 +186,8 @@ impl Stream {
     pub fn is_complete(&self) -> bool {
         let Some(last) = lock(&self.0.last).clone() else { return true };
         // A cancelled run may end before those in front of it.
-        let is_cancelled = || matches!(last.outcome(), Some(Err(e)) if e.kind() == ErrorKind::Cancelled);
+        let is_cancelled =
+            || matches!(last.outcome(), Some(Err(e)) if e.kind() == ErrorKind::Cancelled);
         last.has_ended() && (!is_cancelled() || self.0.mark(false).has_ended())
     }
 
@@ -229,7 +230,7 @@ impl Stream {
         let capture = capture.ok_or_else(|| Error::new(ErrorKind::Capture, message()))?;
         lock(&self.0.context.0.streams).captures += 1;
         tracing::debug!(stream = self.name(), "capture ended");
-        capture.instantiate(&self.0.context, self.name())
+        Ok(capture.instantiate(&self.0.context, self.name()))
     }
 
     fn put(&self, step: Step) -> Result<Arc<Signal>> {

@@ -113,7 +113,8 @@ channels! {
 
 impl Format {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        let with = |channels| ChannelType::ALL.iter().map(move |&channel| Self { channel, channels });
+        let with =
+            |channels| ChannelType::ALL.iter().map(move |&channel| Self { channel, channels });
         [1, 2, 4].into_iter().flat_map(with)
     }
 

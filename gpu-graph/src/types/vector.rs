@@ -31,9 +31,9 @@ macro_rules! vector {
         impl $name {
             /// The vector with these components.
             pub const fn new(components: [$ty; $lanes]) -> Self {
-                let mut vector: Self = bytemuck::zeroed();
-                vector.0.split_at_mut($lanes).0.copy_from_slice(&components);
-                vector
+                let mut room = [components[0]; $room];
+                room.split_at_mut($lanes).0.copy_from_slice(&components);
+                Self(room)
             }
         }
 

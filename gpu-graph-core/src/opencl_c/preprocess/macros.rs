@@ -48,6 +48,11 @@ impl<'a> Macros<'a> {
         self.entry(name).is_some_and(|entry| entry.definition.is_some())
     }
 
+    /// The symbols of all macros.
+    pub fn defined(&self) -> impl Iterator<Item = usize> {
+        (0..self.table.len()).filter(|&symbol| self.table[symbol].definition.is_some())
+    }
+
     fn entry(&self, name: &Token) -> Option<&Entry<'a>> {
         if name.is_identifier() { self.table.get(name.symbol) } else { None }
     }
@@ -146,7 +151,10 @@ impl<'a> Preprocessor<'_, 'a> {
                 out.push(self.files.lexer.token(&self.macros.counter.to_string(), name));
                 self.macros.counter += 1;
             }
-            "_Pragma" => _ = self.arguments(&name, usize::MAX)?,
+            "_Pragma" => {
+                let operands = self.arguments(&name, usize::MAX)?.into_iter().flatten();
+                operands.for_each(|operand| self.note_pragma(&operand));
+            }
             "defined" if self.macros.in_condition => {
                 out.push(name);
                 while let Some(operand) = self.next_unexpanded()? {

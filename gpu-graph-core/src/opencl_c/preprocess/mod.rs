@@ -6,6 +6,7 @@ mod macros;
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use super::elementwise::Ending;
 use super::files::{File, Files};
 use super::lexer::{Kind, Token, spell};
 use super::{Constant, Error, limits};
@@ -45,6 +46,7 @@ pub(super) struct Preprocessor<'p, 'a> {
     pub inclusions: Vec<Inclusion>,
     /// Whether some name was pasted from a constant whose value is unknown.
     pub pasted_unknown: bool,
+    sets_contraction: bool,
 }
 
 impl<'p, 'a> Preprocessor<'p, 'a> {
@@ -59,6 +61,7 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
             assumptions: given,
             inclusions: Vec::new(),
             pasted_unknown: false,
+            sets_contraction: false,
         }
     }
 
@@ -71,6 +74,10 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
             self.expand_into(&mut output)?;
         }
         Ok(output)
+    }
+
+    pub fn ending(&self) -> Ending {
+        Ending { macros: self.macros.defined().collect(), sets_contraction: self.sets_contraction }
     }
 
     fn error(&self, at: &Token, message: impl Into<String>) -> Error {
@@ -132,8 +139,16 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
                 self.once.insert(name.file);
                 Ok(())
             }
+            "pragma" => {
+                self.note_pragma(operands);
+                Ok(())
+            }
             _ => Ok(()),
         }
+    }
+
+    fn note_pragma(&mut self, operands: &[Token]) {
+        self.sets_contraction |= spell(operands).to_lowercase().contains("contract");
     }
 
     fn include(&mut self, line: usize, at: &Token<'a>, target: &[Token<'a>]) -> Result<(), Error> {

@@ -1,0 +1,108 @@
+//! Adds to the model in the order of the text, opening and closing segments as needed.
+
+use std::collections::HashMap;
+
+use quote::ToTokens;
+use syn::Expr;
+
+use super::Checker;
+use crate::model::{Expression, Instruction, Item, Meaning, Node, Segment, Work};
+use crate::tokens::{identity, text_of};
+
+/// What is open at the end of the model.
+#[derive(Default)]
+pub struct Cursor {
+    in_segment: bool,
+    /// Where the instructions and expressions that no item runs yet start.
+    instructions: usize,
+    expressions: usize,
+    /// No Rust statement comes between those expressions, so equal ones share an evaluator.
+    known: HashMap<String, usize>,
+}
+
+impl<'a> Checker<'a> {
+    /// The open segment, which it opens if there is none.
+    pub(super) fn segment(&mut self) -> usize {
+        if !std::mem::replace(&mut self.cursor.in_segment, true) {
+            let segment = self.model.segments.len();
+            self.model.segments.push(Segment::default());
+            self.scope().items.push(Item::Begin(segment));
+        }
+        self.model.segments.len() - 1
+    }
+
+    /// Adds an item after the instructions so far.
+    pub(super) fn item(&mut self, item: Item<'a>) {
+        let instructions = self.cursor.instructions..self.model.instructions.len();
+        let expressions = self.cursor.expressions..self.model.expressions.len();
+        (self.cursor.instructions, self.cursor.expressions) = (instructions.end, expressions.end);
+        self.cursor.known.clear();
+        if !instructions.is_empty() {
+            self.scope().items.push(Item::Run { instructions, expressions });
+        }
+        self.scope().items.push(item);
+    }
+
+    pub(super) fn end_segment(&mut self) {
+        if std::mem::take(&mut self.cursor.in_segment) {
+            self.item(Item::End);
+        }
+    }
+
+    pub(super) fn instruct(&mut self, instruction: Instruction) {
+        self.segment();
+        self.model.instructions.push(instruction);
+    }
+
+    /// Adds a node that no segment runs.
+    pub(super) fn outline_node(
+        &mut self,
+        label: String,
+        uses: Vec<(usize, bool)>,
+        work: Work<'a>,
+    ) -> usize {
+        let blocks = self.scopes.iter().filter_map(|scope| scope.block).collect();
+        self.model.nodes.push(Node { label, blocks, uses, after: Vec::new(), work });
+        self.model.nodes.len() - 1
+    }
+
+    pub(super) fn node(
+        &mut self,
+        label: String,
+        uses: Vec<(usize, bool)>,
+        work: Work<'a>,
+    ) -> usize {
+        let segment = self.segment();
+        uses.iter().for_each(|&(buffer, writes)| self.touch(buffer, writes));
+        let node = self.outline_node(label, uses, work);
+        self.model.segments[segment].nodes.push(node);
+        self.instruct(Instruction::Stage(node));
+        node
+    }
+
+    pub(super) fn expression(&mut self, source: impl ToTokens, meaning: Meaning<'a>) -> usize {
+        let kind = match &meaning {
+            Meaning::Integer(_) => Some("integer".into()),
+            Meaning::Expected(_, expectation) => Some(expectation.to_string()),
+            Meaning::Typed(_, ty) => Some(ty.to_string()),
+            Meaning::Literal(_) | Meaning::Unknown(_) => Some("unknown".into()),
+            _ => None,
+        };
+        let next = self.model.expressions.len();
+        let key = kind.map(|kind: String| format!("{kind} {}", identity(&source)));
+        let number = key.map_or(next, |key| *self.cursor.known.entry(key).or_insert(next));
+        if number == next {
+            self.model.expressions.push(Expression { text: text_of(source), meaning });
+        }
+        number
+    }
+
+    pub(super) fn sizes(&mut self, sizes: &'a [Expr]) -> Vec<usize> {
+        sizes.iter().map(|size| self.size(size)).collect()
+    }
+
+    pub(super) fn size(&mut self, size: &'a Expr) -> usize {
+        self.refuse_buffer(size);
+        self.expression(size, Meaning::Integer(size))
+    }
+}

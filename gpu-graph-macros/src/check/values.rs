@@ -1,0 +1,127 @@
+//! Gives a kernel's by-value argument the type of its parameter.
+//!
+//! Where the macro can see an argument's type it reports a mismatch itself, together with the
+//! graph's other errors. Elsewhere it leaves an expectation for rustc.
+
+use gpu_graph_core::opencl_c::{Data, Form, Number, Scalar};
+use quote::{ToTokens, format_ident};
+use syn::spanned::Spanned;
+use syn::{Expr, Lit, Type};
+
+use super::Checker;
+use super::call::Slot;
+use super::programs::describe;
+use super::scope::Named;
+use crate::model::{Expectation, Meaning, Takes};
+use crate::tokens::{as_literal, as_name, bare, is_integer, name_of, primitive};
+
+const ANY_INTEGER: &str = "{integer}";
+const ANY_FLOAT: &str = "{float}";
+
+impl<'a> Checker<'a> {
+    pub(super) fn unknown_value(&self, expr: &'a Expr) -> Meaning<'a> {
+        if is_float_literal(expr) { Meaning::Literal(expr) } else { Meaning::Unknown(expr) }
+    }
+
+    pub(super) fn typed_value(&mut self, expr: &'a Expr, slot: Slot) -> Meaning<'a> {
+        let takes = match (slot.parameter.form, slot.parameter.data) {
+            (Form::Sampler, _) => Takes::Type("Sampler".into(), None),
+            (_, Data::Number(Number { scalar: Scalar::Half, lanes: 1 }))
+                if is_float_literal(expr) =>
+            {
+                return Meaning::Literal(expr);
+            }
+            (_, Data::Number(Number { scalar, lanes: 1 })) if scalar.is_float() => {
+                Takes::Type(scalar.rust_name().into(), None)
+            }
+            (_, Data::Number(Number { lanes: 1, .. })) => Takes::Integer,
+            (_, Data::Number(number)) => {
+                let name = number.to_string();
+                let array =
+                    (number.lanes != 3).then(|| (number.scalar.rust_name().into(), number.lanes));
+                Takes::Type(name[..1].to_uppercase() + &name[1..], array)
+            }
+            (_, Data::Record(size)) => Takes::Bytes(size),
+            (_, Data::Any | Data::Unknown { .. }) => return self.unknown_value(expr),
+        };
+        match (&takes, self.visible_type(expr)) {
+            (Takes::Integer, Some(name)) if is_integer(&name) || name == ANY_INTEGER => {
+                return Meaning::Integer(expr);
+            }
+            (Takes::Integer, None) if matches!(bare(expr), Expr::Binary(_)) => {
+                return Meaning::Integer(expr);
+            }
+            (Takes::Type(wanted, _), Some(name))
+                if *wanted == name || (name == ANY_FLOAT && matches!(&**wanted, "f32" | "f64")) =>
+            {
+                return Meaning::Typed(expr, format_ident!("{wanted}").into_token_stream());
+            }
+            (_, Some(name)) => self.error(expr, slot.mismatch(&wrong_type(&takes, &name))),
+            (Takes::Bytes(_), None) => {
+                if let Some(ty) = self.declared_type(expr) {
+                    self.check_element(ty, "this is", expr.span(), slot);
+                }
+            }
+            (_, None) => {}
+        }
+        let expectation =
+            Expectation { takes, message: slot.takes(), signature: describe(slot.signature) };
+        let next = self.model.expectations.len();
+        let number = *self.expectations.entry(expectation.clone()).or_insert(next);
+        self.model.expectations.extend((number == next).then_some(expectation));
+        Meaning::Expected(expr, number)
+    }
+
+    fn declared_type(&self, expr: &'a Expr) -> Option<&'a Type> {
+        if let Expr::Cast(cast) = bare(expr) {
+            return Some(&cast.ty);
+        }
+        match self.lookup(&name_of(as_name(expr)?))? {
+            Named::Value(_, ty) => ty,
+            Named::Constant(ty) => Some(ty),
+            Named::Buffer(_) | Named::Event => None,
+        }
+    }
+
+    /// The primitive type that an expression plainly has.
+    fn visible_type(&self, expr: &'a Expr) -> Option<String> {
+        let (suffix, otherwise) = match as_literal(expr) {
+            Some(Lit::Int(literal)) => (literal.suffix(), ANY_INTEGER),
+            Some(Lit::Float(literal)) => (literal.suffix(), ANY_FLOAT),
+            Some(Lit::Bool(_)) => ("", "bool"),
+            _ => return primitive(self.declared_type(expr)?),
+        };
+        Some(if suffix.is_empty() { otherwise } else { suffix }.into())
+    }
+}
+
+fn wrong_type(takes: &Takes, given: &str) -> String {
+    let given_text = match given {
+        ANY_INTEGER => "an integer".into(),
+        ANY_FLOAT => "a floating-point number".into(),
+        name => format!("of type `{name}`"),
+    };
+    let help = match takes {
+        Takes::Type(wanted, _)
+            if given == ANY_INTEGER && matches!(&**wanted, "f16" | "f32" | "f64") =>
+        {
+            "write it with a decimal point".into()
+        }
+        Takes::Type(wanted, _) if matches!(&**wanted, "f32" | "f64") => {
+            format!("convert it with `as {wanted}`")
+        }
+        Takes::Type(wanted, _) => format!("pass a `gpu_graph::types::{wanted}`"),
+        Takes::Integer => "pass any integer".into(),
+        Takes::Bytes(size) => format!("pass a `Pod` struct of {size} bytes"),
+    };
+    format!("this is {given_text}\nhelp: {help}")
+}
+
+fn is_float_literal(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Binary(binary) => is_float_literal(&binary.left) && is_float_literal(&binary.right),
+        other => {
+            matches!(as_literal(other), Some(Lit::Float(literal)) if literal.suffix().is_empty())
+        }
+    }
+}

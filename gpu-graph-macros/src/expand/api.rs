@@ -1,0 +1,256 @@
+//! The types and methods that a graph's users see.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::Ident;
+
+use super::local;
+use crate::model::Model;
+use crate::syntax::{Content, Graph, Output, Passing};
+use crate::tokens::name_of;
+
+fn output_name(graph: &Graph) -> Ident {
+    format_ident!("{}Output", graph.name)
+}
+
+fn field_type(result: &Output) -> TokenStream {
+    match &result.content {
+        Content::Array(array) => {
+            let element = &array.element;
+            quote!(::gpu_graph::HostBuffer<#element>)
+        }
+        Content::Value(ty) => quote!(#ty),
+    }
+}
+
+pub fn types(graph: &Graph, model: Option<&Model>) -> TokenStream {
+    let Graph { attributes, visibility, name, .. } = graph;
+    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let (output, outline) = (output_name(graph), model.map(outline).unwrap_or_default());
+    let output_doc = format!("The results of one run of [`{name}`].");
+    let fields = graph.results.iter().map(|result| {
+        let (Output { attributes, name, .. }, ty) = (result, field_type(result));
+        let fallback =
+            attributes.is_empty().then(|| format!("The result `{}`.", name_of(name))).into_iter();
+        quote!(#(#attributes)* #(#[doc = #fallback])* pub #name: #ty)
+    });
+    quote! {
+        #(#attributes)*
+        #[doc = #outline]
+        #[allow(dead_code)]
+        #visibility struct #name<__Profiling = ()> {
+            graph: ::gpu_graph::__private::Graph,
+            profiling: ::core::marker::PhantomData<fn() -> __Profiling>,
+        }
+
+        #(#conditions)*
+        #[doc = #output_doc]
+        #[allow(dead_code)]
+        #visibility struct #output<__Profiling = ()> {
+            #(#fields,)*
+            __profile: __Profiling,
+        }
+    }
+}
+
+fn outline(model: &Model) -> String {
+    let rows = model.outline.iter().map(|(label, earlier)| {
+        let earlier: Vec<_> = earlier.iter().map(|label| format!("`{label}`")).collect();
+        format!("| `{label}` | {} |\n", earlier.join(", "))
+    });
+    format!("\n# Stages\n\n| Stage | Waits for |\n|---|---|\n{}", rows.collect::<String>())
+}
+
+pub fn methods(graph: &Graph) -> TokenStream {
+    let (name, output, unsafety) = (&graph.name, output_name(graph), graph.unsafety);
+    let context = Ident::new("context", proc_macro2::Span::mixed_site());
+    let builder = local("builder");
+    let open: Vec<_> = graph.constants().filter(|constant| constant.value.is_none()).collect();
+    let (constants, types): (Vec<_>, Vec<_>) = open.iter().map(|c| (&c.name, &c.ty)).unzip();
+    let names: Vec<_> = graph.parameters.iter().map(|parameter| &parameter.name).collect();
+    let parameters = graph.parameters.iter().map(|parameter| {
+        let name = &parameter.name;
+        match &parameter.passing {
+            Passing::Slice(array) => {
+                let element = &array.element;
+                quote!(#name: &[#element])
+            }
+            Passing::Value { ty, .. }
+            | Passing::HostBuffer { ty, .. }
+            | Passing::Resident { ty, .. }
+            | Passing::Event(ty) => {
+                quote!(#name: #ty)
+            }
+        }
+    });
+    let parameters = quote!(#(#parameters),*);
+    let safety = unsafety.map(|_| {
+        quote!(#[doc = "\n# Safety\n\nThe arguments must meet the conditions in the graph's own documentation."])
+    });
+    let (start, traits) = (start(graph, &parameters), traits(graph));
+    quote! {
+        impl #name {
+            /// Builds the graph's kernels for a device.
+            ///
+            /// # Errors
+            ///
+            /// If the driver cannot build them, or they do not match their calls on this device.
+            pub fn new(#context: &::gpu_graph::Context, #(#constants: #types),*) -> ::gpu_graph::Result<Self> {
+                let graph = __g::Graph::new(#context, Self::__definition(), |#builder| Self::__build(#builder, #(#constants),*))?;
+                ::core::result::Result::Ok(Self { graph, profiling: ::core::marker::PhantomData })
+            }
+
+            /// The stages and their dependencies, as compiled.
+            #[must_use]
+            pub fn dag() -> ::gpu_graph::Dag {
+                Self::__definition().dag()
+            }
+
+            /// The same graph, with runs that have a `profile()`.
+            #[must_use]
+            pub fn profiled(&self) -> #name<::gpu_graph::Profile> {
+                #name { graph: ::core::clone::Clone::clone(&self.graph), profiling: ::core::marker::PhantomData }
+            }
+        }
+
+        impl<__Profiling: ::gpu_graph::Profiling> #name<__Profiling> {
+            /// The same graph, launching on `stream`.
+            #[must_use]
+            pub fn on(&self, stream: &::gpu_graph::Stream) -> Self {
+                Self { graph: self.graph.on(stream), profiling: ::core::marker::PhantomData }
+            }
+
+            /// Launches the graph and waits for it.
+            ///
+            /// # Errors
+            ///
+            /// If an argument is wrong, or with the error of the first stage that fails.
+            #safety
+            pub #unsafety fn run(&self, #parameters) -> ::gpu_graph::Result<#output<__Profiling>> {
+                self.__start(true, #(#names),*)?.wait()
+            }
+
+            /// Starts a run, and returns without waiting for the device or for any event.
+            ///
+            /// # Errors
+            ///
+            /// If an argument is wrong. Nothing has been queued then.
+            #safety
+            pub #unsafety fn launch(&self, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output<__Profiling>>> {
+                self.__start(false, #(#names),*)
+            }
+
+            #start
+        }
+
+        impl #output<::gpu_graph::Profile> {
+            /// Where the run's time went.
+            #[must_use]
+            pub fn profile(&self) -> &::gpu_graph::Profile {
+                &self.__profile
+            }
+        }
+
+        #traits
+    }
+}
+
+fn traits(graph: &Graph) -> TokenStream {
+    let (name, output) = (&graph.name, output_name(graph));
+    let fields = graph.results.iter().map(|result| &result.name);
+    let labels = fields.clone().map(name_of);
+    let types = graph.results.iter().map(field_type);
+    quote! {
+        impl<__Profiling> ::core::clone::Clone for #name<__Profiling> {
+            fn clone(&self) -> Self {
+                Self { graph: ::core::clone::Clone::clone(&self.graph), profiling: ::core::marker::PhantomData }
+            }
+        }
+
+        impl<__Profiling> ::core::fmt::Debug for #name<__Profiling> {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                f.debug_struct(::core::stringify!(#name)).finish_non_exhaustive()
+            }
+        }
+
+        // `for<'a>` keeps a bound that does not hold from being an error.
+        impl<__Profiling> ::core::fmt::Debug for #output<__Profiling>
+        where #(for<'a> #types: ::core::fmt::Debug,)*
+        {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                f.debug_struct(::core::stringify!(#output))#(.field(#labels, &self.#fields))*.finish()
+            }
+        }
+    }
+}
+
+/// Takes what the launch borrows, runs the body, and gives its results their types back.
+fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
+    let (name, output) = (&graph.name, output_name(graph));
+    let [recorder, built, is_awaited, results, profile] =
+        ["recorder", "built", "is_awaited", "results", "profile"].map(local);
+    let (mut prepared, mut passed) = (Vec::new(), Vec::new());
+    for parameter in &graph.parameters {
+        let (name, text) = (&parameter.name, name_of(&parameter.name));
+        let taken = match &parameter.passing {
+            Passing::Value { .. } => None,
+            Passing::Slice(_) => Some(quote!(#recorder.slice(#name)?)),
+            Passing::HostBuffer { .. } => Some(quote!(#recorder.host_buffer(#name)?)),
+            Passing::Event(_) => {
+                Some(quote!(<::gpu_graph::Event as ::core::clone::Clone>::clone(#name)))
+            }
+            Passing::Resident { array, is_mut, .. } => {
+                let method = if array.dimensions == 1 { quote!(buffer) } else { quote!(image) };
+                let reads = quote!(#recorder.#method(#text, #name, #is_mut)?);
+                Some(if *is_mut { quote!(__g::Writes(#reads)) } else { reads })
+            }
+        };
+        prepared.extend(taken.map(|taken| quote!(let #name = #taken;)));
+        passed.push(if let Passing::Event(_) = parameter.passing {
+            quote!(&#name)
+        } else {
+            quote!(#name)
+        });
+    }
+    let (mut places, mut collected, mut types, mut fields) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (number, result) in graph.results.iter().enumerate() {
+        let (place, field, ty) =
+            (local(&format!("result{number}")), &result.name, field_type(result));
+        let index = syn::Index::from(number);
+        if let Content::Array(_) = result.content {
+            places.push(quote!(let #place = #recorder.result();));
+            passed.push(quote!(__g::Writes(#place)));
+            // SAFETY: `Run` hands the buffer out only once the run has succeeded.
+            collected.push(quote!(unsafe { #recorder.take_result(#place) }));
+            types.push(ty);
+            fields.push(quote!(#field: #results.#index));
+        } else {
+            places.push(quote!(let mut #place = ::core::option::Option::None;));
+            passed.push(quote!(__g::Outlet::Launch(&mut #place)));
+            collected.push(quote!(#place));
+            types.push(quote!(::core::option::Option<#ty>));
+            fields.push(quote!(#field: #results.#index?));
+        }
+    }
+    quote! {
+        #[allow(unused_mut)]
+        fn __start(&self, #is_awaited: bool, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output<__Profiling>>> {
+            self.graph.launch(
+                [__Profiling::IS_ON, #is_awaited],
+                |mut #recorder, #built| {
+                    #(#prepared)*
+                    ::core::result::Result::Ok(async move {
+                        #(#places)*
+                        #name::__body(&mut #recorder, #built.site(), (#(#passed,)*)).await?;
+                        ::core::result::Result::<(#(#types,)*), __g::Fault>::Ok((#(#collected,)*))
+                    })
+                },
+                |#results, #profile| {
+                    let #results: (#(#types,)*) = *#results.downcast().ok()?;
+                    ::core::option::Option::Some(#output { #(#fields,)* __profile: __Profiling::from_run(#profile)? })
+                },
+            )
+        }
+    }
+}

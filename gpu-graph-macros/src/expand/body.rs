@@ -1,0 +1,319 @@
+//! The code that runs at each launch, and that other graphs call.
+
+use std::collections::HashSet;
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+
+use super::{arithmetic, content, local, pointing_at};
+use crate::model::{Code, Item, Meaning, Model, Passed, Role, Takes, Work};
+use crate::syntax::{Const, Content, Graph, Passing};
+use crate::tokens::{mentions, name_of};
+
+/// The constants that are only known in `new`: its parameters, and what is computed from them.
+fn late_constants(graph: &Graph) -> Vec<&Const> {
+    let mut late = HashSet::new();
+    let (open, valued): (Vec<_>, Vec<_>) = graph.constants().partition(|c| c.value.is_none());
+    let is_late = |constant: &&Const| {
+        let is_late = constant
+            .value
+            .as_ref()
+            .is_none_or(|value| mentions(value).any(|name| late.contains(&name)));
+        is_late && late.insert(name_of(&constant.name))
+    };
+    open.into_iter().chain(valued).filter(is_late).collect()
+}
+
+pub fn constants(graph: &Graph) -> TokenStream {
+    let late = late_constants(graph);
+    let items = graph.constants().map(|constant @ Const { name, ty, value }| {
+        // A variable may shadow a function, but not a constant of the user's with the same name.
+        let is_late = late.iter().any(|&other| std::ptr::eq(other, constant));
+        if is_late { quote!(fn #name() {}) } else { quote!(const #name: #ty = #value;) }
+    });
+    items.collect()
+}
+
+pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
+    let (name, unsafety) = (&graph.name, graph.unsafety);
+    let [builder, recorder, site] = ["builder", "recorder", "site"].map(local);
+    let open = graph
+        .constants()
+        .filter(|c| c.value.is_none())
+        .map(|Const { name, ty, .. }| quote!(#name: #ty));
+    let arguments = arguments(graph);
+    let (patterns, types) = (arguments.iter().map(|a| &a.pattern), arguments.iter().map(|a| &a.ty));
+    let tuple = quote!((#(#types,)*));
+    let (declared, converted) =
+        (arguments.iter().map(|a| &a.declared), arguments.iter().map(|a| &a.converted));
+    let stub = || quote!(::core::unreachable!());
+    let definition = model.map_or_else(stub, |_| quote!(&__DEFINITION));
+    let (build, body) =
+        (model.map_or_else(stub, |m| build(graph, m)), model.map_or_else(stub, |m| body(graph, m)));
+    quote! {
+        #[doc(hidden)]
+        impl #name {
+            pub fn __definition() -> &'static __g::Definition {
+                #definition
+            }
+
+            pub fn __build(#builder: &mut __g::Builder<'_>, #(#open),*) -> ::gpu_graph::Result<__g::Part> {
+                #build
+            }
+
+            /// Has a subgraph's arity, so that rustc's errors about a call make sense.
+            #[allow(clippy::missing_safety_doc, clippy::unused_unit, clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
+            pub #unsafety fn __call<'a>(#(#declared),*) -> #tuple {
+                (#(#converted,)*)
+            }
+
+            #[allow(clippy::extra_unused_lifetimes, clippy::needless_lifetimes, clippy::unused_async)]
+            pub async fn __body<'a>(
+                #recorder: &mut __g::Recorder,
+                #site: __g::Site<'_>,
+                (#(#patterns,)*): #tuple,
+            ) -> ::core::result::Result<__g::Left, __g::Fault> {
+                #body
+            }
+        }
+    }
+}
+
+/// A parameter or result, as `__body` takes it and as `__call` makes it.
+struct Argument {
+    pattern: TokenStream,
+    ty: TokenStream,
+    declared: TokenStream,
+    converted: TokenStream,
+}
+
+fn arguments(graph: &Graph) -> Vec<Argument> {
+    let plain = |name: &syn::Ident, pattern, ty: TokenStream| Argument {
+        pattern,
+        declared: quote!(#name: #ty),
+        converted: quote!(#name),
+        ty,
+    };
+    let parameters = graph.parameters.iter().map(|parameter| {
+        let (name, content) = (&parameter.name, parameter.passing.array().map(content));
+        match &parameter.passing {
+            Passing::Value { ty, mutability } => {
+                plain(name, quote!(#mutability #name), quote!(#ty))
+            }
+            Passing::Event(_) => plain(name, quote!(#name), quote!(&'a ::gpu_graph::Event)),
+            Passing::Resident { is_mut: true, .. } => {
+                plain(name, quote!(__g::Writes(#name)), quote!(__g::Writes<#content>))
+            }
+            _ => plain(name, quote!(#name), quote!(__g::Reads<#content>)),
+        }
+    });
+    let results = graph.results.iter().enumerate().map(|(number, result)| {
+        let place = local(&format!("result{number}"));
+        match &result.content {
+            Content::Array(array) => {
+                let content = content(array);
+                plain(&place, quote!(__g::Writes(#place)), quote!(__g::Writes<#content>))
+            }
+            Content::Value(ty) => Argument {
+                pattern: quote!(#place),
+                ty: quote!(__g::Outlet<'a, #ty>),
+                declared: quote!(#place: &'a mut #ty),
+                converted: quote!(__g::Outlet::Variable(#place)),
+            },
+        }
+    });
+    parameters.chain(results).collect()
+}
+
+fn build(graph: &Graph, model: &Model) -> TokenStream {
+    let [builder, node, defines, callee] = ["builder", "node", "defines", "callee"].map(local);
+    let late = late_constants(graph);
+    let computed = late.iter().filter_map(|Const { name, ty, value }| {
+        value.as_ref().map(|value| quote!(let #name: #ty = #value;))
+    });
+    let stored = late.iter().map(|constant| &constant.name);
+    let spelled = graph.constants().map(|Const { name, ty, .. }| {
+        let text = name_of(name);
+        quote!((#text, <#ty as __g::Constant>::spell(#name)))
+    });
+    let callees = model.nodes.iter().enumerate().filter_map(|(number, node)| match node.work {
+        Work::Subgraph { path, constants, .. } => {
+            Some(quote!(#number => #path::__build(#builder, #(#constants),*),))
+        }
+        _ => None,
+    });
+    quote! {
+        #(#computed)*
+        let #defines = [#(#spelled),*];
+        #[allow(unused_braces, clippy::match_single_binding)]
+        let #callee = |#node: usize, #builder: &mut __g::Builder<'_>| match #node {
+            #(#callees)*
+            _ => ::core::unreachable!(),
+        };
+        // SAFETY: this is the macro's own definition, and the author wrote `unsafe kernels`.
+        unsafe { #builder.part(&__DEFINITION, (#(#stored,)*), &#defines, &#callee) }
+    }
+}
+
+fn body(graph: &Graph, model: &Model) -> TokenStream {
+    let [recorder, site, frame] = ["recorder", "site", "frame"].map(local);
+    let (names, types): (Vec<_>, Vec<_>) =
+        late_constants(graph).iter().map(|c| (&c.name, &c.ty)).unzip();
+    let constants = (!names.is_empty()).then(
+        || quote!(#[allow(unused_variables)] let (#(#names,)*): (#(#types,)*) = #site.constants();),
+    );
+    let result = |place: usize| local(&format!("result{}", place - graph.parameters.len()));
+    let bound = model.buffers.iter().enumerate().filter_map(|(number, buffer)| {
+        let given = match buffer.role {
+            Role::Parameter(place) => graph.parameters[place].name.clone(),
+            Role::Result(place) => result(place),
+            Role::Scratch | Role::Token => return None,
+        };
+        Some(quote!(#frame.bind(#number, #given);))
+    });
+    let outputs = (graph.parameters.len()..).zip(&graph.results);
+    let values = outputs.filter(|(_, output)| matches!(output.content, Content::Value(_))).map(
+        |(place, output)| {
+            let (outlet, name) = (result(place), &output.name);
+            quote!(#outlet.set(#name);)
+        },
+    );
+    let items = items(&model.body, model);
+    quote! {
+        #constants
+        #[allow(unused_mut)]
+        let mut #frame = __g::Frame::new(#recorder, #site);
+        #(#bound)*
+        #items
+        #(#values)*
+        ::core::result::Result::Ok(#frame.leave())
+    }
+}
+
+fn items(list: &[Item], model: &Model) -> TokenStream {
+    let [frame, number, place] = ["frame", "number", "place"].map(local);
+    let each = list.iter().map(|item| match item {
+        Item::Begin(segment) => quote!(#frame.begin(#segment);),
+        Item::End => quote!(#frame.end();),
+        Item::Run { instructions, expressions } => {
+            let (start, end) = (instructions.start, instructions.end);
+            let values =
+                model.expressions[expressions.clone()].iter().map(|e| evaluate(&e.meaning, model));
+            let numbers = expressions.clone();
+            quote! {
+                #frame.run(#start..#end, &mut |#number| match #number {
+                    #(#numbers => #values,)*
+                    _ => ::core::unreachable!(),
+                })?;
+            }
+        }
+        Item::Name(name, buffer) => {
+            let content = model.buffers[*buffer].array.map(content);
+            quote!(#[allow(unused_variables)] let #name = #frame.reads::<#content>(#buffer);)
+        }
+        Item::Rust(tokens) => quote!(#tokens),
+        Item::Expect => {
+            quote!(let #place = <__g::ReadBack<_> as ::core::default::Default>::default();)
+        }
+        Item::ReadBack(node, target) => quote!(#target #frame.read_back(#node, #place).await?;),
+        Item::Call { node, unsafety, arguments, span } => {
+            call(*node, *unsafety, arguments, *span, model)
+        }
+        Item::Block { heading, is_loop, body } => {
+            let (pass, body) = (is_loop.then(|| quote!(#frame.pass().await?;)), items(body, model));
+            quote!(#heading { #pass #body })
+        }
+    });
+    each.collect()
+}
+
+fn call(
+    node: usize,
+    unsafety: Option<syn::Token![unsafe]>,
+    arguments: &[Passed],
+    span: proc_macro2::Span,
+    model: &Model,
+) -> TokenStream {
+    let Work::Subgraph { path, .. } = model.nodes[node].work else { return TokenStream::new() };
+    let [frame, recorder, site, passed] = ["frame", "recorder", "site", "passed"].map(local);
+    let mut borrows = Vec::new();
+    let arguments = arguments.iter().enumerate().map(|(position, argument)| match *argument {
+        Passed::Value(expr) => quote!(#expr),
+        Passed::Buffer { buffer, writes, span } => {
+            let (content, mut name) =
+                (model.buffers[buffer].array.map(content), local(&format!("buffer{position}")));
+            let method = if writes { quote!(writes) } else { quote!(reads) };
+            borrows.push(quote!(let #name = #frame.#method::<#content>(#buffer);));
+            name.set_span(name.span().located_at(span));
+            quote!(#name)
+        }
+    });
+    let arguments: Vec<_> = arguments.collect();
+    let mut call = quote_spanned!(pointing_at(span)=> #path::__call(#(#arguments),*));
+    if let Some(unsafety) = unsafety {
+        call = quote_spanned!(unsafety.span=> #unsafety { #call });
+    }
+    quote! {{
+        #(#borrows)*
+        let #passed = #call;
+        let (#recorder, #site) = #frame.callee(#node);
+        #path::__body(#recorder, #site, #passed).await?;
+    };}
+}
+
+fn evaluate(meaning: &Meaning, model: &Model) -> TokenStream {
+    let value = match meaning {
+        Meaning::Integer(expr) => {
+            let exact = arithmetic::integer(expr);
+            return quote!(__g::Value::integer(#exact));
+        }
+        Meaning::Expected(expr, expectation) => {
+            let is_integer = model.expectations[*expectation].takes == Takes::Integer;
+            let expr = if is_integer { arithmetic::integer(expr) } else { quote!(#expr) };
+            let expectation = format_ident!("__Argument{expectation}");
+            return quote!(#expectation::value(#expr));
+        }
+        Meaning::Unknown(expr) => {
+            let value = arithmetic::any(expr);
+            return quote!(__g::Lift::of(&(#value)).argument());
+        }
+        Meaning::Condition(expr) => {
+            let condition = arithmetic::condition(expr);
+            quote!(__g::Value::Truth(#condition))
+        }
+        Meaning::Typed(expr, ty) => quote!(__g::Value::data::<#ty>(#expr)),
+        Meaning::Literal(expr) => quote!(__g::Value::Literal(#expr)),
+        Meaning::Zero(ty) => quote!(__g::Value::data::<#ty>(__g::Zeroable::zeroed())),
+        Meaning::Event(name) => quote!(__g::Value::Event(::core::clone::Clone::clone(#name))),
+        Meaning::Code(code) => closure(code),
+    };
+    quote!(::core::result::Result::Ok(#value))
+}
+
+fn closure(Code { block, parts, captures, raw, reads_back }: &Code) -> TokenStream {
+    let [lent, place, value] = ["lent", "place", "value"].map(local);
+    let queue = raw.map(|(_, queue)| quote!(let #queue = #lent.handle();));
+    let parts = parts.iter().map(|(part, element)| {
+        let (name, mutability) = (&part.buffer, part.is_mut.then(|| quote!(mut)));
+        match raw {
+            Some(_) => quote!(let #name = #lent.handle();),
+            None => quote!(let #name: &#mutability [#element] = #lent.slice();),
+        }
+    });
+    let unsafety = raw.map(|(unsafety, _)| unsafety);
+    let (make, ty) = if *reads_back {
+        (quote!(#place.code), quote!(_))
+    } else {
+        (quote!(__g::Value::code), quote!(()))
+    };
+    quote! {{
+        #(#[allow(unused_variables)] let #captures = ::core::clone::Clone::clone(&#captures);)*
+        #make(move |#lent| {
+            #queue
+            #(#[allow(unused_variables)] #parts)*
+            #[allow(unused_braces, clippy::let_unit_value)]
+            let #value: #ty = #unsafety #block;
+            ::core::result::Result::Ok(#value)
+        })
+    }}
+}

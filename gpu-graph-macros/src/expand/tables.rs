@@ -1,0 +1,185 @@
+//! The graph's `Definition`. Tables compile many times faster than the same facts as code.
+
+use gpu_graph_core::fusion::{self, Body, Formal};
+use gpu_graph_core::opencl_c::{Data, Form, Number};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::element;
+use crate::model::{
+    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Program, Role, Segment, Work,
+};
+use crate::syntax::Graph;
+use crate::tokens::name_of;
+
+pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
+    let name = name_of(&graph.name);
+    let (programs, kernels) =
+        (model.programs.iter().map(program), model.kernels.iter().map(kernel));
+    let (buffers, nodes) = (model.buffers.iter().map(buffer), model.nodes.iter().map(node));
+    let (segments, instructions) =
+        (model.segments.iter().map(segment), model.instructions.iter().map(instruction));
+    let (blocks, expressions) =
+        (&model.blocks, model.expressions.iter().map(|expression| &expression.text));
+    let files = model
+        .programs
+        .iter()
+        .flat_map(|program| &program.read.files)
+        .filter_map(|path| path.to_str());
+    quote! {
+        // These make Cargo rebuild when a file changes.
+        #(const _: &[u8] = ::core::include_bytes!(#files);)*
+
+        static __DEFINITION: __g::Definition = __g::Definition {
+            name: #name,
+            programs: &[#(#programs),*],
+            kernels: &[#(#kernels),*],
+            buffers: &[#(#buffers),*],
+            nodes: &[#(#nodes),*],
+            blocks: &[#(#blocks),*],
+            segments: &[#(#segments),*],
+            instructions: &[#(#instructions),*],
+            expressions: &[#(#expressions),*],
+        };
+    }
+}
+
+fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+    value.map_or(quote!(__g::None), |value| quote!(__g::Some(#value)))
+}
+
+/// A variant of one of the core's enums, by its `Debug` name.
+fn variant(value: impl std::fmt::Debug) -> syn::Ident {
+    format_ident!("{}", format!("{value:?}"))
+}
+
+fn program(Program { name, read }: &Program) -> TokenStream {
+    let (text, options) = (&read.text, &read.options);
+    quote!(__g::ProgramRow { name: #name, text: #text, options: #options })
+}
+
+fn kernel(Kernel { program, name, parameters, body }: &Kernel) -> TokenStream {
+    let parameters = parameters.iter().map(|&(form, content)| {
+        let form = match form {
+            Form::Pointer(space) => {
+                let space = variant(space);
+                quote!(Pointer(__g::Space::#space))
+            }
+            other => quote::ToTokens::into_token_stream(variant(other)),
+        };
+        let content = data(content);
+        quote!((__g::Form::#form, #content))
+    });
+    let body = match body {
+        Err(obstacle) => quote!(::core::result::Result::Err(#obstacle)),
+        Ok(Body { text, formals, has_loops }) => {
+            let formals = formals.iter().map(formal);
+            quote!(::core::result::Result::Ok(&__g::StaticBody { text: #text, formals: &[#(#formals),*], has_loops: #has_loops }))
+        }
+    };
+    quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body })
+}
+
+fn formal(Formal { before, name, after, role }: &Formal) -> TokenStream {
+    let role = match role {
+        fusion::Role::OwnNumber(element) => quote!(OwnNumber(#element)),
+        fusion::Role::Own(element) => quote!(Own(#element)),
+        fusion::Role::Global => quote!(Global),
+        fusion::Role::Other(size) => quote!(Other(#size)),
+    };
+    quote!(__g::Formal { before: #before, name: #name, after: #after, role: __g::Role::#role })
+}
+
+pub fn data(data: Data) -> TokenStream {
+    match data {
+        Data::Number(Number { scalar, lanes }) => {
+            let scalar = variant(scalar);
+            quote!(__g::Data::Number(__g::Number { scalar: __g::Scalar::#scalar, lanes: #lanes }))
+        }
+        Data::Record(size) => quote!(__g::Data::Record(#size)),
+        Data::Any => quote!(__g::Data::Any),
+        Data::Unknown { scalar } => quote!(__g::Data::Unknown { scalar: #scalar }),
+    }
+}
+
+fn buffer(Buffer { name, array, role, may_swap }: &Buffer) -> TokenStream {
+    let element = element(array.map_or(&syn::parse_quote!(()), |array| &array.element));
+    let image = option(array.filter(|array| array.dimensions > 1).map(|array| {
+        let (pixel, dimensions) = (&array.element, array.dimensions);
+        quote!((<#pixel as ::gpu_graph::types::Pixel>::FORMAT, #dimensions))
+    }));
+    let role = match role {
+        Role::Parameter(place) => quote!(Parameter(#place)),
+        Role::Result(place) => quote!(Result(#place)),
+        Role::Scratch => quote!(Scratch),
+        Role::Token => quote!(Token),
+    };
+    quote!(__g::BufferRow { name: #name, element: #element, image: #image, role: __g::BufferRole::#role, may_swap: #may_swap })
+}
+
+fn node(Node { label, blocks, uses, after, work }: &Node) -> TokenStream {
+    let (uses, work) =
+        (uses.iter().map(|(buffer, writes)| quote!((#buffer, #writes))), self::work(work));
+    quote!(__g::Node { label: #label, blocks: &[#(#blocks),*], uses: &[#(#uses),*], after: &[#(#after),*], work: __g::Work::#work })
+}
+
+fn bounds(bounds: &Bounds) -> TokenStream {
+    let [start, end] = bounds.map(option);
+    quote!([#start, #end])
+}
+
+fn work(work: &Work) -> TokenStream {
+    match work {
+        Work::Kernel { kernel, global, local, arguments } => {
+            let arguments = arguments.iter().map(|operand| match operand {
+                Operand::Buffer => quote!(__g::Operand::Buffer),
+                Operand::Value(value) => quote!(__g::Operand::Value(#value)),
+                Operand::Local(ty, count) => {
+                    let element = element(ty);
+                    quote!(__g::Operand::Local(#element, #count))
+                }
+            });
+            quote!(Kernel { kernel: #kernel, global: &[#(#global),*], local: &[#(#local),*], arguments: &[#(#arguments),*] })
+        }
+        Work::Upload => quote!(Upload),
+        Work::Download => quote!(Download),
+        Work::Swap => quote!(Swap),
+        Work::Fence => quote!(Fence),
+        Work::Gate(event) => quote!(Gate(#event)),
+        Work::Raw(buffers, code) => quote!(Raw(#buffers, #code)),
+        Work::Fill(range, value) => {
+            let range = bounds(range);
+            quote!(Fill(#range, #value))
+        }
+        Work::Copy(from, to) => {
+            let (from, to) = (bounds(from), bounds(to));
+            quote!(Copy(#from, #to))
+        }
+        Work::Host(ranges, code) => {
+            let ranges = ranges.iter().map(bounds);
+            quote!(Host(&[#(#ranges),*], #code))
+        }
+        Work::Subgraph { path, arguments, fence, .. } => {
+            let (arguments, fence) = (arguments.iter().copied().map(option), option(*fence));
+            quote!(Subgraph { definition: #path::__definition, arguments: &[#(#arguments),*], fence: #fence })
+        }
+    }
+}
+
+fn segment(Segment { nodes, plan, seals, closes, private }: &Segment) -> TokenStream {
+    let steps = plan.iter().flat_map(|plan| &plan.steps).map(|step| {
+        let (node, lane, predecessors) = (nodes[step.node], step.lane, step.predecessors());
+        quote!((#node, #lane, &[#(#predecessors),*]))
+    });
+    quote!(__g::Segment { steps: &[#(#steps),*], seals: &[#(#seals),*], closes: &[#(#closes),*], private: &[#(#private),*] })
+}
+
+fn instruction(instruction: &Instruction) -> TokenStream {
+    match instruction {
+        Instruction::Require(condition) => quote!(__g::Instruction::Require(#condition)),
+        Instruction::Declare(buffer, sizes) => {
+            quote!(__g::Instruction::Declare(#buffer, &[#(#sizes),*]))
+        }
+        Instruction::Stage(node) => quote!(__g::Instruction::Stage(#node)),
+    }
+}

@@ -1,0 +1,137 @@
+//! A graph's name, parameters and results.
+
+use syn::parse::ParseStream;
+use syn::{
+    Attribute, Error, GenericArgument, Ident, PathArguments, Result, Token, Type, braced,
+    bracketed, parenthesized, token,
+};
+
+use super::{expect_end, keyword, list, list_until_semicolon, statement};
+use crate::syntax::{Array, Content, Graph, Output, Parameter, Passing};
+use crate::tokens::bare_type;
+
+pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
+    let attributes = input.call(Attribute::parse_outer)?;
+    let (visibility, unsafety) = (input.parse()?, input.parse()?);
+    if !input.peek(keyword::graph) {
+        return Err(input.error("expected `graph Name(parameters) -> (results) { stages }`"));
+    }
+    input.parse::<keyword::graph>()?;
+    let name = input.parse()?;
+    if input.peek(Token![<]) {
+        return Err(input.error("a graph cannot be generic; wrap it in `macro_rules!` instead"));
+    }
+    let inside;
+    parenthesized!(inside in input);
+    let parameters = list(&inside, parameter)?;
+    let mut results = Vec::new();
+    if input.parse::<Option<Token![->]>>()?.is_some() {
+        if !input.peek(token::Paren) {
+            return Err(input.error("results have names: write `-> (name: [T; n])`"));
+        }
+        let inside;
+        parenthesized!(inside in input);
+        results = list(&inside, output)?;
+    }
+    let inside;
+    braced!(inside in input);
+    let body = statement::block(&inside, errors);
+    Ok(Graph { attributes, visibility, unsafety, name, parameters, results, body })
+}
+
+fn parameter(input: ParseStream) -> Result<Parameter> {
+    input.call(Attribute::parse_outer)?;
+    let (mutability, name): (Option<Token![mut]>, Ident) = (input.parse()?, input.parse()?);
+    input.parse::<Token![:]>()?;
+    let ahead = input.fork();
+    if ahead.parse::<Token![&]>().is_ok() {
+        let borrow: Option<Token![mut]> = ahead.parse()?;
+        if starts_array(&ahead) {
+            if let Some(borrow) = borrow {
+                let message = "a graph cannot write to a host slice, since it outlives the borrow; \
+                               declare a result, or take `&mut Buffer<T>`";
+                return Err(Error::new_spanned(borrow, message));
+            }
+            input.parse::<Token![&]>()?;
+            return Ok(Parameter { name, passing: Passing::Slice(array(input)?) });
+        }
+    }
+    let ty: Type = input.parse()?;
+    let (target, borrow) = match bare_type(&ty) {
+        Type::Reference(borrow) => (&*borrow.elem, Some(borrow)),
+        owned => (owned, None),
+    };
+    let of = |element, dimensions| Array { element, dimensions, sizes: Vec::new() };
+    let is_mut = borrow.is_some_and(|borrow| borrow.mutability.is_some());
+    let passing = match (last_segment(target), borrow) {
+        (Some((kind, Some(element))), None) if kind == "HostBuffer" => {
+            Passing::HostBuffer { array: of(element, 1), ty }
+        }
+        (Some((kind, Some(element))), _) if matches!(&*kind, "Buffer" | "Image2d" | "Image3d") => {
+            if borrow.is_none() {
+                return Err(Error::new_spanned(
+                    ty,
+                    format!("borrow it: `&{kind}<T>` or `&mut {kind}<T>`"),
+                ));
+            }
+            let dimensions =
+                1 + ["Buffer", "Image2d", "Image3d"].iter().take_while(|&&k| k != kind).count();
+            Passing::Resident { array: of(element, dimensions), ty, is_mut }
+        }
+        (Some((kind, None)), Some(_)) if kind == "Event" => Passing::Event(ty),
+        (_, Some(borrow)) if borrow.lifetime.is_none() => {
+            let message = "a run outlives the call, so it can only borrow a slice, a `Buffer`, an \
+                           image or an `Event`; pass this by value";
+            return Err(Error::new_spanned(ty, message));
+        }
+        _ => Passing::Value { ty, mutability },
+    };
+    Ok(Parameter { name, passing })
+}
+
+/// A path's last name, with its first type argument.
+fn last_segment(ty: &Type) -> Option<(String, Option<Type>)> {
+    let Type::Path(path) = bare_type(ty) else { return None };
+    let last = path.path.segments.last()?;
+    let argument = match &last.arguments {
+        PathArguments::AngleBracketed(arguments) => match arguments.args.first() {
+            Some(GenericArgument::Type(element)) => Some(element.clone()),
+            _ => None,
+        },
+        _ => None,
+    };
+    Some((last.ident.to_string(), argument))
+}
+
+fn output(input: ParseStream) -> Result<Output> {
+    let (attributes, name) = (input.call(Attribute::parse_outer)?, input.parse()?);
+    input.parse::<Token![:]>()?;
+    let content = if starts_array(input) {
+        Content::Array(array(input)?)
+    } else {
+        Content::Value(input.parse()?)
+    };
+    Ok(Output { attributes, name, content })
+}
+
+pub fn starts_array(input: ParseStream) -> bool {
+    let is_image = input.peek(keyword::image2d) || input.peek(keyword::image3d);
+    input.peek(token::Bracket) || (is_image && input.peek2(token::Bracket))
+}
+
+pub fn array(input: ParseStream) -> Result<Array> {
+    let (dimensions, form) = match input.parse::<Option<Ident>>()? {
+        None => (1, "a buffer has one size, as in `[T; w * h]`; an image is `image2d[P; w, h]`"),
+        Some(image) if image == "image2d" => (2, "a 2D image has two sizes: `image2d[P; w, h]`"),
+        Some(_) => (3, "a 3D image has three sizes: `image3d[P; w, h, d]`"),
+    };
+    let inside;
+    let brackets = bracketed!(inside in input);
+    let (element, semicolon): (Type, Option<Token![;]>) = (inside.parse()?, inside.parse()?);
+    let sizes = if semicolon.is_some() { list_until_semicolon(&inside)? } else { Vec::new() };
+    expect_end(&inside)?;
+    if semicolon.is_some() && sizes.len() != dimensions {
+        return Err(Error::new(brackets.span.join(), form));
+    }
+    Ok(Array { element, dimensions, sizes })
+}

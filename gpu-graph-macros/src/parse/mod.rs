@@ -1,0 +1,65 @@
+//! Tokens to [`syntax`](crate::syntax). A bad statement is reported and skipped, so that the rest
+//! are still read.
+
+mod header;
+mod stage;
+mod statement;
+
+use proc_macro2::TokenStream;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Error, Result, Token};
+
+use crate::syntax::Graph;
+
+mod keyword {
+    syn::custom_keyword!(after);
+    syn::custom_keyword!(graph);
+    syn::custom_keyword!(host);
+    syn::custom_keyword!(image2d);
+    syn::custom_keyword!(image3d);
+    syn::custom_keyword!(inline);
+    syn::custom_keyword!(kernels);
+    syn::custom_keyword!(local);
+    syn::custom_keyword!(options);
+    syn::custom_keyword!(raw);
+    syn::custom_keyword!(require);
+    syn::custom_keyword!(stage);
+}
+
+/// Each graph whose heading could be read, with the errors in its body; then any other error.
+pub fn graphs(tokens: TokenStream) -> (Vec<(Graph, Vec<Error>)>, Option<Error>) {
+    let mut graphs = Vec::new();
+    let parser = |input: ParseStream| {
+        loop {
+            let mut errors = Vec::new();
+            graphs.push((header::graph(input, &mut errors)?, errors));
+            if input.is_empty() {
+                return Ok(());
+            }
+        }
+    };
+    let error = parser.parse2(tokens).err();
+    (graphs, error)
+}
+
+/// Items between commas, to the end of the input.
+fn list<T>(input: ParseStream, item: fn(ParseStream) -> Result<T>) -> Result<Vec<T>> {
+    Ok(Punctuated::<T, Token![,]>::parse_terminated_with(input, item)?.into_iter().collect())
+}
+
+/// Items between commas, up to a semicolon or the end of the input.
+fn list_until_semicolon<T: Parse>(input: ParseStream) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    while !(input.is_empty() || input.peek(Token![;])) {
+        items.push(input.parse()?);
+        if !(input.is_empty() || input.peek(Token![;])) {
+            input.parse::<Token![,]>()?;
+        }
+    }
+    Ok(items)
+}
+
+fn expect_end(input: ParseStream) -> Result<()> {
+    if input.is_empty() { Ok(()) } else { Err(input.error("unexpected token")) }
+}

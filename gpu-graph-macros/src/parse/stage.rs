@@ -1,0 +1,205 @@
+//! Kernel calls, built-in stages and subgraph calls.
+
+use proc_macro2::Delimiter;
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::spanned::Spanned;
+use syn::{
+    Error, Expr, Ident, Path, PathArguments, RangeLimits, Result, Token, bracketed, parenthesized,
+    parse_quote, token,
+};
+
+use super::{expect_end, keyword, list, list_until_semicolon};
+use crate::syntax::{Argument, Launch, Part, Stage, Target, Work};
+use crate::tokens::{as_name, bare, name_of};
+
+pub fn starts(input: ParseStream) -> bool {
+    let is_labelled = input.peek(keyword::stage) && input.peek2(Ident);
+    let is_unsafe = input.peek(Token![unsafe]) && !input.peek2(token::Brace);
+    let ahead = input.fork();
+    // Rust code has no reason to call a capitalised name and drop the value.
+    let is_call = path_with_constants(&ahead).is_ok_and(|(path, _)| {
+        let is_built_in = path.get_ident().is_some_and(|name| is_built_in(&name.to_string()));
+        (is_built_in || path.segments.last().is_some_and(|last| is_type(&last.ident)))
+            && ahead.peek(token::Paren)
+    });
+    let is_raw = input.peek(keyword::raw) && input.peek2(token::Paren) && input.peek3(token::Brace);
+    is_labelled || is_unsafe || is_call || is_raw || starts_kernel(input)
+}
+
+fn is_type(name: &Ident) -> bool {
+    name_of(name).starts_with(char::is_uppercase)
+}
+
+fn is_built_in(name: &str) -> bool {
+    matches!(name, "fill" | "copy" | "swap" | "host")
+}
+
+fn starts_kernel(input: ParseStream) -> bool {
+    input.peek(Ident) && input.peek2(token::Bracket) && input.peek3(token::Paren)
+}
+
+pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
+    let mut label = None;
+    if input.peek(keyword::stage) && input.peek2(Ident) {
+        input.parse::<keyword::stage>()?;
+        label = Some(input.parse()?);
+        input.parse::<Token![=]>()?;
+    }
+    let unsafety: Option<Token![unsafe]> = input.parse()?;
+    let span = input.span();
+    let work = match unsafety {
+        Some(unsafety) if input.peek(keyword::raw) => raw(input, unsafety)?,
+        None if input.peek(keyword::raw) && input.peek2(token::Paren) => {
+            return Err(
+                input.error("write `unsafe raw(..)`: the library cannot check what its code does")
+            );
+        }
+        None if input.peek(Ident) && input.peek2(token::Bracket) => Work::Kernel(launch(input)?),
+        None if input
+            .fork()
+            .call(Ident::parse_any)
+            .is_ok_and(|name| is_built_in(&name.to_string())) =>
+        {
+            built_in(input, target)?
+        }
+        _ => {
+            let (path, constants) = path_with_constants(input)?;
+            if path.get_ident().is_some_and(|name| !is_type(name)) {
+                let name = path.to_token_stream();
+                let message = format!("a kernel needs its global size, as in `{name}[n](..)`");
+                return Err(Error::new(span, message));
+            }
+            let inside;
+            parenthesized!(inside in input);
+            Work::Subgraph { unsafety, path, constants, arguments: list(&inside, Expr::parse)? }
+        }
+    };
+    let mut after = Vec::new();
+    if input.parse::<Option<keyword::after>>()?.is_some() {
+        after.push(input.parse()?);
+        while input.parse::<Option<Token![,]>>()?.is_some() && input.peek(Ident) {
+            after.push(input.parse()?);
+        }
+    }
+    Ok(Stage { label, work, after, span })
+}
+
+/// `path::Other::<16, N>`, as the path and the arguments.
+fn path_with_constants(input: ParseStream) -> Result<(Path, Vec<proc_macro2::TokenStream>)> {
+    let mut path: Path = input.parse()?;
+    let arguments = path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments));
+    let constants = match arguments {
+        Some(PathArguments::AngleBracketed(list)) => {
+            list.args.iter().map(ToTokens::to_token_stream).collect()
+        }
+        _ => Vec::new(),
+    };
+    Ok((path, constants))
+}
+
+fn launch(input: ParseStream) -> Result<Launch> {
+    let (kernel, sizes, inside);
+    kernel = input.parse()?;
+    let brackets = bracketed!(sizes in input).span.join();
+    let global = list_until_semicolon(&sizes)?;
+    let has_local = sizes.parse::<Option<Token![;]>>()?.is_some();
+    let local = list_until_semicolon(&sizes)?;
+    expect_end(&sizes)?;
+    if !(1..=3).contains(&global.len()) {
+        return Err(Error::new(brackets, "a kernel runs over one, two or three global sizes"));
+    }
+    if has_local && local.len() != global.len() {
+        let (global, local) = (global.len(), local.len());
+        let message =
+            format!("each global size needs a local one, but this has {global} and {local}");
+        return Err(Error::new(brackets, message));
+    }
+    let parentheses = parenthesized!(inside in input).span.join();
+    Ok(Launch { kernel, global, local, arguments: list(&inside, argument)?, parentheses })
+}
+
+fn argument(input: ParseStream) -> Result<Argument> {
+    // `local[i]` may be an element of the user's own array.
+    let next = input.cursor().ident().and_then(|(_, rest)| rest.group(Delimiter::Bracket));
+    let mut indexed = next.into_iter().flat_map(|(inside, ..)| inside.token_stream());
+    if !(input.peek(keyword::local) && indexed.any(|token| token.to_string() == ";")) {
+        return input.parse().map(Argument::Other);
+    }
+    let (keyword, inside);
+    keyword = input.parse()?;
+    bracketed!(inside in input);
+    let (element, _, count): (_, Token![;], _) =
+        (inside.parse()?, inside.parse()?, inside.parse()?);
+    expect_end(&inside).map(|()| Argument::Local { keyword, element, count })
+}
+
+fn built_in(input: ParseStream, target: Option<Target>) -> Result<Work> {
+    let (name, inside): (Ident, _);
+    name = input.parse()?;
+    let span = parenthesized!(inside in input).span.join();
+    let arguments = list(&inside, Expr::parse)?;
+    let whole = |expr| {
+        let part = part(expr, false)?;
+        let message = "`swap` exchanges whole buffers";
+        if part.start.is_some() || part.end.is_some() {
+            Err(Error::new_spanned(expr, message))
+        } else {
+            Ok(part.buffer)
+        }
+    };
+    match (name.to_string().as_str(), &arguments[..]) {
+        ("fill", [buffer, value]) => Ok(Work::Fill(part(buffer, false)?, value.clone())),
+        ("fill", _) => Err(Error::new(span, "expected `fill(buffer, value)`")),
+        ("copy", [from, to]) => Ok(Work::Copy(part(from, false)?, part(to, false)?)),
+        ("copy", _) => Err(Error::new(span, "expected `copy(from, to)`")),
+        ("swap", [a, b]) => Ok(Work::Swap(whole(a)?, whole(b)?)),
+        ("swap", _) => Err(Error::new(span, "expected `swap(a, b)`")),
+        _ => Ok(Work::Host { parts: borrowed_parts(&arguments)?, code: input.parse()?, target }),
+    }
+}
+
+fn raw(input: ParseStream, unsafety: Token![unsafe]) -> Result<Work> {
+    let inside;
+    input.parse::<keyword::raw>()?;
+    let span = parenthesized!(inside in input).span.join();
+    let arguments = list(&inside, Expr::parse)?;
+    let queue = arguments.first().and_then(as_name).cloned();
+    let message = "name the queue first, as in `raw(queue, &x, &mut y)`";
+    let queue = queue.ok_or_else(|| Error::new(span, message))?;
+    Ok(Work::Raw { unsafety, queue, parts: borrowed_parts(&arguments[1..])?, code: input.parse()? })
+}
+
+fn borrowed_parts(arguments: &[Expr]) -> Result<Vec<Part>> {
+    arguments.iter().map(|argument| part(argument, true)).collect()
+}
+
+/// `x` or `x[a..b]`, after `&` or `&mut`.
+fn part(expr: &Expr, needs_borrow: bool) -> Result<Part> {
+    let (place, is_mut) = match bare(expr) {
+        Expr::Reference(borrow) => (bare(&borrow.expr), borrow.mutability.is_some()),
+        _ if needs_borrow => {
+            return Err(Error::new(expr.span(), "say how the code uses this: `&x` or `&mut x`"));
+        }
+        place => (place, false),
+    };
+    let (buffer, range) = match place {
+        Expr::Index(indexed) => (as_name(&indexed.expr), Some(bare(&indexed.index))),
+        other => (as_name(other), None),
+    };
+    let message = "expected a buffer's name, or a range of it such as `x[a..b]`";
+    let buffer = buffer.ok_or_else(|| Error::new_spanned(place, message))?.clone();
+    let (start, end) = match range {
+        None => (None, None),
+        Some(Expr::Range(range)) => {
+            let end = range.end.as_deref().map(|end| match range.limits {
+                RangeLimits::HalfOpen(_) => end.clone(),
+                RangeLimits::Closed(_) => parse_quote!((#end) + 1),
+            });
+            (range.start.as_deref().cloned(), end)
+        }
+        Some(index) => return Err(Error::new_spanned(index, "expected a range, such as `0..1`")),
+    };
+    Ok(Part { buffer, is_mut, start, end })
+}

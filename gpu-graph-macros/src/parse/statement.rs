@@ -1,0 +1,252 @@
+//! The statements of a graph's body.
+
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::parse::discouraged::Speculative;
+use syn::parse::{Parse, ParseStream};
+use syn::{
+    Attribute, BinOp, Error, Expr, Ident, Label, Lifetime, Lit, LitStr, Pat, PatType, Result, Stmt,
+    Token, braced, token,
+};
+
+use super::header::{array, starts_array};
+use super::{keyword, list, stage};
+use crate::syntax::{Branch, Const, Kernels, Rust, Statement, Target};
+use crate::tokens::{as_name, bare, bindings};
+
+pub fn block(input: ParseStream, errors: &mut Vec<Error>) -> Vec<Statement> {
+    let mut statements = Vec::new();
+    while !input.is_empty() {
+        if input.parse::<Option<Token![;]>>().is_ok_and(|stray| stray.is_some()) {
+            continue;
+        }
+        let attempt = input.fork();
+        match statement(&attempt, errors) {
+            Ok(statement) => {
+                statements.push(statement);
+                input.advance_to(&attempt);
+            }
+            Err(error) => {
+                errors.push(error);
+                skip_statement(input);
+            }
+        }
+    }
+    statements
+}
+
+fn skip_statement(input: ParseStream) {
+    let ends_with_block = starts_control(input);
+    while let Ok(token) = input.parse() {
+        match token {
+            TokenTree::Punct(punct) if punct.as_char() == ';' => break,
+            TokenTree::Group(group) if group.delimiter() == Delimiter::Brace && ends_with_block => {
+                if !input.peek(Token![else]) {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn statement(input: ParseStream, errors: &mut Vec<Error>) -> Result<Statement> {
+    let attributes = input.call(Attribute::parse_outer)?;
+    if let Some(attribute) = attributes.iter().find(|attribute| !attribute.path().is_ident("doc")) {
+        return Err(Error::new_spanned(attribute, "a statement of a graph takes no attributes"));
+    }
+    if starts_control(input) {
+        return control(input, errors).map(Statement::Control);
+    }
+    let statement = if input.peek(keyword::kernels) && !stage::starts(input) {
+        return Err(input.error(
+            "write `unsafe kernels`: it is your promise that they stay within their buffers",
+        ));
+    } else if input.peek(Token![unsafe]) && input.peek2(keyword::kernels) {
+        Statement::Kernels(kernels(input)?)
+    } else if input.parse::<Option<Token![const]>>()?.is_some() {
+        let name = input.parse()?;
+        input.parse::<Token![:]>()?;
+        let (ty, equals): (_, Option<Token![=]>) = (input.parse()?, input.parse()?);
+        Statement::Const(Const { name, ty, value: equals.map(|_| input.parse()).transpose()? })
+    } else if input.peek(keyword::require) && !stage::starts(input) {
+        input.parse::<keyword::require>()?;
+        Statement::Require(input.parse()?)
+    } else if let Some(scratch) = scratch(input)? {
+        scratch
+    } else if let Some(target) = read_back_target(input) {
+        Statement::Stage(stage::stage(input, Some(target))?)
+    } else if stage::starts(input) {
+        Statement::Stage(stage::stage(input, None)?)
+    } else {
+        return rust(input).map(Statement::Rust);
+    };
+    // As in Rust, the last statement of a block may go without.
+    if !input.is_empty() {
+        input.parse::<Token![;]>()?;
+    }
+    Ok(statement)
+}
+
+fn kernels(input: ParseStream) -> Result<Kernels> {
+    let (unsafety, _): (_, keyword::kernels) = (input.parse()?, input.parse()?);
+    let is_inline = input.parse::<Option<keyword::inline>>()?.is_some();
+    let text = |input: ParseStream| {
+        let expr: Expr = input.parse()?;
+        match bare(&expr) {
+            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Ok(text.clone()),
+            Expr::Macro(call) => {
+                Ok(LitStr::new(&constant_text(&expr)?, call.mac.delimiter.span().join()))
+            }
+            _ => Err(Error::new_spanned(expr, "expected a string")),
+        }
+    };
+    let source = text(input)?;
+    let options = input.parse::<Option<keyword::options>>()?.map(|_| text(input)).transpose()?;
+    Ok(Kernels { unsafety, is_inline, source, options })
+}
+
+/// Other macros expand too late, but `macro_rules!` needs these two to put options together.
+fn constant_text(expr: &Expr) -> Result<String> {
+    match bare(expr) {
+        Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Ok(text.value()),
+        Expr::Lit(number) => Ok(number.to_token_stream().to_string()),
+        Expr::Macro(call) if call.mac.path.is_ident("stringify") => Ok(call.mac.tokens.to_string()),
+        Expr::Macro(call) if call.mac.path.is_ident("concat") => {
+            let parts = call.mac.parse_body_with(|input: ParseStream| list(input, Expr::parse))?;
+            parts.iter().map(constant_text).collect()
+        }
+        other => Err(Error::new_spanned(other, "expected a literal, `concat!` or `stringify!`")),
+    }
+}
+
+/// `let name: [T; n]`, with no value.
+fn scratch(input: ParseStream) -> Result<Option<Statement>> {
+    let ahead = input.fork();
+    let start = || {
+        (ahead.parse::<Token![let]>()?, ahead.parse::<Option<Token![mut]>>()?);
+        ahead.parse::<Ident>().and_then(|name| ahead.parse::<Token![:]>().map(|_| name))
+    };
+    let Some(name) = start().ok().filter(|_| starts_array(&ahead)) else { return Ok(None) };
+    if ahead.peek(token::Bracket) && ahead.peek2(Token![=]) {
+        return Ok(None);
+    }
+    let array = array(&ahead)?;
+    if array.sizes.is_empty() {
+        return Err(Error::new(name.span(), format!("`{name}` needs a size, as in `[T; n]`")));
+    }
+    input.advance_to(&ahead);
+    Ok(Some(Statement::Scratch(name, array)))
+}
+
+/// The `let v =`, `v =` or `v +=` in front of `host(..)`.
+fn read_back_target(input: ParseStream) -> Option<Target> {
+    let ahead = input.fork();
+    let target = if let Ok(keyword) = ahead.parse::<Token![let]>() {
+        let mut pattern = Pat::parse_single(&ahead).ok()?;
+        if let Ok(colon_token) = ahead.parse() {
+            let (pat, ty) = (Box::new(pattern), ahead.parse().ok()?);
+            pattern = Pat::Type(PatType { attrs: Vec::new(), pat, colon_token, ty });
+        }
+        let equals: Token![=] = ahead.parse().ok()?;
+        let name = bindings(&pattern).first().map(|&(name, _)| name.clone());
+        Target { tokens: quote!(#keyword #pattern #equals), name, binds: Some(pattern) }
+    } else {
+        let name: Ident = ahead.parse().ok()?;
+        let mut tokens = name.to_token_stream();
+        while let Ok(TokenTree::Punct(punct)) = ahead.parse() {
+            tokens.extend([TokenTree::Punct(punct.clone())]);
+            if punct.spacing() == Spacing::Alone {
+                break;
+            }
+        }
+        tokens.to_string().ends_with('=').then_some(Target {
+            tokens,
+            name: Some(name),
+            binds: None,
+        })?
+    };
+    (ahead.peek(keyword::host) && ahead.peek2(token::Paren)).then(|| {
+        input.advance_to(&ahead);
+        target
+    })
+}
+
+fn rust(input: ParseStream) -> Result<Rust> {
+    let ahead = input.fork();
+    let statement = match ahead.parse::<Expr>() {
+        Ok(last) if ahead.is_empty() => {
+            input.advance_to(&ahead);
+            Stmt::Expr(last, Some(Default::default()))
+        }
+        _ => input.parse()?,
+    };
+    let (binds, call) = match &statement {
+        Stmt::Local(local) if local.init.is_none() => {
+            let message = "give this a value, or make it device scratch with a type like `[T; n]`";
+            return Err(Error::new_spanned(&local.pat, message));
+        }
+        Stmt::Local(local) => (Some(local.pat.clone()), None),
+        Stmt::Expr(Expr::Call(call), _) => (
+            None,
+            as_name(&call.func).map(|name| (name.clone(), call.args.iter().cloned().collect())),
+        ),
+        Stmt::Expr(Expr::Return(early), _) => {
+            let message = "a graph cannot `return`; use `if` or `break`, or `?` for an error";
+            return Err(Error::new_spanned(early, message));
+        }
+        _ => (None, None),
+    };
+    Ok(Rust { tokens: statement.to_token_stream(), binds, call })
+}
+
+fn starts_control(input: ParseStream) -> bool {
+    let starts_loop =
+        input.peek(Token![for]) || input.peek(Token![while]) || input.peek(Token![loop]);
+    starts_loop || input.peek(Token![if]) || input.peek(Lifetime) || input.peek(token::Brace)
+}
+
+fn control(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
+    let mut heading = input.parse::<Option<Label>>()?.to_token_stream();
+    let mut branches = Vec::new();
+    loop {
+        let (is_if, mut binds) = (input.peek(Token![if]), Vec::new());
+        let is_loop = !is_if && !input.peek(token::Brace);
+        if let Some(keyword) = input.parse::<Option<Token![for]>>()? {
+            let pattern = Pat::parse_multi_with_leading_vert(input)?;
+            let (within, items): (Token![in], _) =
+                (input.parse()?, Expr::parse_without_eager_brace(input)?);
+            heading.extend(quote!(#keyword #pattern #within #items));
+            binds.push(pattern);
+        } else if is_if || input.peek(Token![while]) {
+            let (keyword, condition): (TokenTree, _) =
+                (input.parse()?, Expr::parse_without_eager_brace(input)?);
+            heading.extend(quote!(#keyword #condition));
+            patterns_of(&condition, &mut binds);
+        } else if is_loop {
+            input.parse::<Token![loop]>()?.to_tokens(&mut heading);
+        }
+        let inside;
+        braced!(inside in input);
+        branches.push(Branch { heading, binds, is_loop, body: block(&inside, errors) });
+        heading = TokenStream::new();
+        if !(is_if && input.peek(Token![else])) {
+            return Ok(branches);
+        }
+        input.parse::<Token![else]>()?.to_tokens(&mut heading);
+        if !(input.peek(Token![if]) || input.peek(token::Brace)) {
+            return Err(input.error("expected `if` or a block"));
+        }
+    }
+}
+
+fn patterns_of(condition: &Expr, patterns: &mut Vec<Pat>) {
+    match bare(condition) {
+        Expr::Let(test) => patterns.push(Pat::clone(&test.pat)),
+        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
+            patterns_of(&both.left, patterns);
+            patterns_of(&both.right, patterns);
+        }
+        _ => {}
+    }
+}

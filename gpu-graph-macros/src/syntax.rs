@@ -1,0 +1,181 @@
+//! A graph as it was written.
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Attribute, Block, Expr, Ident, LitStr, Pat, Path, Token, Type, Visibility};
+
+pub struct Graph {
+    pub attributes: Vec<Attribute>,
+    pub visibility: Visibility,
+    pub unsafety: Option<Token![unsafe]>,
+    pub name: Ident,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Output>,
+    pub body: Vec<Statement>,
+}
+
+pub struct Parameter {
+    pub name: Ident,
+    pub passing: Passing,
+}
+
+pub enum Passing {
+    Value {
+        ty: Type,
+        mutability: Option<Token![mut]>,
+    },
+    Slice(Array),
+    HostBuffer {
+        ty: Type,
+        array: Array,
+    },
+    /// A `Buffer` or an image.
+    Resident {
+        ty: Type,
+        array: Array,
+        is_mut: bool,
+    },
+    Event(Type),
+}
+
+/// `[T; n]`, `image2d[P; w, h]` or `image3d[P; w, h, d]`.
+#[derive(Clone)]
+pub struct Array {
+    pub element: Type,
+    /// 1 for a buffer.
+    pub dimensions: usize,
+    /// Empty where they are left open.
+    pub sizes: Vec<Expr>,
+}
+
+pub struct Output {
+    pub attributes: Vec<Attribute>,
+    pub name: Ident,
+    pub content: Content,
+}
+
+pub enum Content {
+    Array(Array),
+    Value(Type),
+}
+
+pub enum Statement {
+    Kernels(Kernels),
+    Const(Const),
+    Require(Expr),
+    Scratch(Ident, Array),
+    Stage(Stage),
+    Rust(Rust),
+    /// A loop, a bare block, or the branches of an `if`.
+    Control(Vec<Branch>),
+}
+
+pub struct Kernels {
+    pub unsafety: Token![unsafe],
+    pub is_inline: bool,
+    pub source: LitStr,
+    pub options: Option<LitStr>,
+}
+
+pub struct Const {
+    pub name: Ident,
+    pub ty: Type,
+    /// Without one, it is a parameter of `new`.
+    pub value: Option<Expr>,
+}
+
+/// A statement that is Rust's alone.
+pub struct Rust {
+    pub tokens: TokenStream,
+    pub binds: Option<Pat>,
+    /// Set if it calls a function, which may be meant as a stage.
+    pub call: Option<(Ident, Vec<Expr>)>,
+}
+
+pub struct Branch {
+    /// All that comes before its block.
+    pub heading: TokenStream,
+    pub binds: Vec<Pat>,
+    pub is_loop: bool,
+    pub body: Vec<Statement>,
+}
+
+pub struct Stage {
+    pub label: Option<Ident>,
+    pub work: Work,
+    pub after: Vec<Ident>,
+    /// Of the word that names its work.
+    pub span: Span,
+}
+
+pub enum Work {
+    Kernel(Launch),
+    Fill(Part, Expr),
+    Copy(Part, Part),
+    Swap(Ident, Ident),
+    Host {
+        parts: Vec<Part>,
+        code: Block,
+        target: Option<Target>,
+    },
+    Raw {
+        unsafety: Token![unsafe],
+        queue: Ident,
+        parts: Vec<Part>,
+        code: Block,
+    },
+    Subgraph {
+        unsafety: Option<Token![unsafe]>,
+        path: Path,
+        constants: Vec<TokenStream>,
+        arguments: Vec<Expr>,
+    },
+}
+
+/// Where a value that is read back goes.
+pub struct Target {
+    /// Such as `let v: f32 =` or `v +=`.
+    pub tokens: TokenStream,
+    pub name: Option<Ident>,
+    pub binds: Option<Pat>,
+}
+
+pub struct Launch {
+    pub kernel: Ident,
+    pub global: Vec<Expr>,
+    pub local: Vec<Expr>,
+    pub arguments: Vec<Argument>,
+    pub parentheses: Span,
+}
+
+pub enum Argument {
+    Local { keyword: Ident, element: Type, count: Expr },
+    Other(Expr),
+}
+
+/// A buffer or a range of it.
+pub struct Part {
+    pub buffer: Ident,
+    pub is_mut: bool,
+    pub start: Option<Expr>,
+    pub end: Option<Expr>,
+}
+
+impl Graph {
+    pub fn constants(&self) -> impl Iterator<Item = &Const> {
+        self.body.iter().filter_map(|statement| match statement {
+            Statement::Const(constant) => Some(constant),
+            _ => None,
+        })
+    }
+}
+
+impl Passing {
+    pub fn array(&self) -> Option<&Array> {
+        match self {
+            Self::Slice(array) | Self::HostBuffer { array, .. } | Self::Resident { array, .. } => {
+                Some(array)
+            }
+            Self::Value { .. } | Self::Event(_) => None,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Questions about the user's tokens.
+
+use gpu_graph_core::opencl_c::Scalar;
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::{Expr, Ident, Lit, Pat, Type, UnOp};
+
+/// Without the `r#` of a raw identifier.
+pub fn name_of(ident: &Ident) -> String {
+    ident.unraw().to_string()
+}
+
+pub fn text_of(tokens: impl ToTokens) -> String {
+    let text = tokens.to_token_stream().to_string();
+    text.split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace(" .. ", "..")
+        .replace(" ..= ", "..=")
+}
+
+/// Looks through parentheses, and through the invisible ones of `macro_rules!`.
+pub fn bare(mut expr: &Expr) -> &Expr {
+    loop {
+        match expr {
+            Expr::Group(group) => expr = &group.expr,
+            Expr::Paren(paren) => expr = &paren.expr,
+            _ => return expr,
+        }
+    }
+}
+
+pub fn bare_type(mut ty: &Type) -> &Type {
+    while let Type::Group(group) = ty {
+        ty = &group.elem;
+    }
+    ty
+}
+
+pub fn as_name(expr: &Expr) -> Option<&Ident> {
+    match bare(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// `x`, `&x` or `&mut x`, as the name and whether a borrow is mutable.
+pub fn as_borrowed_name(expr: &Expr) -> Option<(&Ident, Option<bool>)> {
+    match bare(expr) {
+        Expr::Reference(borrow) => {
+            Some((as_name(&borrow.expr)?, Some(borrow.mutability.is_some())))
+        }
+        other => Some((as_name(other)?, None)),
+    }
+}
+
+/// A literal, perhaps negated.
+pub fn as_literal(expr: &Expr) -> Option<&Lit> {
+    match bare(expr) {
+        Expr::Lit(literal) => Some(&literal.lit),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => as_literal(&unary.expr),
+        _ => None,
+    }
+}
+
+/// The name of a primitive type.
+pub fn primitive(ty: &Type) -> Option<String> {
+    let Type::Path(path) = bare_type(ty) else { return None };
+    let name = path.path.get_ident()?.to_string();
+    (is_integer(&name) || matches!(name.as_str(), "f32" | "f64" | "bool")).then_some(name)
+}
+
+pub fn is_integer(name: &str) -> bool {
+    matches!(name.strip_prefix(['u', 'i']), Some("8" | "16" | "32" | "64" | "128" | "size"))
+}
+
+pub fn scalar_of(ty: &Type) -> Option<Scalar> {
+    let name = primitive(ty)?;
+    Scalar::all().find(|scalar| scalar.rust_name() == name)
+}
+
+fn leaves(tokens: TokenStream) -> impl Iterator<Item = TokenTree> {
+    let mut open = vec![tokens.into_iter()];
+    std::iter::from_fn(move || {
+        loop {
+            match open.last_mut()?.next() {
+                Some(TokenTree::Group(group)) => open.push(group.stream().into_iter()),
+                Some(leaf) => return Some(leaf),
+                None => _ = open.pop(),
+            }
+        }
+    })
+}
+
+/// Every name that the tokens may use, those inside format strings too.
+pub fn mentions(tokens: impl ToTokens) -> impl Iterator<Item = String> {
+    leaves(tokens.to_token_stream()).flat_map(|leaf| match leaf {
+        TokenTree::Ident(ident) => vec![name_of(&ident)],
+        TokenTree::Literal(literal) if literal.to_string().contains('{') => literal
+            .to_string()
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .map(Into::into)
+            .collect(),
+        _ => Vec::new(),
+    })
+}
+
+/// Equal only for tokens that mean the same. Equal text is not enough, since `macro_rules!` can
+/// give one name two meanings, and only a span's `Debug` form shows which it has.
+pub fn identity(tokens: impl ToTokens) -> String {
+    let contexts = leaves(tokens.to_token_stream()).filter_map(|leaf| match leaf {
+        TokenTree::Ident(ident) => {
+            format!("{:?}", ident.span()).split(' ').next().map(String::from)
+        }
+        _ => None,
+    });
+    contexts.fold(tokens.to_token_stream().to_string(), |identity, context| identity + &context)
+}
+
+/// The variables that a pattern binds, each with its type if the pattern gives one.
+pub fn bindings(pattern: &Pat) -> Vec<(&Ident, Option<&Type>)> {
+    fn all<'a>(patterns: impl IntoIterator<Item = &'a Pat>) -> Vec<(&'a Ident, Option<&'a Type>)> {
+        patterns.into_iter().flat_map(bindings).collect()
+    }
+    match pattern {
+        Pat::Ident(name) if name_of(&name.ident).starts_with(char::is_uppercase) => Vec::new(),
+        Pat::Ident(name) => {
+            let inner = name.subpat.iter().flat_map(|(_, inner)| bindings(inner));
+            inner.chain([(&name.ident, None)]).collect()
+        }
+        Pat::Type(typed) => match &*typed.pat {
+            Pat::Ident(name) => vec![(&name.ident, Some(&*typed.ty))],
+            other => bindings(other),
+        },
+        Pat::Or(or) => all(or.cases.first()),
+        Pat::Paren(paren) => bindings(&paren.pat),
+        Pat::Reference(reference) => bindings(&reference.pat),
+        Pat::Slice(slice) => all(&slice.elems),
+        Pat::Struct(record) => all(record.fields.iter().map(|field| &*field.pat)),
+        Pat::Tuple(tuple) => all(&tuple.elems),
+        Pat::TupleStruct(tuple) => all(&tuple.elems),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,331 @@
+//! One call of a graph's body: its buffers, and its way through the definition.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::recorder::Binding;
+use super::{
+    BufferRole, BufferRow, Expression, Fault, Instruction, Part, ReadBack, Reads, Recorder, Value,
+    Work, Writes,
+};
+use crate::execution::{Declaration, Op, OpId, Stages, Until};
+use crate::memory::Shape;
+use crate::{Error, ErrorKind, Result};
+
+/// Below this, a copy costs less than telling the driver about host memory.
+const SMALLEST_LENT_BYTES: usize = 256 << 10;
+
+pub(super) type Evaluate<'a> = &'a mut dyn FnMut(Expression) -> Result<Value, Fault>;
+
+/// Where a body's stages are.
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    pub(super) stages: &'a Stages,
+    pub(super) part: &'a Part,
+    /// The slot of a caller's token that every stage reads.
+    pub(super) fence: Option<usize>,
+}
+
+impl Site<'_> {
+    pub fn constants<C: Copy + 'static>(&self) -> C {
+        *self.part.constants.downcast_ref().expect("the macro stored this type")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Bound {
+    binding: Option<Binding>,
+    /// Whether it is this frame's to close, and has not been.
+    is_own: bool,
+    /// Its place among the recorder's transfers.
+    pub transfer: Option<usize>,
+}
+
+/// Proves that a body reached its end, which a `return` in the user's code would not.
+#[derive(Debug)]
+pub struct Left(());
+
+#[derive(Debug)]
+pub struct Frame<'a> {
+    pub(super) recorder: &'a mut Recorder,
+    pub(super) site: Site<'a>,
+    /// By buffer, and then the fence.
+    pub(super) buffers: SmallVec<[Bound; 8]>,
+    segment: usize,
+    /// The first op of the current pass.
+    pass: usize,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(recorder: &'a mut Recorder, site: Site<'a>) -> Self {
+        let rows = site.part.definition.buffers.iter();
+        let slots = rows.map(|row| {
+            (row.role == BufferRole::Token).then(|| recorder.declare(Declaration::token()))
+        });
+        let own = slots.map(|slot| Bound {
+            binding: slot.map(Binding::Slot),
+            is_own: true,
+            transfer: None,
+        });
+        let buffers = own
+            .chain([Bound { binding: site.fence.map(Binding::Slot), ..Bound::default() }])
+            .collect();
+        Self { recorder, site, buffers, segment: 0, pass: 0 }
+    }
+
+    pub fn bind<T: ?Sized>(&mut self, buffer: usize, given: Reads<T>) {
+        let is_own = self.site.part.path.is_empty();
+        self.buffers[buffer] = Bound { binding: Some(given.binding), is_own, transfer: None };
+    }
+
+    pub fn reads<T: ?Sized>(&self, buffer: usize) -> Reads<T> {
+        Reads::new(Binding::Slot(self.slot(buffer)), self.shape(buffer))
+    }
+
+    pub fn writes<T: ?Sized>(&self, buffer: usize) -> Writes<T> {
+        Writes(self.reads(buffer))
+    }
+
+    #[inline]
+    pub(super) fn slot(&self, buffer: usize) -> usize {
+        match self.buffers[buffer].binding {
+            Some(Binding::Slot(slot)) => slot,
+            _ => unreachable!("the macro declares a buffer before its uses"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn shape(&self, buffer: usize) -> Shape {
+        self.recorder.shapes[self.slot(buffer)]
+    }
+
+    /// Starts a pass through a segment's plan.
+    #[inline]
+    pub fn begin(&mut self, segment: usize) {
+        self.assert_between_passes();
+        let ops = &mut self.recorder.batch.ops;
+        (self.segment, self.pass) = (segment, ops.len());
+        ops.resize_with(self.pass + self.site.part.segments[segment].len(), Op::default);
+    }
+
+    /// Carries out some of the definition's instructions.
+    pub fn run(&mut self, instructions: Range<usize>, evaluate: Evaluate) -> Result<(), Fault> {
+        let part = self.site.part;
+        for instruction in &part.definition.instructions[instructions] {
+            let done = match *instruction {
+                Instruction::Require(condition) => self.require(condition, evaluate),
+                Instruction::Declare(buffer, sizes) => self.declare(buffer, sizes, evaluate),
+                Instruction::Stage(node) => self.record(node, evaluate),
+            };
+            done.map_err(|error| {
+                Fault(if part.path.is_empty() { error } else { error.in_stage(&part.path) })
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn end(&mut self) {
+        let segment = &self.site.part.definition.segments[self.segment];
+        for &buffer in segment.seals {
+            if let Bound { binding: Some(Binding::Slot(slot)), is_own: true, .. } =
+                self.buffers[buffer]
+            {
+                self.recorder.batch.sealed.push(slot);
+            }
+        }
+        segment.closes.iter().for_each(|&buffer| self.close(buffer));
+        if self.recorder.batch.ops.len() > self.pass {
+            self.recorder.batch.last_pass = self.pass;
+        }
+        self.recorder.committed = self.recorder.batch.ops.len();
+    }
+
+    /// Closes what a `break` has left open.
+    pub fn leave(mut self) -> Left {
+        self.assert_between_passes();
+        (0..self.buffers.len()).for_each(|buffer| self.close(buffer));
+        Left(())
+    }
+
+    /// The panic becomes the run's error.
+    #[inline]
+    fn assert_between_passes(&self) {
+        let is_between = self.recorder.batch.ops.len() == self.recorder.committed;
+        assert!(is_between, "a macro hid a `break` or `continue` from `gpu_graph!`; write it out");
+    }
+
+    /// Comes before each pass of a loop, and keeps the loop from running far ahead of the device.
+    #[inline]
+    pub async fn pass(&mut self) -> Result<(), Fault> {
+        self.assert_between_passes();
+        let recorder = &mut *self.recorder;
+        if recorder.batch.ops.len().max(recorder.passes) >= recorder.quota {
+            recorder.suspend(Until::Room).await;
+        }
+        recorder.passes += 1;
+        // The run has its error already, so nobody sees this one.
+        if recorder.has_failed { Err(stopped()) } else { Ok(()) }
+    }
+
+    /// Waits for the host stage that ended the last pass.
+    pub async fn read_back<T: Send + 'static>(
+        &mut self,
+        node: usize,
+        place: ReadBack<T>,
+    ) -> Result<T, Fault> {
+        let op = self.recorder.ops_before + self.op_of(node) as OpId;
+        self.recorder.suspend(Until::Ran(op)).await;
+        place.take().ok_or_else(stopped)
+    }
+
+    /// What the subgraph that a node calls needs.
+    pub fn callee(&mut self, node: usize) -> (&mut Recorder, Site<'a>) {
+        let own_fence = match self.site.part.definition.nodes[node].work {
+            Work::Subgraph { fence, .. } => fence.map(|token| self.slot(token)),
+            _ => None,
+        };
+        let (part, fence) = (&self.site.part.callees[&node], own_fence.or(self.site.fence));
+        (self.recorder, Site { part, fence, ..self.site })
+    }
+
+    #[inline]
+    fn op_of(&self, node: usize) -> usize {
+        self.pass + self.site.part.stage_of_node[node] - self.site.part.segments[self.segment].start
+    }
+
+    #[inline]
+    fn record(&mut self, node: usize, evaluate: Evaluate) -> Result<()> {
+        let Site { stages, part, .. } = self.site;
+        let number = part.stage_of_node[node];
+        let stage = &stages.all[number];
+        let action = self.action(&part.definition.nodes[node], stage, evaluate);
+        let action = action.map_err(|error| error.in_stage(&stage.label))?;
+        let (index, first_slot) = (self.op_of(node), self.recorder.batch.slots.len());
+        for usage in &stage.uses {
+            let slot = self.slot(usage.buffer);
+            self.recorder.batch.slots.push(slot);
+        }
+        let op = &mut self.recorder.batch.ops[index];
+        (op.stage, op.pass, op.first_slot, op.action) = (number, self.pass, first_slot, action);
+        Ok(())
+    }
+
+    fn require(&self, condition: Expression, evaluate: Evaluate) -> Result<()> {
+        match self.value(condition, evaluate)? {
+            Value::Truth(true) => Ok(()),
+            _ => Err(Error::invalid(format!("`require {}` is false", self.text(condition)))),
+        }
+    }
+
+    fn declare(&mut self, buffer: usize, sizes: &[Expression], evaluate: Evaluate) -> Result<()> {
+        let row = &self.site.part.definition.buffers[buffer];
+        let declared = self.declared_shape(row, sizes, evaluate);
+        let declared = declared
+            .map_err(|error| error.leads_to(error.kind(), format_args!("`{}`", row.name)))?;
+        let mismatch = |given: &dyn std::fmt::Display, wanted: Shape| {
+            let sizes: Vec<_> = sizes.iter().map(|&size| self.text(size)).collect();
+            let (name, sizes) = (row.name, sizes.join(", "));
+            Error::invalid(format!(
+                "`{name}` has {given}, but it is declared with `{sizes}`, which is {wanted}"
+            ))
+        };
+        let (shape, transfer) = match (row.role, self.buffers[buffer].binding) {
+            (BufferRole::Scratch, _) | (_, None) => (declared.unwrap_or_default(), None),
+            (_, Some(Binding::Slot(slot))) => {
+                let given = self.recorder.shapes[slot];
+                return declared
+                    .filter(|&wanted| wanted != given)
+                    .map_or(Ok(()), |wanted| Err(mismatch(&given, wanted)));
+            }
+            (_, Some(Binding::Transfer(index))) => match self.recorder.transfers[index] {
+                None => (declared.unwrap_or_default(), Some(index)),
+                Some((_, len)) => {
+                    let given = Shape::buffer(len, row.element.size)?;
+                    match declared {
+                        Some(wanted) if wanted.len() != len => {
+                            return Err(mismatch(&given, wanted));
+                        }
+                        _ => (declared.unwrap_or(given), Some(index)),
+                    }
+                }
+            },
+        };
+        self.close(buffer);
+        let recorder = &mut *self.recorder;
+        let mut backing = None;
+        if let Some(transfer) = transfer.map(|index| &mut recorder.transfers[index]) {
+            if transfer.is_none() {
+                *transfer = Some((
+                    recorder.context.engine().host_pool.take(shape.bytes())?.into(),
+                    shape.len(),
+                ));
+            }
+            let may_lend = recorder.lends_host_memory && !row.may_swap && shape.image.is_none();
+            let lent =
+                transfer.as_ref().filter(|_| may_lend && shape.bytes() >= SMALLEST_LENT_BYTES);
+            backing = lent.map(|(block, _)| block.clone());
+        }
+        let slot = recorder.declare(Declaration {
+            name: row.name,
+            shape,
+            shared: None,
+            may_write: true,
+            backing,
+        });
+        self.buffers[buffer] = Bound { binding: Some(Binding::Slot(slot)), is_own: true, transfer };
+        Ok(())
+    }
+
+    fn declared_shape(
+        &self,
+        row: &BufferRow,
+        sizes: &[Expression],
+        evaluate: Evaluate,
+    ) -> Result<Option<Shape>> {
+        let sizes = sizes.iter().map(|&size| self.size(size, evaluate));
+        let shape = match (&sizes.collect::<Result<SmallVec<[_; 3]>>>()?[..], row.image) {
+            ([], _) => return Ok(None),
+            (sizes, Some((format, _))) => Shape::image(format, row.element.size, sizes)?,
+            (&[len, ..], None) => Shape::buffer(len, row.element.size)?,
+        };
+        self.recorder.context.check(shape).map(|()| Some(shape))
+    }
+
+    fn close(&mut self, buffer: usize) {
+        let bound = &mut self.buffers[buffer];
+        if let (Some(Binding::Slot(slot)), true) = (bound.binding, bound.is_own) {
+            self.recorder.batch.closed.push(slot);
+            bound.is_own = false;
+        }
+    }
+
+    pub(super) fn text(&self, expression: Expression) -> &'static str {
+        self.site.part.definition.expressions[expression]
+    }
+
+    #[inline]
+    pub(super) fn value(&self, expression: Expression, evaluate: Evaluate) -> Result<Value> {
+        evaluate(expression).map_err(|Fault(error)| {
+            error.leads_to(error.kind(), format_args!("`{}` has no value", self.text(expression)))
+        })
+    }
+
+    #[inline]
+    pub(super) fn size(&self, expression: Expression, evaluate: Evaluate) -> Result<usize> {
+        let Value::Integer(value) = self.value(expression, evaluate)? else {
+            unreachable!("the macro makes every size an integer")
+        };
+        usize::try_from(value).map_err(|_| {
+            Error::invalid(format!(
+                "`{}` is {value}, which cannot be a size",
+                self.text(expression)
+            ))
+        })
+    }
+}
+
+fn stopped() -> Fault {
+    Fault(Error::new(ErrorKind::Cancelled, "an earlier stage failed"))
+}
