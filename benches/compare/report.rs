@@ -1,0 +1,85 @@
+//! Times contestants in turns, and keeps the figures.
+
+use std::time::{Duration, Instant};
+
+use gpu_graph::DeviceInfo;
+use serde_json::{Value, json};
+
+use crate::Result;
+
+/// These rounds build kernels, fill pools and let a graph choose its lanes.
+const WARM_UP_ROUNDS: usize = 6;
+
+/// A name, and something that does the work once and says how long that took.
+pub type Contestant<'a> = (&'a str, &'a mut dyn FnMut() -> Result<Duration>);
+
+/// What a ratio should be on the GPU.
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtMost(f64),
+    AtLeast(f64),
+    None,
+}
+
+pub struct Report {
+    device: String,
+    figures: Vec<Value>,
+}
+
+pub fn timed<T, E: Into<Box<dyn std::error::Error>>>(work: impl FnOnce() -> std::result::Result<T, E>) -> Result<Duration> {
+    let start = Instant::now();
+    let outcome = work();
+    let elapsed = start.elapsed();
+    outcome.map(|_| elapsed).map_err(Into::into)
+}
+
+impl Report {
+    pub fn new(device: &DeviceInfo) -> Self {
+        let device = format!("{device}, driver {}", device.driver_version);
+        println!("device: {device}");
+        Self { device, figures: Vec::new() }
+    }
+
+    /// Returns each contestant's median, in microseconds. All run equally often.
+    pub fn race<const N: usize>(&mut self, row: &str, rounds: usize, all: [Contestant; N]) -> Result<[f64; N]> {
+        let mut times = [(); N].map(|()| Vec::new());
+        for round in 0..WARM_UP_ROUNDS.min(rounds) + rounds {
+            for turn in (0..N).map(|turn| (turn + round) % N) {
+                times[turn].push(all[turn].1()?.as_secs_f64() * 1e6);
+            }
+        }
+        self.heading(row);
+        Ok(std::array::from_fn(|index| self.times(row, all[index].0, times[index].split_off(times[index].len() - rounds))))
+    }
+
+    pub fn heading(&self, row: &str) {
+        println!("\n{row}");
+    }
+
+    /// Returns the median.
+    pub fn times(&mut self, row: &str, name: &str, mut microseconds: Vec<f64>) -> f64 {
+        microseconds.sort_by(f64::total_cmp);
+        let [low, median, high] = [1, 2, 3].map(|quarter| microseconds[(microseconds.len() - 1) * quarter / 4]);
+        println!("  {name:<46} {median:>11.1} us  (quartiles {low:.1} to {high:.1})");
+        self.figures.push(json!({ "row": row, "name": name, "median_us": median, "quartiles_us": [low, high] }));
+        median
+    }
+
+    /// A figure that follows from the times before it.
+    pub fn figure(&mut self, name: &str, value: f64, target: Target) {
+        let (goal, is_met) = match target {
+            Target::AtMost(limit) => (Some(format!("at most {limit}")), Some(value <= limit)),
+            Target::AtLeast(limit) => (Some(format!("at least {limit}")), Some(value >= limit)),
+            Target::None => (None, None),
+        };
+        let verdict = if is_met == Some(true) { "met" } else { "MISSED" };
+        let remark = goal.as_ref().map(|goal| format!("     (GPU target {goal}: {verdict})"));
+        println!("  {name:<46} {value:>11.3}{}", remark.unwrap_or_default());
+        let row = self.figures.last().map(|figure| figure["row"].clone());
+        self.figures.push(json!({ "row": row, "name": name, "value": value, "target": goal, "met": is_met }));
+    }
+
+    pub fn to_json(&self) -> String {
+        format!("{:#}\n", json!({ "device": self.device, "figures": self.figures }))
+    }
+}
