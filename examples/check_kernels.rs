@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io, ptr};
 
-use gpu_graph::Context;
-use gpu_graph_core::opencl_c::{self, Data, Form, Number, Parameter, Request, Signature, Source, Space};
-use opencl3::kernel::{self as cl, Kernel};
-use opencl3::error_codes::ClError;
 use cl3::program;
+use gpu_graph::Context;
+use gpu_graph_core::opencl_c::{
+    self, Data, Form, Number, Parameter, Request, Signature, Source, Space,
+};
+use opencl3::error_codes::ClError;
+use opencl3::kernel::{self as cl, Kernel};
 
 /// A parameter as `clGetKernelArgInfo` gives it.
 struct Declared {
@@ -23,7 +25,8 @@ struct Declared {
 
 fn sources(folder: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
-        let (is_folder, path) = entry.and_then(|entry| Ok((entry.file_type()?.is_dir(), entry.path())))?;
+        let (is_folder, path) =
+            entry.and_then(|entry| Ok((entry.file_type()?.is_dir(), entry.path())))?;
         if is_folder {
             sources(&path, found)?;
         } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl")) {
@@ -58,12 +61,25 @@ fn build(ctx: &Context, text: &[u8], options: &str) -> Result<Kernels, Box<dyn E
     let (texts, mut status) = ([text.as_ptr()], 0);
     let library = cl3::load_library().as_ref().map_err(ToString::to_string)?;
     // opencl3 only takes UTF-8, and the driver must see the file as it is.
-    let raw = library.clCreateProgramWithSource(ctx.as_raw(), 1, texts.as_ptr(), ptr::null(), &mut status);
+    let raw = library.clCreateProgramWithSource(
+        ctx.as_raw(),
+        1,
+        texts.as_ptr(),
+        ptr::null(),
+        &mut status,
+    );
     let raw = raw.filter(|_| status == 0).ok_or("the driver refuses the source")?;
     let options = CString::new(format!("{options} -cl-kernel-arg-info"))?;
     if program::build_program(raw, &[ctx.raw_device()], &options, None, ptr::null_mut()).is_err() {
-        let log = String::from(program::get_program_build_info(raw, ctx.raw_device(), program::CL_PROGRAM_BUILD_LOG).map_err(ClError)?);
-        return Err(log.lines().find(|line| line.contains("error")).unwrap_or("the build failed").into());
+        let log = String::from(
+            program::get_program_build_info(raw, ctx.raw_device(), program::CL_PROGRAM_BUILD_LOG)
+                .map_err(ClError)?,
+        );
+        return Err(log
+            .lines()
+            .find(|line| line.contains("error"))
+            .unwrap_or("the build failed")
+            .into());
     }
     let names = program::get_program_info(raw, program::CL_PROGRAM_KERNEL_NAMES).map(String::from);
     let names = names.unwrap_or_default();
@@ -81,18 +97,23 @@ fn build(ctx: &Context, text: &[u8], options: &str) -> Result<Kernels, Box<dyn E
 fn agrees(ours: &Parameter, theirs: &Declared) -> bool {
     let words = theirs.type_name.split(|c: char| !c.is_alphanumeric() && c != '_');
     let is_type = |word: &&str| {
-        !(word.is_empty() || word.starts_with("__") || word.starts_with(|c: char| c.is_ascii_digit()))
-            && !["const", "volatile", "restrict", "read_only", "write_only", "read_write"].contains(word)
+        !(word.is_empty()
+            || word.starts_with("__")
+            || word.starts_with(|c: char| c.is_ascii_digit()))
+            && !["const", "volatile", "restrict", "read_only", "write_only", "read_write"]
+                .contains(word)
     };
     let name = words.filter(is_type).collect::<Vec<_>>().join(" ");
-    let same_name = name == ours.type_name || theirs.type_name.trim_end_matches(['*', ' ']) == ours.type_name;
+    let same_name =
+        name == ours.type_name || theirs.type_name.trim_end_matches(['*', ' ']) == ours.type_name;
     let same_type = match (Number::named(&name), ours.data) {
         (Some(number), Data::Number(read)) => number == read,
         (Some(_), Data::Record(_) | Data::Any) => false,
         _ => same_name || name.contains("unnamed") || name.contains("anonymous"),
     };
     // A driver that keeps the typedef of a sampler hides that it is one.
-    let same_form = ours.form == theirs.form || (ours.form, theirs.form) == (Form::Sampler, Form::Value);
+    let same_form =
+        ours.form == theirs.form || (ours.form, theirs.form) == (Form::Sampler, Form::Value);
     (same_form || ours.form == Form::Unknown) && same_type
 }
 
@@ -100,9 +121,14 @@ fn agrees(ours: &Parameter, theirs: &Declared) -> bool {
 fn disagreement(signatures: &[Signature], theirs: &[Declared]) -> Option<String> {
     let each = signatures.iter().map(|Signature { parameters: ours, .. }| {
         if ours.len() != theirs.len() {
-            return Some(format!("the reader finds {} parameters, the driver {}", ours.len(), theirs.len()));
+            return Some(format!(
+                "the reader finds {} parameters, the driver {}",
+                ours.len(),
+                theirs.len()
+            ));
         }
-        let (ours, theirs) = ours.iter().zip(theirs).find(|(ours, theirs)| !agrees(ours, theirs))?;
+        let (ours, theirs) =
+            ours.iter().zip(theirs).find(|(ours, theirs)| !agrees(ours, theirs))?;
         Some(format!(
             "`{}` is {:?} of `{}` ({}) to the reader, and {:?} of `{}` to the driver",
             ours.declaration, ours.form, ours.type_name, ours.data, theirs.form, theirs.type_name
@@ -112,9 +138,18 @@ fn disagreement(signatures: &[Signature], theirs: &[Declared]) -> Option<String>
 }
 
 /// Returns the number of kernels and what the two sides disagree on.
-fn compare(ctx: &Context, path: &Path, options: &str) -> Result<(usize, Vec<String>), Box<dyn Error>> {
+fn compare(
+    ctx: &Context,
+    path: &Path,
+    options: &str,
+) -> Result<(usize, Vec<String>), Box<dyn Error>> {
     let root = env::current_dir()?;
-    let read = opencl_c::read(&Request { source: Source::File(path), root: &root, options, constants: &[] });
+    let read = opencl_c::read(&Request {
+        source: Source::File(path),
+        root: &root,
+        options,
+        constants: &[],
+    });
     let built = build(ctx, &fs::read(path)?, options)?;
     let program = match read {
         Ok(program) => program,
@@ -142,7 +177,8 @@ fn run() -> Result<bool, Box<dyn Error>> {
     let folder = PathBuf::from(arguments.next().ok_or("usage: check_kernels DIR [BUILD OPTIONS]")?);
     let given: Vec<_> = arguments.map(|argument| argument.to_string_lossy().into_owned()).collect();
     let mut paths = Vec::new();
-    sources(&folder, &mut paths).map_err(|cause| format!("cannot read {}: {cause}", folder.display()))?;
+    sources(&folder, &mut paths)
+        .map_err(|cause| format!("cannot read {}: {cause}", folder.display()))?;
     paths.sort();
     let ctx = Context::open()?;
     println!("device: {}", ctx.info());
@@ -152,7 +188,12 @@ fn run() -> Result<bool, Box<dyn Error>> {
     };
     let (mut kernels, mut disagreements) = (0, 0);
     for path in &paths {
-        let options = format!("{} {} {}", include(path.parent().unwrap_or(&folder)), given.join(" "), include(&folder));
+        let options = format!(
+            "{} {} {}",
+            include(path.parent().unwrap_or(&folder)),
+            given.join(" "),
+            include(&folder)
+        );
         match compare(&ctx, path, &options) {
             Ok((count, problems)) => {
                 problems.iter().for_each(|problem| println!("{}: {problem}", path.display()));

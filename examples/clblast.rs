@@ -16,11 +16,25 @@ const AS_IT_IS: c_int = 111;
 unsafe extern "C" {
     #[rustfmt::skip]
     fn CLBlastSgemm(
-        layout: c_int, transpose_a: c_int, transpose_b: c_int, m: usize, n: usize, k: usize,
-        alpha: f32, a: Handle, a_offset: usize, a_stride: usize,
-        b: Handle, b_offset: usize, b_stride: usize,
-        beta: f32, c: Handle, c_offset: usize, c_stride: usize,
-        queue: *const Handle, event: *mut Handle,
+        layout: c_int,
+        transpose_a: c_int,
+        transpose_b: c_int,
+        m: usize,
+        n: usize,
+        k: usize,
+        alpha: f32,
+        a: Handle,
+        a_offset: usize,
+        a_stride: usize,
+        b: Handle,
+        b_offset: usize,
+        b_stride: usize,
+        beta: f32,
+        c: Handle,
+        c_offset: usize,
+        c_stride: usize,
+        queue: *const Handle,
+        event: *mut Handle,
     ) -> c_int;
     safe fn CLBlastClearCache() -> c_int;
 }

@@ -32,14 +32,18 @@ pub fn churned(start: u32, rounds: u32) -> u32 {
 
 /// Returns the profiles of the two graphs.
 pub fn verify(ctx: &Context, rounds: u32) -> Result<[Profile; 2]> {
-    let (sequence, side_by_side) = (Sequence::new(ctx)?.profiled(), SideBySide::new(ctx)?.profiled());
+    let (sequence, side_by_side) =
+        (Sequence::new(ctx)?.profiled(), SideBySide::new(ctx)?.profiled());
     // The first runs create the lanes.
     sequence.run(0).and(side_by_side.run(0))?;
 
     let one = sequence.run(rounds)?;
     assert_eq!(one.x, [(0..3).fold(1, |x, _| churned(x, rounds))]);
     let five = side_by_side.launch(rounds)?.wait()?;
-    assert_eq!([five.a[0], five.b[0], five.c[0], five.d[0], five.e[0]], [1, 2, 3, 4, 5].map(|x| churned(x, rounds)));
+    assert_eq!(
+        [five.a[0], five.b[0], five.c[0], five.d[0], five.e[0]],
+        [1, 2, 3, 4, 5].map(|x| churned(x, rounds))
+    );
     Ok([one.profile().clone(), five.profile().clone()])
 }
 

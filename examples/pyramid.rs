@@ -25,13 +25,15 @@ gpu_graph! {
 fn reference(w: usize, h: usize, large: &[Rgba]) -> Vec<[f32; 4]> {
     let at = |x: usize, y: usize, c: usize| f32::from(large[y.min(h - 1) * w + x.min(w - 1)][c].0);
     let corners = (0..h).step_by(2).flat_map(|y| (0..w).step_by(2).map(move |x| (x, y)));
-    let mean = |x, y, c| (at(x, y, c) + at(x + 1, y, c) + at(x, y + 1, c) + at(x + 1, y + 1, c)) / 4.0;
+    let mean =
+        |x, y, c| (at(x, y, c) + at(x + 1, y, c) + at(x, y + 1, c) + at(x + 1, y + 1, c)) / 4.0;
     corners.map(|(x, y)| [0, 1, 2, 3].map(|channel| mean(x, y, channel))).collect()
 }
 
 /// Checks each level of a random picture against the one before it.
 pub fn verify(ctx: &Context, mut w: usize, mut h: usize) -> Result<()> {
-    let picture: Vec<Rgba> = (0..w * h).map(|_| fastrand::u32(..).to_le_bytes().map(Unorm8)).collect();
+    let picture: Vec<Rgba> =
+        (0..w * h).map(|_| fastrand::u32(..).to_le_bytes().map(Unorm8)).collect();
     let out = Pyramid::new(ctx)?.run(w, h, &picture)?;
     for pair in [&picture[..], &out.half, &out.quarter, &out.eighth].windows(2) {
         let (got, want) = (pair[1].as_flattened(), reference(w, h, pair[0]).into_flattened());

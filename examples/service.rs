@@ -35,7 +35,8 @@ async fn main() -> Result<(), Error> {
     let graph = Histogram::new(&ctx)?;
     let (started, mut requests) = (Instant::now(), JoinSet::new());
     for letter in ('a'..='z').cycle().take(REQUESTS) {
-        let answer = serve(graph.clone(), format!("the quick brown fox {}", letter.to_string().repeat(9)));
+        let answer =
+            serve(graph.clone(), format!("the quick brown fox {}", letter.to_string().repeat(9)));
         requests.spawn(async move { answer.await.map(|answer| assert_eq!(answer, letter)) });
     }
     while let Some(request) = requests.join_next().await {

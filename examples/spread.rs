@@ -55,7 +55,12 @@ struct Device {
     done: usize,
 }
 
-fn serve(id: usize, output: &Path, orders: &Receiver<PathBuf>, report: impl Fn(Report)) -> gpu_graph::Result<()> {
+fn serve(
+    id: usize,
+    output: &Path,
+    orders: &Receiver<PathBuf>,
+    report: impl Fn(Report),
+) -> gpu_graph::Result<()> {
     let graph = Edges::new(&Context::new(id)?)?;
     report(Report::Ready);
     for path in orders {
@@ -64,8 +69,15 @@ fn serve(id: usize, output: &Path, orders: &Receiver<PathBuf>, report: impl Fn(R
         let written = match picture::read(&path) {
             Err(message) => Err(message),
             Ok(input) => match graph.run(input.width(), input.height(), &input) {
-                Ok(out) => picture::write_grey_png(&output.join(name), input.width(), input.height(), &out.edges),
-                Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(picture::one_line("process", &path, &error)),
+                Ok(out) => picture::write_grey_png(
+                    &output.join(name),
+                    input.width(),
+                    input.height(),
+                    &out.edges,
+                ),
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                    Err(picture::one_line("process", &path, &error))
+                }
                 Err(error) => return Err(error),
             },
         };
@@ -84,7 +96,8 @@ fn start(id: usize, output: &Path, reports: Sender<(usize, Report)>) -> Device {
 }
 
 fn pictures_in(folder: &Path) -> Result<VecDeque<PathBuf>, String> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<_> = entries.map_err(|cause| picture::one_line("read", folder, &cause))?;
     paths.retain(|path| !path.is_dir());
     paths.sort();
@@ -94,7 +107,8 @@ fn pictures_in(folder: &Path) -> Result<VecDeque<PathBuf>, String> {
 /// Returns whether every file was processed.
 fn run(mut options: Options) -> Result<bool, Box<dyn Error>> {
     let mut waiting = pictures_in(&options.input)?;
-    fs::create_dir_all(&options.output).map_err(|cause| picture::one_line("create", &options.output, &cause))?;
+    fs::create_dir_all(&options.output)
+        .map_err(|cause| picture::one_line("create", &options.output, &cause))?;
     let known = Context::devices()?;
     if options.devices.is_empty() {
         options.devices = known.iter().map(|info| info.id).collect();
@@ -105,7 +119,8 @@ fn run(mut options: Options) -> Result<bool, Box<dyn Error>> {
         Context::new(unknown)?;
     }
     let (sender, reports) = mpsc::channel();
-    let mut devices: Vec<_> = options.devices.iter().map(|&id| start(id, &options.output, sender.clone())).collect();
+    let mut devices: Vec<_> =
+        options.devices.iter().map(|&id| start(id, &options.output, sender.clone())).collect();
     let (progress, mut bad_files) = (ProgressBar::new(waiting.len() as u64), 0);
     let say = |message: String| progress.suspend(|| eprintln!("{message}"));
 
@@ -115,7 +130,9 @@ fn run(mut options: Options) -> Result<bool, Box<dyn Error>> {
         }
         let mut news = reports.recv_timeout(Duration::from_millis(100)).ok();
         for device in devices.iter_mut().filter(|device| device.orders.is_some()) {
-            let is_silent = device.busy_since.is_some_and(|since| since.elapsed().as_secs() >= options.patience);
+            let is_silent = device
+                .busy_since
+                .is_some_and(|since| since.elapsed().as_secs() >= options.patience);
             let trouble = match news.take_if(|(id, _)| *id == device.id).map(|(_, report)| report) {
                 None => is_silent.then(|| format!("it was silent for {} s", options.patience)),
                 Some(Report::Broken(error)) => Some(error.to_string()),
@@ -143,7 +160,9 @@ fn run(mut options: Options) -> Result<bool, Box<dyn Error>> {
         }
     }
     progress.finish();
-    devices.iter().for_each(|d| println!("{} pictures on device {}, {}", d.done, d.id, known[d.id]));
+    devices
+        .iter()
+        .for_each(|d| println!("{} pictures on device {}, {}", d.done, d.id, known[d.id]));
     Ok(bad_files == 0)
 }
 

@@ -49,7 +49,12 @@ impl ByHand {
     pub fn new(ctx: &Context) -> Self {
         let (context, device) = (ctx.as_raw(), ctx.raw_device());
         let kernels = build(context, device, include_str!("../../kernels/bench.cl"), "");
-        Self { context, device, queue: Queue(cl!(new clCreateCommandQueue(context, device, 0))), kernels }
+        Self {
+            context,
+            device,
+            queue: Queue(cl!(new clCreateCommandQueue(context, device, 0))),
+            kernels,
+        }
     }
 
     pub fn program(&self, source: &str, options: &str) -> Program {
@@ -142,23 +147,63 @@ impl Queue {
     /// An empty `local` leaves the choice to the driver.
     pub fn launch(&self, kernel: &Kernel, global: &[usize], local: &[usize]) {
         let local = if local.is_empty() { null() } else { local.as_ptr() };
-        cl!(clEnqueueNDRangeKernel(self.0, kernel.0, global.len() as u32, null(), global.as_ptr(), local, 0, null(), null_mut()));
+        cl!(clEnqueueNDRangeKernel(
+            self.0,
+            kernel.0,
+            global.len() as u32,
+            null(),
+            global.as_ptr(),
+            local,
+            0,
+            null(),
+            null_mut()
+        ));
     }
 
     pub fn launch_group_after(&self, kernel: &Kernel, size: usize, after: Option<&Event>) -> Event {
         let (count, list) = after.map_or((0, null()), |event| (1, &raw const event.0));
         let mut event = null_mut();
-        cl!(clEnqueueNDRangeKernel(self.0, kernel.0, 1, null(), &size, &size, count, list, &mut event));
+        cl!(clEnqueueNDRangeKernel(
+            self.0,
+            kernel.0,
+            1,
+            null(),
+            &size,
+            &size,
+            count,
+            list,
+            &mut event
+        ));
         Event(event)
     }
 
     /// Unless it blocks, `data` must outlast the next `finish`; so for `read`.
     pub fn write<T: Pod>(&self, to: &Memory, data: &[T], blocks: bool) {
-        cl!(clEnqueueWriteBuffer(self.0, to.0, blocks.into(), 0, size_of_val(data), data.as_ptr().cast(), 0, null(), null_mut()));
+        cl!(clEnqueueWriteBuffer(
+            self.0,
+            to.0,
+            blocks.into(),
+            0,
+            size_of_val(data),
+            data.as_ptr().cast(),
+            0,
+            null(),
+            null_mut()
+        ));
     }
 
     pub fn read<T: Pod>(&self, from: &Memory, data: &mut [T], blocks: bool) {
-        cl!(clEnqueueReadBuffer(self.0, from.0, blocks.into(), 0, size_of_val(data), data.as_mut_ptr().cast(), 0, null(), null_mut()));
+        cl!(clEnqueueReadBuffer(
+            self.0,
+            from.0,
+            blocks.into(),
+            0,
+            size_of_val(data),
+            data.as_mut_ptr().cast(),
+            0,
+            null(),
+            null_mut()
+        ));
     }
 
     pub fn copy(&self, from: &Memory, to: &Memory, bytes: usize) {
@@ -166,7 +211,17 @@ impl Queue {
     }
 
     pub fn clear(&self, memory: &Memory, bytes: usize) {
-        cl!(clEnqueueFillBuffer(self.0, memory.0, [0u32].as_ptr().cast(), 4, 0, bytes, 0, null(), null_mut()));
+        cl!(clEnqueueFillBuffer(
+            self.0,
+            memory.0,
+            [0u32].as_ptr().cast(),
+            4,
+            0,
+            bytes,
+            0,
+            null(),
+            null_mut()
+        ));
     }
 
     pub fn flush(&self) {

@@ -41,7 +41,12 @@ pipeline! {
 }
 
 /// The first `count` kernels, from `input` to `output` by way of `spare`.
-fn one_by_one(hand: &ByHand, count: usize, [input, output, spare]: &[Memory; 3], n: usize) -> Vec<Kernel> {
+fn one_by_one(
+    hand: &ByHand,
+    count: usize,
+    [input, output, spare]: &[Memory; 3],
+    n: usize,
+) -> Vec<Kernel> {
     let kernels = (0..count).map(|step| {
         let (from, to) = if step % 2 == 1 { (spare, output) } else { (output, spare) };
         let from = if step == 0 { input } else { from };
@@ -62,10 +67,16 @@ fn race(
     let (input, mut output) = (ctx.upload(data)?, ctx.zeros(n)?);
     let memories = [hand.upload(data), hand.memory(4 * n), hand.memory(4 * n)];
     let kernels = one_by_one(hand, count, &memories, n);
-    let [ours, by_hand] = report.race(row, rounds, [
-        ("graph", &mut || timed(|| run(&input, &mut output))),
-        ("by hand, one by one", &mut || hand.queue.time(|q| kernels.iter().for_each(|k| q.launch(k, &[n], &[256])))),
-    ])?;
+    let [ours, by_hand] = report.race(
+        row,
+        rounds,
+        [
+            ("graph", &mut || timed(|| run(&input, &mut output))),
+            ("by hand, one by one", &mut || {
+                hand.queue.time(|q| kernels.iter().for_each(|k| q.launch(k, &[n], &[256])))
+            }),
+        ],
+    )?;
     let output = output.to_vec()?;
     assert_agree(&output, &hand.download(&memories[1], n));
     Ok((ours, by_hand, output))
@@ -75,7 +86,8 @@ pub fn large(bench: &mut Bench) -> Result {
     const N: usize = 1 << 26;
     let graph = Eight::new(&bench.ctx)?;
     let run = |input: &_, output: &mut _| graph.run(N, input, output).map(drop);
-    let (ours, by_hand, _) = race(bench, "8 element-wise kernels over 2^26 floats", (8, 21), &random(N), run)?;
+    let (ours, by_hand, _) =
+        race(bench, "8 element-wise kernels over 2^26 floats", (8, 21), &random(N), run)?;
     bench.report.figure("by hand / graph", by_hand / ours, AtLeast(7.0));
     Ok(())
 }

@@ -53,17 +53,30 @@ pub fn chain(bench: &mut Bench) -> Result {
     let (mut a, b) = (ctx.upload(&data)?, ctx.upload(&data)?);
     let [plain, naive, input] = [(); 3].map(|()| hand.upload(&data));
     let ticks = [&plain, &naive].map(|sum| hand.kernels.kernel("tick", &[sum, &input, &1.0f32]));
-    let unordered = hand.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE);
+    let unordered =
+        hand.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE);
     let mut with_events = || {
         let mut events = Vec::with_capacity(1000);
-        unordered.time(|queue| (0..1000).for_each(|_| events.push(queue.launch_group_after(&ticks[1], GROUP, events.last()))))
+        unordered.time(|queue| {
+            (0..1000).for_each(|_| {
+                events.push(queue.launch_group_after(&ticks[1], GROUP, events.last()))
+            })
+        })
     };
-    let [ours, by_hand, with_events] = report.race(ROW, 41, [
-        ("graph", &mut || timed(|| graph.run(&mut a, &b))),
-        ("by hand, no events", &mut || hand.queue.time(|q| (0..1000).for_each(|_| q.launch(&ticks[0], &[GROUP], &[GROUP])))),
-        ("out-of-order queue, a profiled event per node", &mut with_events),
-    ])?;
-    [plain, naive].iter().try_for_each(|sum| a.to_vec().map(|a| assert_agree(&a, &hand.download(sum, GROUP))))?;
+    let [ours, by_hand, with_events] = report.race(
+        ROW,
+        41,
+        [
+            ("graph", &mut || timed(|| graph.run(&mut a, &b))),
+            ("by hand, no events", &mut || {
+                hand.queue.time(|q| (0..1000).for_each(|_| q.launch(&ticks[0], &[GROUP], &[GROUP])))
+            }),
+            ("out-of-order queue, a profiled event per node", &mut with_events),
+        ],
+    )?;
+    [plain, naive]
+        .iter()
+        .try_for_each(|sum| a.to_vec().map(|a| assert_agree(&a, &hand.download(sum, GROUP))))?;
     report.figure("graph / by hand", ours / by_hand, AtMost(1.05));
     report.figure("out-of-order queue / graph", with_events / ours, AtLeast(2.0));
     a.write(&data)?;
@@ -77,13 +90,16 @@ pub fn chain(bench: &mut Bench) -> Result {
 
 pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let (data, graph) = (random(GROUP), Three::new(ctx)?);
-    let (mut a, b, sum, input) = (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
+    let (mut a, b, sum, input) =
+        (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
     let tick = hand.kernels.kernel("tick", &[&sum, &input]);
     let scales = || (0..10_000).map(|launch| launch as f32 * 1e-8);
     for (waits, how) in [(false, "one wait at the end"), (true, "a wait after each")] {
         let mut ours = || match waits {
             true => scales().try_for_each(|scale| graph.run(&mut a, &b, scale).map(drop)),
-            false => scales().try_for_each(|scale| graph.launch(&mut a, &b, scale).map(drop)).and(ctx.synchronize()),
+            false => scales()
+                .try_for_each(|scale| graph.launch(&mut a, &b, scale).map(drop))
+                .and(ctx.synchronize()),
         };
         let by_hand = |queue: &crate::by_hand::Queue| {
             for scale in scales() {
@@ -94,10 +110,11 @@ pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
                 }
             }
         };
-        let [ours, by_hand] = report.race(&format!("3 stages, 10,000 launches with a new scalar, {how}"), 5, [
-            ("graph", &mut || timed(&mut ours)),
-            ("by hand", &mut || hand.queue.time(by_hand)),
-        ])?;
+        let [ours, by_hand] = report.race(
+            &format!("3 stages, 10,000 launches with a new scalar, {how}"),
+            5,
+            [("graph", &mut || timed(&mut ours)), ("by hand", &mut || hand.queue.time(by_hand))],
+        )?;
         assert_agree(&a.to_vec()?, &hand.download(&sum, GROUP));
         report.figure("graph / by hand", ours / by_hand, AtMost(1.2));
     }
@@ -106,12 +123,19 @@ pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
 
 pub fn latency(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let (data, graph) = (random(GROUP), Tick::new(ctx)?);
-    let (mut a, b, sum, input) = (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
+    let (mut a, b, sum, input) =
+        (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
     let tick = hand.kernels.kernel("tick", &[&sum, &input, &1.0f32]);
-    let [ours, by_hand] = report.race("one tiny kernel, from launch to result", 2001, [
-        ("graph", &mut || timed(|| graph.run(&mut a, &b))),
-        ("enqueue and clFinish", &mut || hand.queue.time(|queue| queue.launch(&tick, &[GROUP], &[GROUP]))),
-    ])?;
+    let [ours, by_hand] = report.race(
+        "one tiny kernel, from launch to result",
+        2001,
+        [
+            ("graph", &mut || timed(|| graph.run(&mut a, &b))),
+            ("enqueue and clFinish", &mut || {
+                hand.queue.time(|queue| queue.launch(&tick, &[GROUP], &[GROUP]))
+            }),
+        ],
+    )?;
     assert_agree(&a.to_vec()?, &hand.download(&sum, GROUP));
     report.figure("graph / by hand", ours / by_hand, AtMost(1.5));
     Ok(())
@@ -136,18 +160,31 @@ pub fn branches(bench: &mut Bench) -> Result {
         let buffers = (0..16).map(|_| ctx.upload(&data)).collect::<gpu_graph::Result<Vec<_>>>()?;
         let mut buffers: [_; 16] = buffers.try_into().map_err(|_| "there are 16")?;
         let memories = [(); 2].map(|()| [(); 16].map(|()| hand.upload(&data)));
-        let [one, many] = memories.each_ref().map(|all| all.each_ref().map(|x| hand.kernels.kernel("spin", &[x, &rounds])));
-        let on_one = |queue: &crate::by_hand::Queue| one.iter().cycle().take(64).for_each(|k| queue.launch(k, &[GROUP], &[GROUP]));
+        let [one, many] = memories
+            .each_ref()
+            .map(|all| all.each_ref().map(|x| hand.kernels.kernel("spin", &[x, &rounds])));
+        let on_one = |queue: &crate::by_hand::Queue| {
+            one.iter().cycle().take(64).for_each(|k| queue.launch(k, &[GROUP], &[GROUP]))
+        };
         let on_many = |_: &_| {
-            queues.iter().zip(&many).cycle().take(64).for_each(|(queue, k)| queue.launch(k, &[GROUP], &[GROUP]));
+            queues
+                .iter()
+                .zip(&many)
+                .cycle()
+                .take(64)
+                .for_each(|(queue, k)| queue.launch(k, &[GROUP], &[GROUP]));
             queues.iter().for_each(|queue| queue.flush());
             queues.iter().for_each(|queue| queue.finish());
         };
-        let [ours, one, many] = report.race(&format!("16 branches of 4 kernels, {microseconds} us each"), 101, [
-            ("graph", &mut || timed(|| run_branches(&graph, rounds, &mut buffers))),
-            ("by hand, one queue", &mut || hand.queue.time(on_one)),
-            ("by hand, 16 queues", &mut || queues[0].time(on_many)),
-        ])?;
+        let [ours, one, many] = report.race(
+            &format!("16 branches of 4 kernels, {microseconds} us each"),
+            101,
+            [
+                ("graph", &mut || timed(|| run_branches(&graph, rounds, &mut buffers))),
+                ("by hand, one queue", &mut || hand.queue.time(on_one)),
+                ("by hand, 16 queues", &mut || queues[0].time(on_many)),
+            ],
+        )?;
         for (buffer, memory) in buffers.iter().cycle().zip(memories.as_flattened()) {
             assert_agree(&buffer.to_vec()?, &hand.download(memory, GROUP));
         }
@@ -162,23 +199,36 @@ pub fn branches(bench: &mut Bench) -> Result {
 /// A captured graph of four interleaved chains, so that planning happens at run time.
 pub fn scaling(Bench { ctx, report, .. }: &mut Bench) -> Result {
     let (stream, data) = (ctx.stream()?, random(GROUP));
+    // Building a fused kernel would be most of the time.
+    ctx.set_fusion(false);
     let (tick, b) = (Tick::new(ctx)?.on(&stream), ctx.upload(&data)?);
-    let sums = RefCell::new((0..4).map(|_| ctx.zeros(GROUP)).collect::<gpu_graph::Result<Vec<_>>>()?);
+    let sums =
+        RefCell::new((0..4).map(|_| ctx.zeros(GROUP)).collect::<gpu_graph::Result<Vec<_>>>()?);
     let capture = |nodes: usize| {
         stream.begin_capture()?;
-        (0..nodes).try_for_each(|node| tick.launch(&mut sums.borrow_mut()[node % 4], &b).map(drop))?;
+        (0..nodes)
+            .try_for_each(|node| tick.launch(&mut sums.borrow_mut()[node % 4], &b).map(drop))?;
         stream.end_capture()
     };
     let (small, large) = (capture(1000)?, capture(10_000)?);
     small.run()?;
     assert_agree(&sums.borrow()[3].to_vec()?, &data.iter().map(|x| 250.0 * x).collect::<Vec<_>>());
-    let [plan_small, plan_large, run_small, run_large] = report.race("cost per node, from 1,000 to 10,000 nodes", 11, [
-        ("capture and plan 1,000", &mut || timed(|| capture(1000))),
-        ("capture and plan 10,000", &mut || timed(|| capture(10_000))),
-        ("replay 1,000", &mut || timed(|| small.run())),
-        ("replay 10,000", &mut || timed(|| large.run())),
-    ])?;
-    report.figure("planning per node, 10,000 / 1,000", plan_large / plan_small / 10.0, Target::None);
+    let [plan_small, plan_large, run_small, run_large] = report.race(
+        "cost per node, from 1,000 to 10,000 nodes",
+        11,
+        [
+            ("capture and plan 1,000", &mut || timed(|| capture(1000))),
+            ("capture and plan 10,000", &mut || timed(|| capture(10_000))),
+            ("replay 1,000", &mut || timed(|| small.run())),
+            ("replay 10,000", &mut || timed(|| large.run())),
+        ],
+    )?;
+    ctx.set_fusion(true);
+    report.figure(
+        "planning per node, 10,000 / 1,000",
+        plan_large / plan_small / 10.0,
+        Target::None,
+    );
     report.figure("launch per node, 10,000 / 1,000", run_large / run_small / 10.0, Target::None);
     Ok(())
 }

@@ -76,6 +76,8 @@ fn random(len: usize) -> Vec<f32> {
 #[track_caller]
 fn assert_agree(got: &[f32], want: &[f32]) {
     assert_eq!(got.len(), want.len());
-    let differs = |&(got, want): &(&f32, &f32)| !(0.0..=1e-4 * want.abs().max(1.0)).contains(&(got - want).abs());
+    let differs = |&(got, want): &(&f32, &f32)| {
+        !(0.0..=1e-4 * want.abs().max(1.0)).contains(&(got - want).abs())
+    };
     assert_eq!(got.iter().zip(want).find(differs), None, "the results differ");
 }

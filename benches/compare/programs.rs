@@ -22,8 +22,11 @@ pub fn edges(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let (graph, [w, h]) = (edges::Edges::new(ctx)?, SIZE.map(|size| size as u32));
     let picture: Vec<_> = (0..3 * N).map(|_| fastrand::u8(..)).collect();
     let program = hand.program(include_str!("../../kernels/edges.cl"), "");
-    let [rgb, a, b, c, peaks, peak, out] = [3 * N, 4 * N, 4 * N, 4 * N, 2048, 4, N].map(|bytes| hand.memory(bytes));
-    let stencil = |name, from, to, across: i32| (program.kernel(name, &[from, to, &w, &h, &across, &(1 - across)]), &SIZE[..], &[32, 8][..]);
+    let [rgb, a, b, c, peaks, peak, out] =
+        [3 * N, 4 * N, 4 * N, 4 * N, 2048, 4, N].map(|bytes| hand.memory(bytes));
+    let stencil = |name, from, to, across: i32| {
+        (program.kernel(name, &[from, to, &w, &h, &across, &(1 - across)]), &SIZE[..], &[32, 8][..])
+    };
     let steps = [
         (program.kernel("luma", &[&rgb, &a]), &[N][..], &[][..]),
         stencil("blur", &a, &b, 1),
@@ -42,10 +45,14 @@ pub fn edges(Bench { ctx, hand, report }: &mut Bench) -> Result {
         queue.read(&out, &mut result, true);
     };
     let rounds = if ctx.info().kind == DeviceKind::Gpu { 41 } else { 3 };
-    let [ours, by_hand] = report.race("edges at 3840 x 2160, slice in, result out", rounds, [
-        ("graph", &mut || timed(|| graph.run(w, h, &picture))),
-        ("by hand, one queue, plain reads and writes", &mut || hand.queue.time(&mut by_hand)),
-    ])?;
+    let [ours, by_hand] = report.race(
+        "edges at 3840 x 2160, slice in, result out",
+        rounds,
+        [
+            ("graph", &mut || timed(|| graph.run(w, h, &picture))),
+            ("by hand, one queue, plain reads and writes", &mut || hand.queue.time(&mut by_hand)),
+        ],
+    )?;
     assert!(graph.run(w, h, &picture)?.edges == result, "the results differ");
     report.figure("by hand / graph", by_hand / ours, AtLeast(2.0));
     Ok(())
@@ -57,14 +64,22 @@ pub fn heat(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let (graph, data) = (heat::Heat::new(ctx)?, random((SIDE * SIDE) as usize));
     let (mut field, a, b) = (ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
     let program = hand.program(include_str!("../../kernels/heat.cl"), "-D TILE=16");
-    let kernels = [(&a, &b), (&b, &a)].map(|(now, next)| program.kernel("diffuse", &[now, next, &SIDE, &SIDE, &0u32, &Local(18 * 18 * 4)]));
+    let kernels = [(&a, &b), (&b, &a)].map(|(now, next)| {
+        program.kernel("diffuse", &[now, next, &SIDE, &SIDE, &0u32, &Local(18 * 18 * 4)])
+    });
     let by_hand = |queue: &Queue| {
-        (0..STEPS).for_each(|step| queue.launch(kernels[step as usize % 2].set(4, &step), &[SIDE as usize; 2], &[16; 2]));
+        (0..STEPS).for_each(|step| {
+            queue.launch(kernels[step as usize % 2].set(4, &step), &[SIDE as usize; 2], &[16; 2])
+        });
     };
-    let [ours, by_hand] = report.race("heat diffusion, 10,000 steps on 64 x 64 cells", 11, [
-        ("graph", &mut || timed(|| graph.run(SIDE, SIDE, STEPS, &mut field))),
-        ("by hand, no events", &mut || hand.queue.time(by_hand)),
-    ])?;
+    let [ours, by_hand] = report.race(
+        "heat diffusion, 10,000 steps on 64 x 64 cells",
+        11,
+        [
+            ("graph", &mut || timed(|| graph.run(SIDE, SIDE, STEPS, &mut field))),
+            ("by hand, no events", &mut || hand.queue.time(by_hand)),
+        ],
+    )?;
     assert_agree(&field.to_vec()?, &hand.download(&a, data.len()));
     report.figure("graph / by hand", ours / by_hand, AtMost(1.05));
     Ok(())
@@ -78,8 +93,10 @@ pub fn solver(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let program = hand.program(include_str!("../../kernels/solver.cl"), "-D GROUP=128");
     let ([d, x, r, p, q], shares) = ([(); 5].map(|()| hand.memory(4 * N)), hand.memory(4 * 32));
     let apply = program.kernel("apply", &[&d, &p, &q]);
-    let [r_r, p_q] = [(&r, &r), (&p, &q)].map(|(a, b)| program.kernel("products", &[a, b, &(N as u32), &shares]));
-    let [to_x, to_r, to_p] = [(&p, &x), (&q, &r), (&r, &p)].map(|(from, to)| program.kernel("combine", &[&1.0f32, from, &1.0f32, to]));
+    let [r_r, p_q] = [(&r, &r), (&p, &q)]
+        .map(|(a, b)| program.kernel("products", &[a, b, &(N as u32), &shares]));
+    let [to_x, to_r, to_p] = [(&p, &x), (&q, &r), (&r, &p)]
+        .map(|(from, to)| program.kernel("combine", &[&1.0f32, from, &1.0f32, to]));
     let (sums, mut solution, mut iterations) = (hand.pinned(32), vec![0.0; N], 0);
     let mut by_hand = |queue: &Queue| {
         let mut dot = |kernel: &Kernel| {
@@ -105,10 +122,14 @@ pub fn solver(Bench { ctx, hand, report }: &mut Bench) -> Result {
         }
         queue.read(&x, &mut solution, true);
     };
-    let [ours, by_hand] = report.race("conjugate gradients, 65,536 unknowns", 21, [
-        ("graph", &mut || timed(|| graph.run(&diagonal, &b, TOLERANCE, 1000))),
-        ("by hand", &mut || hand.queue.time(&mut by_hand)),
-    ])?;
+    let [ours, by_hand] = report.race(
+        "conjugate gradients, 65,536 unknowns",
+        21,
+        [
+            ("graph", &mut || timed(|| graph.run(&diagonal, &b, TOLERANCE, 1000))),
+            ("by hand", &mut || hand.queue.time(&mut by_hand)),
+        ],
+    )?;
     let out = graph.run(&diagonal, &b, TOLERANCE, 1000)?;
     assert_agree(&out.x, &solution);
     assert_eq!(out.iterations, iterations);

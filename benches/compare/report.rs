@@ -26,7 +26,9 @@ pub struct Report {
     figures: Vec<Value>,
 }
 
-pub fn timed<T, E: Into<Box<dyn std::error::Error>>>(work: impl FnOnce() -> std::result::Result<T, E>) -> Result<Duration> {
+pub fn timed<T, E: Into<Box<dyn std::error::Error>>>(
+    work: impl FnOnce() -> std::result::Result<T, E>,
+) -> Result<Duration> {
     let start = Instant::now();
     let outcome = work();
     let elapsed = start.elapsed();
@@ -41,7 +43,12 @@ impl Report {
     }
 
     /// Returns each contestant's median, in microseconds. All run equally often.
-    pub fn race<const N: usize>(&mut self, row: &str, rounds: usize, all: [Contestant; N]) -> Result<[f64; N]> {
+    pub fn race<const N: usize>(
+        &mut self,
+        row: &str,
+        rounds: usize,
+        all: [Contestant; N],
+    ) -> Result<[f64; N]> {
         let mut times = [(); N].map(|()| Vec::new());
         for round in 0..WARM_UP_ROUNDS.min(rounds) + rounds {
             for turn in (0..N).map(|turn| (turn + round) % N) {
@@ -49,7 +56,9 @@ impl Report {
             }
         }
         self.heading(row);
-        Ok(std::array::from_fn(|index| self.times(row, all[index].0, times[index].split_off(times[index].len() - rounds))))
+        Ok(std::array::from_fn(|index| {
+            self.times(row, all[index].0, times[index].split_off(times[index].len() - rounds))
+        }))
     }
 
     pub fn heading(&self, row: &str) {
@@ -59,9 +68,12 @@ impl Report {
     /// Returns the median.
     pub fn times(&mut self, row: &str, name: &str, mut microseconds: Vec<f64>) -> f64 {
         microseconds.sort_by(f64::total_cmp);
-        let [low, median, high] = [1, 2, 3].map(|quarter| microseconds[(microseconds.len() - 1) * quarter / 4]);
+        let [low, median, high] =
+            [1, 2, 3].map(|quarter| microseconds[(microseconds.len() - 1) * quarter / 4]);
         println!("  {name:<46} {median:>11.1} us  (quartiles {low:.1} to {high:.1})");
-        self.figures.push(json!({ "row": row, "name": name, "median_us": median, "quartiles_us": [low, high] }));
+        self.figures.push(
+            json!({ "row": row, "name": name, "median_us": median, "quartiles_us": [low, high] }),
+        );
         median
     }
 
@@ -76,7 +88,9 @@ impl Report {
         let remark = goal.as_ref().map(|goal| format!("     (GPU target {goal}: {verdict})"));
         println!("  {name:<46} {value:>11.3}{}", remark.unwrap_or_default());
         let row = self.figures.last().map(|figure| figure["row"].clone());
-        self.figures.push(json!({ "row": row, "name": name, "value": value, "target": goal, "met": is_met }));
+        self.figures.push(
+            json!({ "row": row, "name": name, "value": value, "target": goal, "met": is_met }),
+        );
     }
 
     pub fn to_json(&self) -> String {

@@ -32,12 +32,19 @@ fn by_hand<'a>(
 ) -> impl FnMut() -> Result<Duration> + 'a {
     let lanes = (0..queues).map(|_| {
         let [x, y] = [(); 2].map(|()| bench.hand.memory(4 * LEN));
-        (bench.hand.new_queue(0), bench.hand.kernels.kernel("map00", &[&x, &y, &(LEN as i32)]), x, y)
+        (
+            bench.hand.new_queue(0),
+            bench.hand.kernels.kernel("map00", &[&x, &y, &(LEN as i32)]),
+            x,
+            y,
+        )
     });
     let lanes: Vec<_> = lanes.collect();
     move || {
         lanes[0].0.time(|_| {
-            for ((input, output), (queue, kernel, x, y)) in input.iter().zip(&mut *output).zip(lanes.iter().cycle()) {
+            for ((input, output), (queue, kernel, x, y)) in
+                input.iter().zip(&mut *output).zip(lanes.iter().cycle())
+            {
                 queue.write(x, input, false);
                 queue.launch(kernel, &[LEN], &[256]);
                 queue.read(y, output, false);
@@ -48,13 +55,24 @@ fn by_hand<'a>(
     }
 }
 
-fn finish<O>(runs: impl Iterator<Item = gpu_graph::Result<Run<O>>>, outputs: &mut Vec<O>) -> Result<Duration> {
+fn finish<O>(
+    runs: impl Iterator<Item = gpu_graph::Result<Run<O>>>,
+    outputs: &mut Vec<O>,
+) -> Result<Duration> {
     outputs.clear();
-    timed(|| runs.collect::<gpu_graph::Result<Vec<_>>>()?.into_iter().try_for_each(|run| run.wait().map(|out| outputs.push(out))))
+    timed(|| {
+        runs.collect::<gpu_graph::Result<Vec<_>>>()?
+            .into_iter()
+            .try_for_each(|run| run.wait().map(|out| outputs.push(out)))
+    })
 }
 
 fn report_rate(bench: &mut Bench, ours: f64, by_hand: f64, target: f64) {
-    bench.report.figure("graph, GB/s up and down", (2 * CHUNKS * 4 * LEN) as f64 / ours / 1e3, Target::None);
+    bench.report.figure(
+        "graph, GB/s up and down",
+        (2 * CHUNKS * 4 * LEN) as f64 / ours / 1e3,
+        Target::None,
+    );
     bench.report.figure("by hand / graph", by_hand / ours, AtLeast(target));
 }
 
@@ -67,18 +85,21 @@ pub fn pinned(bench: &mut Bench) -> Result {
     let input: Vec<_> = (0..CHUNKS).map(|_| filled(bench.hand.pinned(LEN))).collect();
     let mut output: Vec<_> = (0..CHUNKS).map(|_| bench.hand.pinned(LEN)).collect();
     let mut ours = || {
-        let chunks = input.iter().map(|data| ctx.host_buffer(LEN).map(|mut chunk| {
-            chunk.copy_from_slice(data);
-            chunk
-        }));
+        let chunks = input.iter().map(|data| {
+            ctx.host_buffer(LEN).map(|mut chunk| {
+                chunk.copy_from_slice(data);
+                chunk
+            })
+        });
         let chunks = chunks.collect::<gpu_graph::Result<Vec<_>>>()?;
         finish(chunks.into_iter().map(|chunk| graph.launch(chunk)), &mut outputs)
     };
     let mut theirs = by_hand(bench, 3, &input, &mut output);
-    let [ours, by_hand] = bench.report.race("16 chunks of 32 MiB, from HostBuffers", 11, [
-        ("graph", &mut ours),
-        ("by hand, pinned memory on three queues", &mut theirs),
-    ])?;
+    let [ours, by_hand] = bench.report.race(
+        "16 chunks of 32 MiB, from HostBuffers",
+        11,
+        [("graph", &mut ours), ("by hand, pinned memory on three queues", &mut theirs)],
+    )?;
     drop(theirs);
     outputs.iter().zip(output).for_each(|(ours, theirs)| assert_agree(&ours.y, theirs));
     report_rate(bench, ours, by_hand, 0.9);
@@ -88,12 +109,17 @@ pub fn pinned(bench: &mut Bench) -> Result {
 pub fn slices(bench: &mut Bench) -> Result {
     let (graph, mut outputs) = (Sliced::new(&bench.ctx)?, Vec::new());
     let (data, mut results) = (random(CHUNKS * LEN), vec![0.0; CHUNKS * LEN]);
-    let (input, mut output): (Vec<_>, Vec<_>) = (data.chunks(LEN).collect(), results.chunks_mut(LEN).collect());
+    let (input, mut output): (Vec<_>, Vec<_>) =
+        (data.chunks(LEN).collect(), results.chunks_mut(LEN).collect());
     let mut theirs = by_hand(bench, 1, &input, &mut output);
-    let [ours, by_hand] = bench.report.race("16 chunks of 32 MiB, from plain slices", 11, [
-        ("graph", &mut || finish(input.iter().map(|chunk| graph.launch(chunk)), &mut outputs)),
-        ("by hand, pageable memory", &mut theirs),
-    ])?;
+    let [ours, by_hand] = bench.report.race(
+        "16 chunks of 32 MiB, from plain slices",
+        11,
+        [
+            ("graph", &mut || finish(input.iter().map(|chunk| graph.launch(chunk)), &mut outputs)),
+            ("by hand, pageable memory", &mut theirs),
+        ],
+    )?;
     drop(theirs);
     outputs.iter().zip(output).for_each(|(ours, theirs)| assert_agree(&ours.y, theirs));
     report_rate(bench, ours, by_hand, 2.0);

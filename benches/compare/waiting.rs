@@ -35,15 +35,31 @@ fn median(mut values: Vec<f64>) -> f64 {
 pub fn waiting(bench: &mut Bench) -> Result {
     let (rounds, data) = ((1e6 * spin_rate(bench)?) as i32, random(GROUP));
     let Bench { ctx, hand, report } = bench;
-    let (graph, mut x, mut y, memory) = (Spin::new(ctx)?, ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data));
+    let (graph, mut x, mut y, memory) =
+        (Spin::new(ctx)?, ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data));
     let spin = hand.kernels.kernel("spin", &[&memory, &rounds]);
-    let [mut blocking_use, mut async_use, mut driver_use, mut idle_use] = [(); 4].map(|()| Vec::new());
-    let [blocking, awaited, by_hand] = report.race("waiting for a kernel of one second", 3, [
-        ("run", &mut || metered(&mut blocking_use, || timed(|| graph.run(&mut x, rounds)))),
-        ("await", &mut || metered(&mut async_use, || timed(|| pollster::block_on(graph.launch(&mut y, rounds)?)))),
-        ("clFinish", &mut || metered(&mut driver_use, || hand.queue.time(|q| q.launch(&spin, &[GROUP], &[GROUP])))),
-    ])?;
-    [x, y].iter().try_for_each(|ours| ours.to_vec().map(|ours| assert_agree(&ours, &hand.download(&memory, GROUP))))?;
+    let [mut blocking_use, mut async_use, mut driver_use, mut idle_use] =
+        [(); 4].map(|()| Vec::new());
+    let [blocking, awaited, by_hand] = report.race(
+        "waiting for a kernel of one second",
+        3,
+        [
+            ("run", &mut || metered(&mut blocking_use, || timed(|| graph.run(&mut x, rounds)))),
+            ("await", &mut || {
+                metered(&mut async_use, || {
+                    timed(|| pollster::block_on(graph.launch(&mut y, rounds)?))
+                })
+            }),
+            ("clFinish", &mut || {
+                metered(&mut driver_use, || {
+                    hand.queue.time(|q| q.launch(&spin, &[GROUP], &[GROUP]))
+                })
+            }),
+        ],
+    )?;
+    [x, y].iter().try_for_each(|ours| {
+        ours.to_vec().map(|ours| assert_agree(&ours, &hand.download(&memory, GROUP)))
+    })?;
     report.figure("run / clFinish", blocking / by_hand, AtMost(1.02));
     report.figure("await / clFinish", awaited / by_hand, AtMost(1.02));
     report.figure("run, % of a core", median(blocking_use), AtMost(10.0));

@@ -64,6 +64,36 @@ pub fn as_literal(expr: &Expr) -> Option<&Lit> {
     }
 }
 
+/// Whether evaluating it once is as good as evaluating it twice.
+pub fn is_pure(expr: &Expr) -> bool {
+    const METHODS: [&str; 10] = [
+        "len",
+        "width",
+        "height",
+        "depth",
+        "min",
+        "max",
+        "pow",
+        "div_ceil",
+        "next_multiple_of",
+        "next_power_of_two",
+    ];
+    match bare(expr) {
+        Expr::Lit(_) | Expr::Path(_) => true,
+        // An assignment is no number, so it cannot be part of one.
+        Expr::Binary(binary) => is_pure(&binary.left) && is_pure(&binary.right),
+        Expr::Cast(cast) => is_pure(&cast.expr),
+        Expr::Field(field) => is_pure(&field.base),
+        Expr::Unary(unary) => is_pure(&unary.expr),
+        Expr::MethodCall(call) => {
+            METHODS.iter().any(|name| call.method == name)
+                && is_pure(&call.receiver)
+                && call.args.iter().all(is_pure)
+        }
+        _ => false,
+    }
+}
+
 /// The name of a primitive type.
 pub fn primitive(ty: &Type) -> Option<String> {
     let Type::Path(path) = bare_type(ty) else { return None };

@@ -88,29 +88,35 @@ impl Kernel {
             return Err(Error::invalid(format!("the global size {global} is beyond the device")));
         }
         size.local = size.local.or(self.required_group);
-        size.local.map_or(Ok(()), |local| self.check_group(size, local, device)).map(|()| size)
+        size.local.map_or(Ok(()), |local| self.check_group(&size, local, device)).map(|()| size)
     }
 
+    #[inline]
     fn check_group(
         &self,
-        size: WorkSize,
+        size: &WorkSize,
         local: [usize; 3],
         device: &driver::Device,
     ) -> Result<()> {
         let items = local.iter().fold(1, |all: usize, &size| all.saturating_mul(size));
         let extent = &device.limits.group_extent;
         let dimensions =
-            size.dimensions.max(local.iter().rposition(|&n| n > 1).unwrap_or(0) as u32 + 1);
+            || size.dimensions.max(local.iter().rposition(|&n| n > 1).unwrap_or(0) as u32 + 1);
         let problem = match self.required_group {
             _ if items == 0 => "is zero".into(),
             Some(required) if required != local => {
                 format!("contradicts the kernel's `reqd_work_group_size` of {}", show(&required, 3))
             }
-            _ if size.global.iter().zip(local).any(|(global, local)| global % local != 0) => {
+            _ if size
+                .global
+                .iter()
+                .zip(local)
+                .any(|(global, local)| local > 1 && global % local != 0) =>
+            {
                 format!(
                     "does not divide the global size {}; round that up with `next_multiple_of`, and \
                  have the kernel check its bounds",
-                    show(&size.global, dimensions)
+                    show(&size.global, dimensions())
                 )
             }
             _ if items > self.max_group_size => format!(
@@ -122,7 +128,7 @@ impl Kernel {
             }
             _ => return Ok(()),
         };
-        Err(Error::invalid(format!("the local size {} {problem}", show(&local, dimensions))))
+        Err(Error::invalid(format!("the local size {} {problem}", show(&local, dimensions()))))
     }
 }
 

@@ -7,7 +7,7 @@ use syn::Expr;
 
 use super::Checker;
 use crate::model::{Expression, Instruction, Item, Meaning, Node, Segment, Work};
-use crate::tokens::{identity, text_of};
+use crate::tokens::{identity, is_pure, text_of};
 
 /// What is open at the end of the model.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub struct Cursor {
     /// Where the instructions and expressions that no item runs yet start.
     instructions: usize,
     expressions: usize,
-    /// No Rust statement comes between those expressions, so equal ones share an evaluator.
+    /// No Rust statement comes between those expressions, so equal ones are evaluated once.
     known: HashMap<String, usize>,
 }
 
@@ -81,15 +81,20 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn expression(&mut self, source: impl ToTokens, meaning: Meaning<'a>) -> usize {
-        let kind = match &meaning {
-            Meaning::Integer(_) => Some("integer".into()),
-            Meaning::Expected(_, expectation) => Some(expectation.to_string()),
-            Meaning::Typed(_, ty) => Some(ty.to_string()),
-            Meaning::Literal(_) | Meaning::Unknown(_) => Some("unknown".into()),
+        let shareable = match meaning {
+            Meaning::Integer(expr) => Some((expr, "integer".into())),
+            Meaning::Expected(expr, expectation) => Some((expr, expectation.to_string())),
+            Meaning::Typed(expr, ref ty) => Some((expr, ty.to_string())),
+            Meaning::Literal(expr) | Meaning::Unknown(expr) => Some((expr, "unknown".into())),
             _ => None,
         };
+        let shareable = shareable.filter(|(expr, _)| is_pure(expr));
+        let key = shareable.map(|(expr, kind): (_, String)| format!("{kind} {}", identity(expr)));
+        if key.is_none() && !matches!(meaning, Meaning::Code(_) | Meaning::Zero(_)) {
+            // It may change a variable that an earlier expression reads.
+            self.cursor.known.clear();
+        }
         let next = self.model.expressions.len();
-        let key = kind.map(|kind: String| format!("{kind} {}", identity(&source)));
         let number = key.map_or(next, |key| *self.cursor.known.entry(key).or_insert(next));
         if number == next {
             self.model.expressions.push(Expression { text: text_of(source), meaning });

@@ -199,9 +199,9 @@ fn items(list: &[Item], model: &Model) -> TokenStream {
             let (start, end) = (instructions.start, instructions.end);
             let values =
                 model.expressions[expressions.clone()].iter().map(|e| evaluate(&e.meaning, model));
-            let numbers = expressions.clone();
+            let (numbers, first, last) = (expressions.clone(), expressions.start, expressions.end);
             quote! {
-                #frame.run(#start..#end, &mut |#number| match #number {
+                #frame.run(#start..#end, #first..#last, &mut |#number| match #number {
                     #(#numbers => #values,)*
                     _ => ::core::unreachable!(),
                 })?;

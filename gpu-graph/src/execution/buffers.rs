@@ -20,7 +20,7 @@ pub struct BufferId(usize);
 #[derive(Debug, Default)]
 pub struct BufferState {
     /// Taken when a command first needs it.
-    pub storage: Option<Storage>,
+    pub storage: Option<Box<Storage>>,
     pub written: Points,
     pub read_since: Points,
     /// Why a write that should have happened did not.

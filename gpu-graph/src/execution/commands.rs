@@ -173,7 +173,7 @@ impl Submission<'_> {
             // SAFETY: the job keeps the block until its commands have ended, and only then can
             // anyone else reach it.
             let storage = unsafe { Storage::over(&self.job.signal.engine.driver, block) }?;
-            self.shared.buffers[claim.buffer].storage = Some(storage);
+            self.shared.buffers[claim.buffer].storage = Some(Box::new(storage));
             return Ok(true);
         }
         let user = (self.job.id.number, self.batch.id_of(self.batch.ops[index].pass));
@@ -195,10 +195,10 @@ impl Submission<'_> {
         }
         let (storage, busy_until) = found.unzip();
         let buffer = &mut self.shared.buffers[claim.buffer];
-        buffer.storage = storage;
+        buffer.storage = storage.map(Box::new);
         buffer.written.merge(&busy_until.unwrap_or_default());
         route.after.merge(&buffer.written);
-        self.job.slots[slot_index].outside_plan |= !self.stage(index).uses[use_index].writes;
+        self.job.has_unplanned_waits |= !self.stage(index).uses[use_index].writes;
         Ok(true)
     }
 

@@ -134,7 +134,10 @@ impl DevicePool {
     /// Takes the storage of a buffer that has ended.
     pub fn put_back(&mut self, buffer: BufferState, last_user: Option<Pass>) {
         let BufferState { storage, written: mut busy_until, read_since, .. } = buffer;
-        let Some(storage @ Storage { layout: Some(layout), .. }) = storage else { return };
+        let Some(storage @ Storage { layout: Some(layout), .. }) = storage.map(|storage| *storage)
+        else {
+            return;
+        };
         busy_until.merge(&read_since);
         self.returns += 1;
         self.free_blocks += 1;

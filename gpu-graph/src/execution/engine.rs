@@ -34,13 +34,13 @@ pub struct Engine {
 impl Engine {
     pub fn new(device: driver::Device) -> Result<Arc<Self>> {
         let driver = Arc::new(driver::Context::new(device)?);
-        let kernels = QCellOwner::new();
+        let (kernels, monitor) = (QCellOwner::new(), Monitor::default());
         let engine = Arc::new(Self {
             kernel_owner: kernels.id(),
-            scheduler: Mutex::new(Scheduler::new(&driver, kernels)),
+            scheduler: Mutex::new(Scheduler::new(&driver, kernels, monitor.polls.clone())),
             contenders: AtomicUsize::new(0),
             unwaited_launches: AtomicU64::new(0),
-            monitor: Monitor::new(),
+            monitor,
             workers: Arc::default(),
             host_pool: HostPool::new(driver.clone())?,
             driver,
@@ -90,12 +90,13 @@ impl Engine {
         scheduler.pump();
         let rouse = scheduler.monitor_is_parked && scheduler.needs_polling();
         scheduler.monitor_is_parked &= !rouse;
-        let effects = std::mem::take(&mut scheduler.shared.effects);
+        let effects = &mut scheduler.shared.effects;
+        let effects = (!effects.is_empty()).then(|| std::mem::take(effects));
         drop(scheduler);
         if rouse {
             self.monitor.rouse();
         }
-        self.carry_out(effects);
+        effects.into_iter().for_each(|effects| self.carry_out(effects));
         result
     }
 

@@ -77,6 +77,8 @@ pub struct Job {
     pub batches: VecDeque<Batch>,
     pub scans: u64,
     pub starts_after: Points,
+    /// Some storage came with a wait that no write, and so no edge of a plan, stands for.
+    pub has_unplanned_waits: bool,
     /// The first one.
     pub error: Option<Error>,
     /// Nothing more of it starts.
@@ -115,6 +117,7 @@ impl Job {
             slots: Slots::default(),
             batches: VecDeque::with_capacity(1),
             scans: 0,
+            has_unplanned_waits: false,
             starts_after: Points::default(),
             error: None,
             is_stopped: false,

@@ -10,11 +10,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::job::JobId;
-use super::points::{Point, Points};
+use super::points::{MOST_LANES, Point, Points};
 use crate::driver::{self, Command, Event, Failure, Queue, Status};
 use crate::{Error, ErrorKind, Priority};
 
 const MOST_LANES_OF_A_CLASS: usize = 32;
+// Three priorities, each profiled or not.
+const _: () = assert!(6 * MOST_LANES_OF_A_CLASS <= MOST_LANES);
 
 /// What a queue is created with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,23 @@ struct Lane {
     watchers: VecDeque<(u64, JobId)>,
     /// By other lane, the last wait for it.
     waits: Vec<Wait>,
+}
+
+impl Lane {
+    /// # Safety
+    /// As for [`Queue::enqueue`].
+    #[inline]
+    unsafe fn enqueue(
+        &mut self,
+        command: Command,
+        waits: &[driver::Raw],
+        signal: bool,
+    ) -> Result<Option<Event>, Failure> {
+        self.submitted += 1;
+        self.needs_flush = true;
+        // SAFETY: the caller's promise.
+        unsafe { self.queue.enqueue(command, waits, signal) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -111,7 +130,7 @@ impl Lanes {
             let lane = &self.all[point.lane];
             lane.submitted == point.position && lane.class == class
         };
-        let continued = after.iter().find(continues);
+        let continued = after.only().filter(continues).or_else(|| after.iter().find(continues));
         continued.map_or_else(|| self.choose_free(class, after), |point| Ok(point.lane))
     }
 
@@ -156,6 +175,29 @@ impl Lanes {
         command: Command,
         signal: bool,
     ) -> Result<Option<&Arc<Event>>, Failure> {
+        let event = if after.only().is_some_and(|point| point.lane == lane) {
+            // SAFETY: the caller's promise.
+            unsafe { self.all[lane].enqueue(command, &[], signal) }
+        } else {
+            // SAFETY: the caller's promise.
+            unsafe { self.enqueue_across(lane, after, command, signal) }
+        };
+        let Some(event) = event? else { return Ok(None) };
+        self.events_created += 1;
+        let this = &mut self.all[lane];
+        this.marks.push_back((this.submitted, Arc::new(event)));
+        Ok(this.marks.back().map(|(_, event)| event))
+    }
+
+    /// # Safety
+    /// As for [`Queue::enqueue`].
+    unsafe fn enqueue_across(
+        &mut self,
+        lane: usize,
+        after: &Points,
+        command: Command,
+        signal: bool,
+    ) -> Result<Option<Event>, Failure> {
         let mut events = SmallVec::<[driver::Raw; 4]>::new();
         let tail = self.tail(lane);
         for point in after.iter().filter(|point| point.lane != lane) {
@@ -164,20 +206,15 @@ impl Lanes {
             }
         }
         let this = &mut self.all[lane];
-        this.submitted += 1;
-        this.needs_flush = true;
         // SAFETY: the marks keep the events alive, and the caller vouches for the command.
-        let event = unsafe { this.queue.enqueue(command, &events, signal) }?;
+        let event = unsafe { this.enqueue(command, &events, signal) }?;
         for point in after.iter().filter(|point| point.lane != lane) {
             this.waits.resize(this.waits.len().max(point.lane + 1), Wait::default());
             if this.waits[point.lane].theirs < point.position {
                 this.waits[point.lane] = Wait { theirs: point.position, ours: this.submitted };
             }
         }
-        let Some(event) = event else { return Ok(None) };
-        self.events_created += 1;
-        this.marks.push_back((this.submitted, Arc::new(event)));
-        Ok(this.marks.back().map(|(_, event)| event))
+        Ok(event)
     }
 
     /// An event that ends no sooner than the point, unless that has ended.

@@ -1,20 +1,23 @@
 //! The background thread that polls the device, so that runs progress with nobody waiting.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::Engine;
-use super::wait::{LONGEST_PAUSE, pause_after, rest};
+use super::scheduler::Scheduler;
+use super::wait::{LONGEST_PAUSE, Pause};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Waking a thread costs as much as a launch, so the monitor stays awake between close launches.
 const LINGER: Duration = Duration::from_millis(20);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Monitor {
+    /// How often any thread has polled the device.
+    pub polls: Arc<AtomicU64>,
     thread: OnceLock<Thread>,
     hurried_at: Mutex<Option<Instant>>,
     /// Waiting threads that poll the device themselves.
@@ -22,14 +25,6 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new() -> Self {
-        Self {
-            thread: OnceLock::new(),
-            hurried_at: Mutex::new(None),
-            attendees: AtomicUsize::new(0),
-        }
-    }
-
     pub fn start(engine: &Arc<Engine>) -> Result<()> {
         let weak = Arc::downgrade(engine);
         let spawned = thread::Builder::new().name("gpu-graph".into()).spawn(move || watch(&weak));
@@ -52,24 +47,29 @@ impl Monitor {
 }
 
 fn watch(engine: &Weak<Engine>) {
-    let (mut busy_at, mut launches) = (Instant::now(), 0);
+    let (mut busy_at, mut polls) = (Instant::now(), 0);
     while let Some(engine) = engine.upgrade() {
-        let state = engine.try_with(|scheduler| {
+        let monitor = &engine.monitor;
+        let look = |scheduler: &mut Scheduler| {
             scheduler.poll();
             scheduler.pump();
             let is_busy = scheduler.needs_polling();
-            // Launches that other threads saw to their end count as activity too.
-            if is_busy || std::mem::replace(&mut launches, scheduler.started) != launches {
-                busy_at = Instant::now();
-            }
-            scheduler.monitor_is_parked = busy_at.elapsed() > LINGER;
+            scheduler.monitor_is_parked = !is_busy && busy_at.elapsed() > LINGER;
             (is_busy, scheduler.monitor_is_parked)
-        });
+        };
+        // While other threads poll, taking the lock would only get in their way.
+        let is_covered = monitor.polls.load(Relaxed) != polls;
+        let state = (!is_covered).then(|| engine.try_with(look)).flatten();
         let (is_busy, may_park) = state.unwrap_or((true, false));
-        let is_needed = is_busy && engine.monitor.attendees.load(Relaxed) == 0;
-        let hurried_at = lock(&engine.monitor.hurried_at).filter(|_| is_needed);
-        let pause = hurried_at.map_or(LONGEST_PAUSE, |at| pause_after(at.elapsed(), &engine));
+        polls = monitor.polls.load(Relaxed);
+        if is_busy {
+            busy_at = Instant::now();
+        }
+        let is_needed = is_busy && monitor.attendees.load(Relaxed) == 0;
+        let hurried_at = lock(&monitor.hurried_at).filter(|_| is_needed);
+        let pause = hurried_at
+            .map_or(Pause::Sleep(LONGEST_PAUSE), |at| Pause::after(at.elapsed(), &engine));
         drop(engine);
-        if may_park { thread::park() } else { rest(pause) }
+        if may_park { thread::park() } else { pause.take() }
     }
 }

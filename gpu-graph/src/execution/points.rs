@@ -1,7 +1,5 @@
 //! Places on the device's timeline.
 
-use smallvec::SmallVec;
-
 /// The moment when a lane has finished its first `position` commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Point {
@@ -9,46 +7,79 @@ pub struct Point {
     pub position: u64,
 }
 
+/// A point in one word, with the position above the lane. Zero is no point.
+type Packed = u64;
+
+const LANE_BITS: u32 = 8;
+pub const MOST_LANES: usize = 1 << LANE_BITS;
+
 /// The moment when several points have passed. It keeps the latest of each lane, in the order in
 /// which the lanes were added.
-#[derive(Debug, Default)]
-pub struct Points(SmallVec<[Point; 2]>);
+///
+/// Every op has one, and it is nearly always a single point, so it fits in two registers.
+#[derive(Clone, Debug, Default)]
+pub struct Points {
+    first: Packed,
+    #[expect(clippy::box_collection, reason = "a thin pointer keeps the type small")]
+    others: Option<Box<Vec<Packed>>>,
+}
+
+fn on_one_lane(a: Packed, b: Packed) -> bool {
+    (a ^ b).trailing_zeros() >= LANE_BITS
+}
 
 impl Points {
     #[inline]
     pub fn add(&mut self, point: Point) {
-        match self.0.iter_mut().find(|known| known.lane == point.lane) {
-            Some(known) => known.position = known.position.max(point.position),
-            None => self.0.push(point),
+        self.add_packed(Self::from(point).first);
+    }
+
+    #[inline]
+    fn add_packed(&mut self, point: Packed) {
+        if self.first == 0 || point == 0 || on_one_lane(self.first, point) {
+            self.first = self.first.max(point);
+        } else {
+            self.add_other(point);
+        }
+    }
+
+    fn add_other(&mut self, point: Packed) {
+        let others = self.others.get_or_insert_default();
+        match others.iter_mut().find(|known| on_one_lane(**known, point)) {
+            Some(known) => *known = point.max(*known),
+            None => others.push(point),
         }
     }
 
     #[inline]
     pub fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|point| self.add(point));
+        self.add_packed(other.first);
+        if let Some(others) = &other.others {
+            others.iter().for_each(|&point| self.add_packed(point));
+        }
     }
 
+    /// The point, if there is exactly one.
     #[inline]
-    pub fn clear(&mut self) {
-        self.0.clear();
+    pub fn only(&self) -> Option<Point> {
+        (self.first != 0 && self.others.is_none()).then(|| unpack(self.first))
     }
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Point> {
-        self.0.iter().copied()
+        let others = self.others.as_deref().map_or(&[][..], Vec::as_slice);
+        (self.first != 0).then_some(&self.first).into_iter().chain(others).map(|&p| unpack(p))
     }
 }
 
-impl Clone for Points {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self(SmallVec::from_slice(&self.0))
-    }
+#[inline]
+fn unpack(point: Packed) -> Point {
+    Point { lane: point as usize % MOST_LANES, position: point >> LANE_BITS }
 }
 
 impl From<Point> for Points {
     #[inline]
-    fn from(point: Point) -> Self {
-        Self(SmallVec::from_buf_and_len([point; 2], 1))
+    fn from(Point { lane, position }: Point) -> Self {
+        Self { first: position << LANE_BITS | lane as u64, others: None }
     }
 }

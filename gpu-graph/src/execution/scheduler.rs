@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
@@ -30,10 +31,19 @@ pub struct Effects {
     pub tasks: Vec<Task>,
     /// Something is waiting for the device, and no thread is polling it.
     pub hurry: bool,
-    pub batches: SmallVec<[Batch; 1]>,
+    pub batches: Vec<Batch>,
     pub programs: Vec<Program>,
     pub jobs: SmallVec<[Box<Job>; 2]>,
     pub signals: Vec<Arc<Signal>>,
+}
+
+impl Effects {
+    pub fn is_empty(&self) -> bool {
+        let Self { wakers, tasks, hurry, batches, programs, jobs, signals } = self;
+        let counts =
+            [wakers.len(), tasks.len(), batches.len(), programs.len(), jobs.len(), signals.len()];
+        !hurry && counts == [0; 6]
+    }
 }
 
 /// Jobs that may be able to do something.
@@ -99,12 +109,17 @@ pub struct Scheduler {
     /// The process is ending, so nothing more goes to the driver.
     pub(super) is_exiting: bool,
     imported: Vec<(driver::Event, Weak<Signal>)>,
-    pub(super) started: u64,
+    polls: Arc<AtomicU64>,
+    started: u64,
     last_graph: usize,
 }
 
 impl Scheduler {
-    pub(super) fn new(context: &Arc<driver::Context>, kernels: QCellOwner) -> Self {
+    pub(super) fn new(
+        context: &Arc<driver::Context>,
+        kernels: QCellOwner,
+        polls: Arc<AtomicU64>,
+    ) -> Self {
         let shared = Resources {
             lanes: Lanes::new(context.clone()),
             buffers: Buffers::default(),
@@ -124,6 +139,7 @@ impl Scheduler {
             monitor_is_parked: false,
             is_exiting: false,
             imported,
+            polls,
             started: 0,
             last_graph: 0,
         }
@@ -145,6 +161,11 @@ impl Scheduler {
         self.shared.unresolved += 1;
         self.shared.stats.runs += 1;
         self.shared.ready.push(id);
+        // Reaping here keeps the monitor off the lock, and frees memory on the thread that reuses it.
+        if unwaited >= BURST && unwaited.is_multiple_of(BURST) {
+            self.pump();
+            self.poll();
+        }
     }
 
     pub(super) fn job(&mut self, id: JobId) -> Option<&mut Job> {
@@ -176,6 +197,7 @@ impl Scheduler {
 
     /// Asks the driver what has ended.
     pub fn poll(&mut self) {
+        self.polls.fetch_add(1, Relaxed);
         let shared = &mut self.shared;
         let fault = shared.lanes.poll();
         if let Some(fault) = fault {

@@ -41,9 +41,8 @@ pub struct Slot {
     /// Marked with the number of the scan that found them held.
     pub held: Accesses<u64>,
     pub skipped: Accesses<bool>,
-    /// Its storage came with a wait that no write, and so no edge of the plan, stands for.
-    pub outside_plan: bool,
     pub last_user: Option<Pass>,
+    /// Only exits count.
     uses_left: usize,
     writes_left: usize,
     /// The program ended before it reached them.
@@ -77,7 +76,6 @@ impl Slots {
                 backing: declared.backing.clone(),
                 held: Accesses::default(),
                 skipped: Accesses::default(),
-                outside_plan: false,
                 last_user: None,
                 uses_left: 0,
                 writes_left: 0,
@@ -94,7 +92,8 @@ impl Slots {
         }
         for op in &batch.ops {
             let stage = &stages.all[op.stage];
-            for (usage, &slot) in stage.uses.iter().zip(batch.slots_of(op, stage)) {
+            let uses = if stage.has_exit { batch.slots_of(op, stage) } else { &[] };
+            for (usage, &slot) in stage.uses.iter().zip(uses).filter(|(usage, _)| usage.is_exit) {
                 self[slot].uses_left += 1;
                 self[slot].writes_left += usize::from(usage.writes);
             }
@@ -111,7 +110,7 @@ impl Slots {
         }
     }
 
-    /// Counts one use as submitted or skipped.
+    /// Counts one of a plan's exits as submitted or skipped.
     #[inline]
     pub fn count(&mut self, index: usize, writes: bool, cause: Option<&Error>, to: &mut Resources) {
         let slot = &mut self[index];

@@ -33,6 +33,9 @@ pub struct Stage {
     pub fusion: Option<Arc<Fusion>>,
     /// How far back its direct predecessors stand, the one on its own lane first.
     pub predecessors: SmallVec<[usize; 2]>,
+    /// Most stages are in the middle of a plan, and need no bookkeeping for their buffers.
+    pub(super) has_entry: bool,
+    pub(super) has_exit: bool,
     /// Whether a stage on another lane waits for it.
     pub(super) signals: bool,
     pub(super) ends_lane: bool,
@@ -44,8 +47,10 @@ pub struct Use {
     /// The buffer's number in the stage's own graph.
     pub buffer: usize,
     pub writes: bool,
-    /// No earlier stage of the plan writes the buffer, so the plan's edges are not enough.
+    /// Whether the plan's edges may not order it after earlier passes and jobs.
     pub is_entry: bool,
+    /// Whether later passes and jobs may have to wait for it in particular.
+    pub is_exit: bool,
 }
 
 /// A kernel, and where its arguments are.
@@ -98,7 +103,12 @@ impl Stage {
         kind: Kind,
         uses: impl IntoIterator<Item = (usize, bool)>,
     ) -> Self {
-        let uses = uses.into_iter().map(|(buffer, writes)| Use { buffer, writes, is_entry: true });
+        let uses = uses.into_iter().map(|(buffer, writes)| Use {
+            buffer,
+            writes,
+            is_entry: true,
+            is_exit: true,
+        });
         Self {
             label: label.into(),
             kind,
@@ -107,6 +117,8 @@ impl Stage {
             call: None,
             fusion: None,
             predecessors: SmallVec::new(),
+            has_entry: true,
+            has_exit: true,
             signals: false,
             ends_lane: true,
             lane: 0,
@@ -115,19 +127,36 @@ impl Stage {
 
     /// The stages of a plan's nodes, in its order and with its edges.
     pub fn lay_out(plan: &Plan, mut stage_of: impl FnMut(usize) -> Self) -> Vec<Self> {
-        let mut written = HashSet::new();
-        let stages = plan.steps.iter().enumerate().map(|(position, step)| {
-            let mut stage = stage_of(step.node);
-            stage.uses.iter_mut().for_each(|u| u.is_entry = !written.contains(&u.buffer));
-            written.extend(stage.uses.iter().filter(|u| u.writes).map(|u| u.buffer));
-            Self {
-                predecessors: step.predecessors().map(|earlier| position - earlier).collect(),
-                signals: step.signals,
-                ends_lane: plan.tails[step.lane] == position,
-                lane: step.lane,
-                ..stage
-            }
+        let stages = plan.steps.iter().enumerate().map(|(position, step)| Self {
+            predecessors: step.predecessors().map(|earlier| position - earlier).collect(),
+            signals: step.signals,
+            ends_lane: plan.tails[step.lane] == position,
+            lane: step.lane,
+            ..stage_of(step.node)
         });
-        stages.collect()
+        let mut stages: Vec<_> = stages.collect();
+        mark_first_uses(stages.iter_mut(), |usage| &mut usage.is_entry);
+        mark_first_uses(stages.iter_mut().rev(), |usage| &mut usage.is_exit);
+        for stage in &mut stages {
+            stage.has_entry = stage.uses.iter().any(|usage| usage.is_entry);
+            stage.has_exit = stage.uses.iter().any(|usage| usage.is_exit);
+        }
+        stages
+    }
+}
+
+/// Marks the uses that no use before them stands in for. Any write does, since the plan orders it
+/// with every other use; and a read does for a read on its own lane.
+fn mark_first_uses<'a>(
+    stages: impl Iterator<Item = &'a mut Stage>,
+    mark: fn(&mut Use) -> &mut bool,
+) {
+    let (mut written, mut read) = (HashSet::new(), HashSet::new());
+    for stage in stages {
+        for usage in &mut stage.uses {
+            let is_new = usage.writes || read.insert((usage.buffer, stage.lane));
+            *mark(usage) = is_new && !written.contains(&usage.buffer);
+        }
+        written.extend(stage.uses.iter().filter(|usage| usage.writes).map(|usage| usage.buffer));
     }
 }

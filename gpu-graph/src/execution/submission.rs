@@ -21,6 +21,8 @@ pub enum Outcome {
     Skipped,
     /// Whatever waits for these points follows it.
     Submitted(Points),
+    /// It went with others, and all are recorded.
+    Fused,
 }
 
 impl<'a> Submission<'a> {
@@ -29,6 +31,7 @@ impl<'a> Submission<'a> {
             if !self.batch.ops[index].is_settled() {
                 match self.attempt(index) {
                     Ok(Outcome::Held) => self.hold(index),
+                    Ok(Outcome::Fused) => {}
                     Ok(Outcome::Skipped) => self.skip(index),
                     Ok(Outcome::Submitted(points)) => self.record(index, points),
                     Err(error) => {
@@ -66,7 +69,7 @@ impl<'a> Submission<'a> {
             _ => {}
         }
         let mut after = Points::default();
-        if let Some(outcome) = self.obstacle(index, &[], &mut after)? {
+        if let Some(outcome) = self.obstacle(index, |_| false, &mut after)? {
             return Ok(outcome);
         }
         if let Some(fusion) = &self.stage(index).fusion
@@ -88,37 +91,53 @@ impl<'a> Submission<'a> {
     }
 
     /// What keeps an op from going now. If nothing does, adds what it must wait for to `after`.
-    /// `fused` are the ops that go with it, and that it need not wait for.
+    /// It need not wait for the ops that are fused with it.
     #[inline]
     fn obstacle(
         &self,
         index: usize,
-        fused: &[usize],
+        is_fused: impl Fn(usize) -> bool,
         after: &mut Points,
     ) -> Result<Option<Outcome>> {
-        let (stage, mut skip, mut blocked) = (self.stage(index), false, false);
+        let (stage, mut skip) = (self.stage(index), false);
         for earlier in stage.predecessors.iter().map(|distance| index - distance) {
             match &self.batch.ops[earlier].state {
                 State::Submitted(points) => after.merge(points),
                 State::Skipped => skip = true,
-                _ if fused.binary_search(&earlier).is_ok() => {}
+                _ if is_fused(earlier) => {}
                 _ => return Ok(Some(Outcome::Held)),
             }
         }
         if stage.predecessors.is_empty() {
             after.merge(&self.job.starts_after);
         }
-        let mut poisoned = None;
+        if stage.has_entry || self.job.has_unplanned_waits {
+            return self.obstacle_outside(index, skip, after);
+        }
+        Ok(skip.then_some(Outcome::Skipped))
+    }
+
+    /// The same for what lies outside the op's own pass.
+    fn obstacle_outside(
+        &self,
+        index: usize,
+        mut skip: bool,
+        after: &mut Points,
+    ) -> Result<Option<Outcome>> {
+        let (stage, mut blocked, mut poisoned) = (self.stage(index), false, None);
         let slots = self.batch.slots_of(&self.batch.ops[index], stage);
         for (use_index, (usage, &slot)) in stage.uses.iter().zip(slots).enumerate() {
             let slot = &self.job.slots[slot];
-            if !(usage.is_entry || slot.outside_plan) {
+            let buffer = &self.shared.buffers[slot.claim.buffer];
+            if !usage.is_entry {
+                if self.job.has_unplanned_waits {
+                    after.merge(&buffer.written);
+                }
                 continue;
             }
             if slot.held.conflict(usage.writes, self.job.scans) {
                 return Ok(Some(Outcome::Held));
             }
-            let buffer = &self.shared.buffers[slot.claim.buffer];
             skip |= slot.skipped.conflict(usage.writes, true);
             blocked |= !buffer.allows(&slot.claim, usage.writes);
             after.merge(&buffer.written);
@@ -166,10 +185,12 @@ impl<'a> Submission<'a> {
         }
         let members: Vec<_> = fusion.members.iter().map(|distance| first + distance).collect();
         let mut after = after.clone();
-        for &member in &members[1..] {
+        for pair in members.windows(2) {
+            let member = pair[1];
+            let is_fused = |earlier| earlier == pair[0] || members.binary_search(&earlier).is_ok();
             let op = &self.batch.ops[member];
             let same_size = matches!(op.action, Action::Kernel { size: s, .. } if s == size);
-            if !same_size || !matches!(self.obstacle(member, &members, &mut after), Ok(None)) {
+            if !same_size || !matches!(self.obstacle(member, is_fused, &mut after), Ok(None)) {
                 return None;
             }
         }
@@ -180,15 +201,14 @@ impl<'a> Submission<'a> {
         {
             return None;
         }
-        let (&last, others) = members.split_last()?;
+        let &last = members.last()?;
         let Ok(Outcome::Submitted(points)) = self.launch(first, last, &fusion.call, size, after)
         else {
             return None;
         };
         self.shared.stats.fused_stages += members.len() as u64;
-        others.iter().for_each(|&member| self.record(member, points.clone()));
-        self.record(last, points.clone());
-        Some(Outcome::Submitted(points))
+        members.iter().for_each(|&member| self.record(member, points.clone()));
+        Some(Outcome::Fused)
     }
 
     fn pass_gate(&mut self, index: usize, signal: &Signal, after: Points) -> Result<Outcome> {
@@ -211,46 +231,52 @@ impl<'a> Submission<'a> {
         }
     }
 
+    /// The position and the kind of each use that something outside the pass may depend on.
+    #[inline]
+    fn exits(&self, index: usize) -> impl Iterator<Item = (usize, bool)> + use<'a> {
+        let stage = self.stage(index);
+        let uses = if stage.has_exit { &stage.uses[..] } else { &[] };
+        uses.iter()
+            .enumerate()
+            .filter(|(_, usage)| usage.is_exit)
+            .map(|(n, usage)| (n, usage.writes))
+    }
+
     fn hold(&mut self, index: usize) {
-        for (use_index, usage) in self.stage(index).uses.iter().enumerate() {
+        for (use_index, writes) in self.exits(index) {
             let slot = self.slot(index, use_index);
-            self.job.slots[slot].held.note(usage.writes, self.job.scans);
+            self.job.slots[slot].held.note(writes, self.job.scans);
         }
     }
 
     fn skip(&mut self, index: usize) {
         self.batch.ops[index].state = State::Skipped;
-        for (use_index, usage) in self.stage(index).uses.iter().enumerate() {
+        for (use_index, writes) in self.exits(index) {
             let slot = self.slot(index, use_index);
-            self.job.slots[slot].skipped.note(usage.writes, true);
-            // Some of its commands may be in a queue all the same.
+            self.job.slots[slot].skipped.note(writes, true);
+            // The uses that it stands in for may be in a queue, as may a part of its own commands.
             let buffer = &mut self.shared.buffers[self.job.slots[slot].claim.buffer];
-            buffer.read_since.merge(&self.batch.tracking.points);
-            self.job.slots.count(slot, usage.writes, self.job.error.as_ref(), self.shared);
+            let points = if writes { &mut buffer.written } else { &mut buffer.read_since };
+            points.merge(&self.batch.tracking.points);
+            self.job.slots.count(slot, writes, self.job.error.as_ref(), self.shared);
         }
     }
 
     #[inline]
     fn record(&mut self, index: usize, points: Points) {
-        // The first op of a fused group is recorded with the others, so that they go in order.
-        if self.batch.ops[index].is_settled() {
-            return;
-        }
-        let user = (self.job.id.number, self.batch.id_of(self.batch.ops[index].pass));
-        for (use_index, usage) in self.stage(index).uses.iter().enumerate() {
+        for (use_index, writes) in self.exits(index) {
             let slot = self.slot(index, use_index);
-            self.job.slots[slot].last_user = Some(user);
+            let pass = self.batch.id_of(self.batch.ops[index].pass);
+            self.job.slots[slot].last_user = Some((self.job.id.number, pass));
             let buffer = &mut self.shared.buffers[self.job.slots[slot].claim.buffer];
-            if usage.writes {
-                // A write that got this far found no poison, or replaces what was poisoned.
+            if writes {
+                // A write that got this far found no poison, or follows one that replaced it all.
                 buffer.poison = None;
-                buffer.written.clear();
-                buffer.written.merge(&points);
-                buffer.read_since.clear();
+                (buffer.written, buffer.read_since) = (points.clone(), Points::default());
             } else {
                 buffer.read_since.merge(&points);
             }
-            self.job.slots.count(slot, usage.writes, self.job.error.as_ref(), self.shared);
+            self.job.slots.count(slot, writes, self.job.error.as_ref(), self.shared);
         }
         self.batch.tracking.points.merge(&points);
         self.batch.ops[index].state = State::Submitted(points);

@@ -20,15 +20,31 @@ pub const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 const PAUSE_DIVISOR: u32 = 32;
 const ATTEND_FOR: Duration = Duration::from_millis(64);
 
-pub fn pause_after(waited: Duration, engine: &Engine) -> Duration {
-    // A CPU device needs the core that polling would take.
-    let is_gpu = engine.driver.device.info.kind == DeviceKind::Gpu;
-    let without_pause = Duration::from_micros(if is_gpu { 500 } else { 200 });
-    if waited < without_pause { Duration::ZERO } else { LONGEST_PAUSE.min(waited / PAUSE_DIVISOR) }
+/// What a thread does between two polls.
+#[derive(Clone, Copy, Debug)]
+pub enum Pause {
+    Spin,
+    Yield,
+    Sleep(Duration),
 }
 
-pub fn rest(pause: Duration) {
-    if pause.is_zero() { thread::yield_now() } else { thread::park_timeout(pause) }
+impl Pause {
+    pub fn after(waited: Duration, engine: &Engine) -> Self {
+        // A CPU device needs the core that polling would take.
+        match (engine.driver.device.info.kind, waited.as_micros()) {
+            (DeviceKind::Gpu, ..50) => Self::Spin,
+            (DeviceKind::Gpu, ..2000) | (_, ..200) => Self::Yield,
+            _ => Self::Sleep(LONGEST_PAUSE.min(waited / PAUSE_DIVISOR)),
+        }
+    }
+
+    pub fn take(self) {
+        match self {
+            Self::Spin => std::hint::spin_loop(),
+            Self::Yield => thread::yield_now(),
+            Self::Sleep(time) => thread::park_timeout(time),
+        }
+    }
 }
 
 struct Unpark(Thread);
@@ -94,9 +110,9 @@ impl Signal {
             } else if is_last {
                 break;
             } else if self.outcome().is_none() {
-                let pause = pause_after(waited, engine);
-                if pause.is_zero() || subscribe(self, subscription) {
-                    rest(pause);
+                let pause = Pause::after(waited, engine);
+                if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
+                    pause.take();
                 }
             }
         }

@@ -3,7 +3,7 @@
 use gpu_graph_core::opencl_c::{Data, Form, Number, Scalar, Space};
 use half::f16;
 
-use super::frame::Evaluate;
+use super::evaluator::Evaluator;
 use super::{Expression, Frame, Node, Operand, Value};
 use crate::driver::WorkSize;
 use crate::execution::{Action, Call};
@@ -18,14 +18,14 @@ impl Frame<'_> {
         Call { kernel, .. }: &Call,
         [global, local]: [&[Expression]; 2],
         operands: &[Operand],
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Action> {
         let dimensions = global.len() as u32;
-        let global = self.extent(global, evaluate)?;
+        let global = evaluator.extent(global)?;
         if global.contains(&0) {
             return Ok(Action::Nothing);
         }
-        let local = if local.is_empty() { None } else { Some(self.extent(local, evaluate)?) };
+        let local = if local.is_empty() { None } else { Some(evaluator.extent(local)?) };
         let size = kernel
             .fit(WorkSize { dimensions, global, local }, &self.recorder.context.driver().device)?;
         let first_value = self.recorder.batch.values.len();
@@ -35,9 +35,9 @@ impl Frame<'_> {
                 Operand::Buffer => uses
                     .next()
                     .map_or(Ok(()), |&(buffer, _)| self.check_buffer(buffer, parameter))?,
-                Operand::Value(expression) => self.pass_value(expression, parameter, evaluate)?,
+                Operand::Value(expression) => self.pass_value(expression, parameter, evaluator)?,
                 Operand::Local(element, count) => {
-                    let bytes = self.size(count, evaluate)?.saturating_mul(element.size);
+                    let bytes = evaluator.size(count)?.saturating_mul(element.size);
                     if bytes == 0 {
                         return Err(Error::invalid(format!(
                             "the `__local` memory for {parameter} is empty"
@@ -59,15 +59,6 @@ impl Frame<'_> {
     }
 
     #[inline]
-    fn extent(&self, sizes: &[Expression], evaluate: Evaluate) -> Result<[usize; 3]> {
-        let mut extent = [1; 3];
-        for (place, &size) in extent.iter_mut().zip(sizes) {
-            *place = self.size(size, evaluate)?;
-        }
-        Ok(extent)
-    }
-
-    #[inline]
     fn check_buffer(&self, buffer: usize, parameter: &Parameter) -> Result<()> {
         let bytes = || self.shape(buffer).bytes() as u64;
         let limit = || self.recorder.context.driver().device.limits.constant_buffer;
@@ -86,19 +77,19 @@ impl Frame<'_> {
         &mut self,
         expression: Expression,
         parameter: &Parameter,
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<()> {
-        let value = self.value(expression, evaluate)?;
+        let value = evaluator.value(expression)?;
         let values = &mut self.recorder.batch.values;
-        let encoded = match (&value, parameter.form) {
+        let encoded = match (value, parameter.form) {
             (&Value::Sampler(sampler), Form::Sampler) => {
                 values.extend(self.recorder.context.driver().sampler(sampler)?);
                 Ok(())
             }
-            _ => encode(&value, parameter.data, values),
+            _ => encode(value, parameter.data, values),
         };
         encoded.map_err(|problem| {
-            let (text, data) = (self.text(expression), parameter.data);
+            let (text, data) = (evaluator.text(expression), parameter.data);
             Error::invalid(format!(
                 "`{text}` is {problem}, but the kernel takes {parameter} ({data})"
             ))
@@ -137,7 +128,11 @@ pub fn encode(value: &Value, data: Data, to: &mut Vec<u8>) -> Result<(), String>
         (Value::Data(bytes, given), _)
             if Some(bytes.len()) == data.size() && (scalar.is_none() || *given == scalar) =>
         {
-            to.extend_from_slice(bytes);
+            // The common size needs no call.
+            match <[u8; 4]>::try_from(&bytes[..]) {
+                Ok(word) => to.extend(word),
+                Err(_) => to.extend_from_slice(bytes),
+            }
         }
         _ => return Err(format!("{value:?}")),
     }

@@ -20,6 +20,7 @@ pub enum Undefined {
 
 type Checked = Result<Exact, Undefined>;
 
+#[inline]
 fn checked(value: Option<i128>) -> Checked {
     value.map(Exact).ok_or(Undefined::Overflow)
 }
@@ -105,20 +106,28 @@ impl Neg for Exact {
     }
 }
 
+#[inline]
 fn divisor(value: i128) -> Result<i128, Undefined> {
     if value == 0 { Err(Undefined::DivisionByZero) } else { Ok(value) }
 }
 
 impl Exact {
+    #[inline]
     pub fn div_ceil(self, other: Self) -> Checked {
+        // Dividing 128 bits is slow.
+        if let (Ok(a), Ok(b @ 1..)) = (u64::try_from(self.0), u64::try_from(other.0)) {
+            return a.div_ceil(b).exact();
+        }
         let (quotient, remainder) = ((self / other)?, (self % other)?);
         quotient + Self(i128::from(remainder.0.signum() == other.0.signum()))
     }
 
+    #[inline]
     pub fn next_multiple_of(self, other: Self) -> Checked {
         self.div_ceil(other)? * other
     }
 
+    #[inline]
     pub fn pow(self, exponent: Self) -> Checked {
         checked(u32::try_from(exponent.0).ok().and_then(|exponent| self.0.checked_pow(exponent)))
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::evaluator::{Evaluate, Evaluator};
 use super::recorder::Binding;
 use super::{
     BufferRole, BufferRow, Expression, Fault, Instruction, Part, ReadBack, Reads, Recorder, Value,
@@ -15,8 +16,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// Below this, a copy costs less than telling the driver about host memory.
 const SMALLEST_LENT_BYTES: usize = 256 << 10;
-
-pub(super) type Evaluate<'a> = &'a mut dyn FnMut(Expression) -> Result<Value, Fault>;
 
 /// Where a body's stages are.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +51,8 @@ pub struct Frame<'a> {
     pub(super) site: Site<'a>,
     /// By buffer, and then the fence.
     pub(super) buffers: SmallVec<[Bound; 8]>,
+    /// Room for an evaluator, kept from pass to pass.
+    values: Vec<Option<Value>>,
     segment: usize,
     /// The first op of the current pass.
     pass: usize,
@@ -60,6 +61,9 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     pub fn new(recorder: &'a mut Recorder, site: Site<'a>) -> Self {
         let rows = site.part.definition.buffers.iter();
+        recorder.batch.declared.reserve(rows.len());
+        recorder.batch.closed.reserve(rows.len());
+        recorder.shapes.reserve(rows.len());
         let slots = rows.map(|row| {
             (row.role == BufferRole::Token).then(|| recorder.declare(Declaration::token()))
         });
@@ -71,7 +75,7 @@ impl<'a> Frame<'a> {
         let buffers = own
             .chain([Bound { binding: site.fence.map(Binding::Slot), ..Bound::default() }])
             .collect();
-        Self { recorder, site, buffers, segment: 0, pass: 0 }
+        Self { recorder, site, buffers, values: Vec::new(), segment: 0, pass: 0 }
     }
 
     pub fn bind<T: ?Sized>(&mut self, buffer: usize, given: Reads<T>) {
@@ -104,24 +108,33 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn begin(&mut self, segment: usize) {
         self.assert_between_passes();
-        let ops = &mut self.recorder.batch.ops;
-        (self.segment, self.pass) = (segment, ops.len());
-        ops.resize_with(self.pass + self.site.part.segments[segment].len(), Op::default);
+        let (batch, count) = (&mut self.recorder.batch, self.site.part.segments[segment].len());
+        (self.segment, self.pass) = (segment, batch.ops.len());
+        batch.ops.resize_with(self.pass + count, Op::default);
+        batch.slots.reserve(2 * count);
+        batch.values.reserve(8 * count);
     }
 
     /// Carries out some of the definition's instructions.
-    pub fn run(&mut self, instructions: Range<usize>, evaluate: Evaluate) -> Result<(), Fault> {
-        let part = self.site.part;
+    pub fn run(
+        &mut self,
+        instructions: Range<usize>,
+        expressions: Range<Expression>,
+        evaluate: Evaluate,
+    ) -> Result<(), Fault> {
+        let (part, mut values) = (self.site.part, std::mem::take(&mut self.values));
+        let evaluator = &mut Evaluator::new(part.definition, expressions, evaluate, &mut values);
         for instruction in &part.definition.instructions[instructions] {
             let done = match *instruction {
-                Instruction::Require(condition) => self.require(condition, evaluate),
-                Instruction::Declare(buffer, sizes) => self.declare(buffer, sizes, evaluate),
-                Instruction::Stage(node) => self.record(node, evaluate),
+                Instruction::Require(condition) => self.require(condition, evaluator),
+                Instruction::Declare(buffer, sizes) => self.declare(buffer, sizes, evaluator),
+                Instruction::Stage(node) => self.record(node, evaluator),
             };
             done.map_err(|error| {
                 Fault(if part.path.is_empty() { error } else { error.in_stage(&part.path) })
             })?;
         }
+        self.values = values;
         Ok(())
     }
 
@@ -196,11 +209,11 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    fn record(&mut self, node: usize, evaluate: Evaluate) -> Result<()> {
+    fn record(&mut self, node: usize, evaluator: &mut Evaluator) -> Result<()> {
         let Site { stages, part, .. } = self.site;
         let number = part.stage_of_node[node];
         let stage = &stages.all[number];
-        let action = self.action(&part.definition.nodes[node], stage, evaluate);
+        let action = self.action(&part.definition.nodes[node], stage, evaluator);
         let action = action.map_err(|error| error.in_stage(&stage.label))?;
         let (index, first_slot) = (self.op_of(node), self.recorder.batch.slots.len());
         for usage in &stage.uses {
@@ -212,20 +225,25 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    fn require(&self, condition: Expression, evaluate: Evaluate) -> Result<()> {
-        match self.value(condition, evaluate)? {
+    fn require(&self, condition: Expression, evaluator: &mut Evaluator) -> Result<()> {
+        match evaluator.take(condition)? {
             Value::Truth(true) => Ok(()),
-            _ => Err(Error::invalid(format!("`require {}` is false", self.text(condition)))),
+            _ => Err(Error::invalid(format!("`require {}` is false", evaluator.text(condition)))),
         }
     }
 
-    fn declare(&mut self, buffer: usize, sizes: &[Expression], evaluate: Evaluate) -> Result<()> {
+    fn declare(
+        &mut self,
+        buffer: usize,
+        sizes: &[Expression],
+        evaluator: &mut Evaluator,
+    ) -> Result<()> {
         let row = &self.site.part.definition.buffers[buffer];
-        let declared = self.declared_shape(row, sizes, evaluate);
+        let declared = self.declared_shape(row, sizes, evaluator);
         let declared = declared
             .map_err(|error| error.leads_to(error.kind(), format_args!("`{}`", row.name)))?;
         let mismatch = |given: &dyn std::fmt::Display, wanted: Shape| {
-            let sizes: Vec<_> = sizes.iter().map(|&size| self.text(size)).collect();
+            let sizes: Vec<_> = sizes.iter().map(|&size| evaluator.text(size)).collect();
             let (name, sizes) = (row.name, sizes.join(", "));
             Error::invalid(format!(
                 "`{name}` has {given}, but it is declared with `{sizes}`, which is {wanted}"
@@ -282,13 +300,14 @@ impl<'a> Frame<'a> {
         &self,
         row: &BufferRow,
         sizes: &[Expression],
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Option<Shape>> {
-        let sizes = sizes.iter().map(|&size| self.size(size, evaluate));
-        let shape = match (&sizes.collect::<Result<SmallVec<[_; 3]>>>()?[..], row.image) {
+        let shape = match (sizes, row.image) {
             ([], _) => return Ok(None),
-            (sizes, Some((format, _))) => Shape::image(format, row.element.size, sizes)?,
-            (&[len, ..], None) => Shape::buffer(len, row.element.size)?,
+            (_, Some((format, dimensions))) => {
+                Shape::image(format, row.element.size, &evaluator.extent(sizes)?[..dimensions])?
+            }
+            (&[len, ..], None) => Shape::buffer(evaluator.size(len)?, row.element.size)?,
         };
         self.recorder.context.check(shape).map(|()| Some(shape))
     }
@@ -299,30 +318,6 @@ impl<'a> Frame<'a> {
             self.recorder.batch.closed.push(slot);
             bound.is_own = false;
         }
-    }
-
-    pub(super) fn text(&self, expression: Expression) -> &'static str {
-        self.site.part.definition.expressions[expression]
-    }
-
-    #[inline]
-    pub(super) fn value(&self, expression: Expression, evaluate: Evaluate) -> Result<Value> {
-        evaluate(expression).map_err(|Fault(error)| {
-            error.leads_to(error.kind(), format_args!("`{}` has no value", self.text(expression)))
-        })
-    }
-
-    #[inline]
-    pub(super) fn size(&self, expression: Expression, evaluate: Evaluate) -> Result<usize> {
-        let Value::Integer(value) = self.value(expression, evaluate)? else {
-            unreachable!("the macro makes every size an integer")
-        };
-        usize::try_from(value).map_err(|_| {
-            Error::invalid(format!(
-                "`{}` is {value}, which cannot be a size",
-                self.text(expression)
-            ))
-        })
     }
 }
 

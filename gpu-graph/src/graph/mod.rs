@@ -8,6 +8,7 @@ mod arguments;
 mod build;
 mod definition;
 mod element;
+mod evaluator;
 mod exact;
 mod frame;
 mod launch;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gpu_graph_core::opencl_c::{Data, Number};
 
 use super::arguments::encode;
-use super::frame::Evaluate;
+use super::evaluator::Evaluator;
 use super::{Bounds, Expression, Frame, Node, Value, Work};
 use crate::execution::{Action, HostWork, Stage};
 use crate::step::same_context;
@@ -17,12 +17,12 @@ impl Frame<'_> {
         &mut self,
         node: &Node,
         stage: &Stage,
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Action> {
         let buffer = |use_index: usize| node.uses[use_index].0;
         match (&node.work, &stage.call) {
             (&Work::Kernel { global, local, arguments, .. }, Some(call)) => {
-                self.launch(node, call, [global, local], arguments, evaluate)
+                self.launch(node, call, [global, local], arguments, evaluator)
             }
             (Work::Upload, _) => {
                 Ok(self.host_memory(buffer(0)).map_or(Action::Nothing, Action::Upload))
@@ -30,19 +30,19 @@ impl Frame<'_> {
             (Work::Download, _) => {
                 Ok(self.host_memory(buffer(0)).map_or(Action::Nothing, Action::Download))
             }
-            (&Work::Gate(event), _) => self.gate(event, evaluate),
-            (&Work::Fill(bounds, value), _) => self.fill(buffer(0), bounds, value, evaluate),
-            (&Work::Copy(from, to), _) => self.copy((buffer(0), from), (buffer(1), to), evaluate),
+            (&Work::Gate(event), _) => self.gate(event, evaluator),
+            (&Work::Fill(bounds, value), _) => self.fill(buffer(0), bounds, value, evaluator),
+            (&Work::Copy(from, to), _) => self.copy((buffer(0), from), (buffer(1), to), evaluator),
             (Work::Swap, _) => self.swap(buffer(0), buffer(1)),
             (&Work::Host(bounds, code), _) => {
                 let ranges = bounds
                     .iter()
                     .enumerate()
-                    .map(|(n, &bounds)| self.bytes(buffer(n), bounds, evaluate));
+                    .map(|(n, &bounds)| self.bytes(buffer(n), bounds, evaluator));
                 let ranges = ranges.collect::<Result<_>>()?;
-                self.code(code, ranges, false, evaluate)
+                self.code(code, ranges, false, evaluator)
             }
-            (&Work::Raw(buffers, code), _) => self.code(code, vec![0..0; buffers], true, evaluate),
+            (&Work::Raw(buffers, code), _) => self.code(code, vec![0..0; buffers], true, evaluator),
             (Work::Fence | Work::Subgraph { .. } | Work::Kernel { .. }, _) => Ok(Action::Nothing),
         }
     }
@@ -56,8 +56,8 @@ impl Frame<'_> {
         self.site.part.definition.buffers[buffer].name
     }
 
-    fn gate(&self, event: Expression, evaluate: Evaluate) -> Result<Action> {
-        let Value::Event(event) = self.value(event, evaluate)? else { return Ok(Action::Nothing) };
+    fn gate(&self, event: Expression, evaluator: &mut Evaluator) -> Result<Action> {
+        let Value::Event(event) = evaluator.take(event)? else { return Ok(Action::Nothing) };
         same_context(self.recorder.context.engine(), &event.0.engine, "the event")?;
         Ok(Action::Gate(event.0))
     }
@@ -67,9 +67,9 @@ impl Frame<'_> {
         code: Expression,
         ranges: Vec<Range<usize>>,
         is_raw: bool,
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Action> {
-        let Value::Code(code) = self.value(code, evaluate)? else { return Ok(Action::Nothing) };
+        let Value::Code(code) = evaluator.take(code)? else { return Ok(Action::Nothing) };
         Ok(Action::Host(Box::new(HostWork::new(Some(code), ranges, is_raw))))
     }
 
@@ -78,10 +78,10 @@ impl Frame<'_> {
         buffer: usize,
         bounds: Bounds,
         value: Expression,
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Action> {
-        let to = self.bytes(buffer, bounds, evaluate)?;
-        let (given, text) = (self.value(value, evaluate)?, self.text(value));
+        let to = self.bytes(buffer, bounds, evaluator)?;
+        let (given, text) = (evaluator.take(value)?, evaluator.text(value));
         let element = self.site.part.definition.buffers[buffer].element;
         let data = match (&given, element.scalar) {
             (Value::Integer(_), Some(scalar)) => Data::Number(Number { scalar, lanes: 1 }),
@@ -99,10 +99,10 @@ impl Frame<'_> {
         &self,
         from: (usize, Bounds),
         to: (usize, Bounds),
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Action> {
         let (source, target) =
-            (self.range(from.0, from.1, evaluate)?, self.range(to.0, to.1, evaluate)?);
+            (self.range(from.0, from.1, evaluator)?, self.range(to.0, to.1, evaluator)?);
         let (a, b) = (self.shape(from.0), self.shape(to.0));
         let (from_name, to_name) = (self.name(from.0), self.name(to.0));
         let problem = if a.image.is_some() && b.image.is_some() && a != b {
@@ -130,19 +130,24 @@ impl Frame<'_> {
         )))
     }
 
-    fn bytes(&self, buffer: usize, bounds: Bounds, evaluate: Evaluate) -> Result<Range<usize>> {
-        Ok(self.shape(buffer).bytes_of(&self.range(buffer, bounds, evaluate)?))
+    fn bytes(
+        &self,
+        buffer: usize,
+        bounds: Bounds,
+        evaluator: &mut Evaluator,
+    ) -> Result<Range<usize>> {
+        Ok(self.shape(buffer).bytes_of(&self.range(buffer, bounds, evaluator)?))
     }
 
     fn range(
         &self,
         buffer: usize,
         [start, end]: Bounds,
-        evaluate: Evaluate,
+        evaluator: &mut Evaluator,
     ) -> Result<Range<usize>> {
         let shape = self.shape(buffer);
-        let start = start.map_or(Ok(0), |start| self.size(start, evaluate))?;
-        let end = end.map_or(Ok(shape.len()), |end| self.size(end, evaluate))?;
+        let start = start.map_or(Ok(0), |start| evaluator.size(start))?;
+        let end = end.map_or(Ok(shape.len()), |end| evaluator.size(end))?;
         if start <= end && end <= shape.len() {
             return Ok(start..end);
         }
