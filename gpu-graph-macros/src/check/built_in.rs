@@ -150,7 +150,7 @@ impl<'a> Checker<'a> {
         let passed = arguments.iter().map(|expr| {
             let Some((name, borrow)) = as_borrowed_name(expr) else { return Passed::Value(expr) };
             let Some(buffer) = self.find_buffer(name) else {
-                if borrow.is_some() && self.lookup(&name.to_string()).is_none() {
+                if borrow.is_some() && self.lookup(name).is_none() {
                     self.buffer(name);
                 }
                 return Passed::Value(expr);

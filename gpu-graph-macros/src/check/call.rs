@@ -208,7 +208,7 @@ impl<'a> Checker<'a> {
                 "this is a value\nhelp: pass `local[T; n]`".into()
             }
             (Some(Form::Pointer(_) | Form::Image), Some((name, _)))
-                if self.lookup(&name.to_string()).is_none() =>
+                if self.lookup(name).is_none() =>
             {
                 self.buffer(name);
                 return 0;

@@ -1,12 +1,12 @@
 //! What each name means at a point of the text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use syn::{Ident, Pat, Type};
 
 use super::{Checker, suggest};
 use crate::model::Item;
-use crate::tokens::{bindings, mentions, name_of};
+use crate::tokens::{bindings, identity, mentions, name_of};
 
 #[derive(Clone, Copy)]
 pub enum Named<'a> {
@@ -19,7 +19,8 @@ pub enum Named<'a> {
 
 #[derive(Default)]
 pub struct Scope<'a> {
-    names: HashMap<String, Named<'a>>,
+    /// Each with its [`identity`], latest last.
+    names: HashMap<String, Vec<(String, Named<'a>)>>,
     pub items: Vec<Item<'a>>,
     /// Missing for the graph's own body, and for a bare block.
     pub block: Option<usize>,
@@ -40,7 +41,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn define(&mut self, name: &Ident, named: Named<'a>) {
-        self.scope().names.insert(name_of(name), named);
+        self.scope().names.entry(name_of(name)).or_default().push((identity(name), named));
     }
 
     pub(super) fn define_values(&mut self, pattern: &'a Pat) {
@@ -49,12 +50,20 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn lookup(&self, name: &str) -> Option<Named<'a>> {
-        self.scopes.iter().rev().find_map(|scope| scope.names.get(name)).copied()
+    /// All that bear a name, nearest first.
+    fn bearers(&self, name: &str) -> impl Iterator<Item = &(String, Named<'a>)> {
+        self.scopes.iter().rev().filter_map(move |scope| scope.names.get(name)).flat_map(|all| all.iter().rev())
+    }
+
+    /// A name that `macro_rules!` brought in does not hide its caller's, nor the other way round.
+    pub(super) fn lookup(&self, name: &Ident) -> Option<Named<'a>> {
+        let (text, wanted) = (name_of(name), identity(name));
+        let exact = self.bearers(&text).find(|(identity, _)| *identity == wanted);
+        exact.or_else(|| self.bearers(&text).next()).map(|&(_, named)| named)
     }
 
     pub(super) fn find_buffer(&self, name: &Ident) -> Option<usize> {
-        match self.lookup(&name_of(name)) {
+        match self.lookup(name) {
             Some(Named::Buffer(buffer)) => Some(buffer),
             _ => None,
         }
@@ -72,7 +81,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn why_no_buffer(&self, name: &Ident) -> String {
         let text = name_of(name);
-        match self.lookup(&text) {
+        match self.lookup(name) {
             Some(Named::Event) => {
                 format!("`{name}` is an event, not a buffer; wait for it with `after {name}`")
             }
@@ -84,7 +93,7 @@ impl<'a> Checker<'a> {
             }
             None => {
                 let names = self.scopes.iter().flat_map(|scope| &scope.names);
-                let buffers = names.filter(|(_, named)| matches!(named, Named::Buffer(_)));
+                let buffers = names.filter(|(_, all)| matches!(all.last(), Some((_, Named::Buffer(_)))));
                 let help = suggest(&text, "buffers", buffers.map(|(name, _)| name.as_str()));
                 format!("there is no buffer `{name}`{help}")
             }
@@ -96,7 +105,9 @@ impl<'a> Checker<'a> {
         let mut names: Vec<_> = mentions(code).collect();
         names.sort_unstable();
         names.dedup();
-        let values = names.iter().filter_map(|name| match self.lookup(name)? {
+        let mut seen = HashSet::new();
+        let visible = names.iter().flat_map(|name| self.bearers(name)).filter(|(identity, _)| seen.insert(identity));
+        let values = visible.filter_map(|&(_, named)| match named {
             Named::Value(ident, _) => Some(ident),
             _ => None,
         });

@@ -8,7 +8,7 @@ use super::Checker;
 use super::scope::{Named, Scope};
 use crate::model::{self, Instruction, Item, Meaning, Passed, Role};
 use crate::syntax::{Argument, Array, Branch, Content, Passing, Rust, Stage, Statement, Work};
-use crate::tokens::{as_borrowed_name, as_name, mentions, name_of, text_of};
+use crate::tokens::{as_borrowed_name, as_name, identity, mentions, name_of, text_of};
 
 impl<'a> Checker<'a> {
     /// Collects what the walk needs to know ahead: labels, and the names that Rust code uses.
@@ -130,12 +130,12 @@ impl<'a> Checker<'a> {
         let mut seen = HashSet::new();
         let own =
             graph.constants().map(|c| &c.name).chain(graph.parameters.iter().map(|p| &p.name));
-        let twice: Vec<&Ident> = own.filter(|&name| !seen.insert(name)).collect();
+        let twice: Vec<&Ident> = own.filter(|&name| !seen.insert(identity(name))).collect();
         // A value parameter may be returned.
         let mut returned = HashSet::new();
         let results = graph.results.iter().filter(|result| {
             let may_repeat = matches!(result.content, Content::Value(_)) && is_value(&result.name);
-            !returned.insert(&result.name) || (seen.contains(&result.name) && !may_repeat)
+            !returned.insert(&result.name) || (seen.contains(&identity(&result.name)) && !may_repeat)
         });
         for name in twice.into_iter().chain(results.map(|result| &result.name)) {
             self.error(name, format!("`{name}` is declared twice"));
@@ -155,7 +155,7 @@ impl<'a> Checker<'a> {
                 Some(_) => self.error(name, format!(
                     "the result `{name}` has no size\nhelp: give it one here, or in a top-level `let {name}: [T; n];`"
                 )),
-                None if matches!(self.lookup(&text), Some(Named::Value(..))) => {}
+                None if matches!(self.lookup(name), Some(Named::Value(..))) => {}
                 None => self.error(name, format!("the result `{name}` needs a top-level `let {name} = ..;`")),
             }
         }

@@ -13,7 +13,7 @@ use super::call::Slot;
 use super::programs::describe;
 use super::scope::Named;
 use crate::model::{Expectation, Meaning, Takes};
-use crate::tokens::{as_literal, as_name, bare, is_integer, name_of, primitive};
+use crate::tokens::{as_literal, as_name, bare, is_integer, primitive};
 
 const ANY_INTEGER: &str = "{integer}";
 const ANY_FLOAT: &str = "{float}";
@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
         if let Expr::Cast(cast) = bare(expr) {
             return Some(&cast.ty);
         }
-        match self.lookup(&name_of(as_name(expr)?))? {
+        match self.lookup(as_name(expr)?)? {
             Named::Value(_, ty) => ty,
             Named::Constant(ty) => Some(ty),
             Named::Buffer(_) | Named::Event => None,

@@ -1,0 +1,4 @@
+// No driver can build this.
+uint helper(void) {
+    return undeclared_name;
+}

@@ -1,0 +1,22 @@
+//! The library as its users meet it, on the device that `Context::open` finds. With no device,
+//! every test fails.
+
+mod arguments;
+mod asynchronous;
+mod capture;
+mod contexts;
+mod control;
+mod events;
+mod failure;
+mod fusion;
+mod host_stages;
+mod images;
+mod language;
+mod load;
+mod memory;
+mod one_rule;
+mod ordering;
+mod profiles;
+mod programs;
+mod streams;
+mod support;
