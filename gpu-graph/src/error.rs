@@ -23,6 +23,8 @@ struct Details {
     graph: Option<String>,
     stage: Option<String>,
     message: String,
+    /// The failure that has spread to here, if this is not the first.
+    root: Option<Arc<str>>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -81,7 +83,14 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Arc::new(Details { kind, graph: None, stage: None, message, source: None }))
+        Self(Arc::new(Details {
+            kind,
+            graph: None,
+            stage: None,
+            message,
+            root: None,
+            source: None,
+        }))
     }
 
     #[cold]
@@ -103,6 +112,13 @@ impl Error {
     pub(crate) fn leads_to(&self, kind: ErrorKind, effect: impl fmt::Display) -> Self {
         let source = self.0.source.clone().unwrap_or_else(|| Arc::new(self.clone()));
         Self::new(kind, format!("{effect}: {self}")).edit(|details| details.source = Some(source))
+    }
+
+    /// The same for a failure that passes from run to run, where only the first is worth quoting.
+    pub(crate) fn spreads_to(&self, kind: ErrorKind, effect: impl fmt::Display) -> Self {
+        let root = self.0.root.clone().unwrap_or_else(|| self.to_string().into());
+        let error = Self::new(kind, format!("{effect}: {root}"));
+        error.edit(|details| (details.root, details.source) = (Some(root), self.0.source.clone()))
     }
 
     /// A copy that holds nothing of the user's, and so can be dropped under a lock.

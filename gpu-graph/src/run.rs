@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::execution::{Output, Signal, Subscription};
+use crate::execution::{Output, Signal, Subscription, Unreported};
+use crate::sync::lock;
 use crate::{Error, Event, Profile, Result};
 
 /// Gives a job's output its type back.
@@ -20,17 +21,23 @@ pub struct Run<O> {
     signal: Arc<Signal>,
     subscription: Subscription,
     unpack: Unpack<O>,
+    /// Set if the run synchronises a stream.
+    reports: Option<Unreported>,
 }
 
 impl Run<()> {
     pub(crate) fn of(signal: Arc<Signal>) -> Self {
         Self::new(signal, |_, _| Some(()))
     }
+
+    pub(crate) fn reporting(self, failure: Unreported) -> Self {
+        Self { reports: Some(failure), ..self }
+    }
 }
 
 impl<O> Run<O> {
     pub(crate) fn new(signal: Arc<Signal>, unpack: Unpack<O>) -> Self {
-        Self { signal, subscription: Subscription::default(), unpack }
+        Self { signal, subscription: Subscription::default(), unpack, reports: None }
     }
 
     /// Blocks until the run has ended. The thread may run its host stages meanwhile.
@@ -73,7 +80,11 @@ impl<O> Run<O> {
     }
 
     fn take(&self) -> Option<Result<O>> {
-        Some(self.signal.outcome()?.clone().and_then(|()| {
+        let outcome = self.signal.outcome()?.clone();
+        if let (Err(_), Some(unreported)) = (&outcome, &self.reports) {
+            *lock(unreported) = None;
+        }
+        Some(outcome.and_then(|()| {
             let delivery = self.signal.take_delivery();
             let output = delivery.and_then(|(output, profile)| (self.unpack)(output, profile));
             output.ok_or_else(|| Error::invalid("the run has already returned its result"))

@@ -159,6 +159,7 @@ struct Program<'a> {
     buffers: Vec<Buffer<u32>>,
     /// Each with whether it has failed.
     streams: Vec<(Stream, bool)>,
+    unreported: [bool; 2],
     /// Each with whether to complete it.
     triggers: Vec<(Trigger, bool)>,
     /// Each with whether it should succeed.
@@ -256,8 +257,10 @@ impl Program<'_> {
                 self.model.poisoned[place] = false;
             }
             12 => {
+                // Only the event is looked at, so the stream goes on reporting the failure.
                 let (stream, has_failed) = &mut self.streams[place % 2];
-                self.runs.push((stream.synchronize_async().event(), !std::mem::take(has_failed)));
+                self.unreported[place % 2] |= std::mem::take(has_failed);
+                self.runs.push((stream.synchronize_async().event(), !self.unreported[place % 2]));
             }
             _ if !self.triggers.is_empty() => {
                 end(self.triggers.swap_remove(place % self.triggers.len()))
@@ -308,6 +311,7 @@ fn random_programs_agree_with_a_sequential_interpreter() -> Result {
             model: Interpreter::default(),
             buffers: (0..BUFFERS).map(|_| ctx.zeros(1)).collect::<gpu_graph::Result<_>>()?,
             streams: vec![(ctx.stream()?, false), (ctx.stream()?, false)],
+            unreported: [false; 2],
             triggers: Vec::new(),
             runs: Vec::new(),
             reads: Vec::new(),

@@ -89,16 +89,25 @@ fn a_callback_runs_between_its_neighbours() -> Result {
 #[test]
 fn a_failure_stops_the_stream_until_it_is_reported() -> Result {
     let ctx = open();
-    let (stream, mut x) = (Arc::new(ctx.stream()?), ctx.zeros(1)?);
-    let own = stream.clone();
-    stream.callback(move || own.synchronize().unwrap())?;
+    let (stream, mut x) = (ctx.stream()?, ctx.zeros(1)?);
+    stream.callback(|| panic!("on purpose"))?;
     stream.fill(&mut x, 1)?;
-    fails(stream.record()?.wait(), ErrorKind::Poisoned, &["cannot end before"]);
+    fails(stream.record()?.wait(), ErrorKind::Poisoned, &["on purpose"]);
+    drop(stream.synchronize_async());
     fails(stream.synchronize(), ErrorKind::Host, &["callback", "panicked"]);
     fails(x.to_vec(), ErrorKind::Poisoned, &[]);
     stream.fill(&mut x, 2)?;
     assert_eq!(stream.synchronize().and(x.to_vec())?, [2]);
     Ok(())
+}
+
+#[test]
+fn a_callback_cannot_wait_for_its_own_stream() -> Result {
+    let (stream, (sender, result)) = (Arc::new(open().stream()?), mpsc::channel());
+    let own = stream.clone();
+    stream.callback(move || sender.send(own.synchronize()).unwrap())?;
+    fails(result.recv_timeout(1000 * A_WHILE)?, ErrorKind::Deadlock, &["callback"]);
+    Ok(stream.synchronize()?)
 }
 
 #[test]

@@ -82,8 +82,8 @@ pub enum Data {
     Any,
     /// Only the device can say.
     Unknown {
-        /// Whether it is certain to be a scalar.
-        scalar: bool,
+        /// Whether it is certain to be a struct or a union.
+        is_record: bool,
     },
 }
 
@@ -187,13 +187,9 @@ impl Parameter {
             _ => Form::Unknown,
         };
         if self.data != other.data {
-            let is_scalar = |data| {
-                matches!(
-                    data,
-                    Data::Number(Number { lanes: 1, .. }) | Data::Unknown { scalar: true }
-                )
-            };
-            self.data = Data::Unknown { scalar: is_scalar(self.data) && is_scalar(other.data) };
+            let is_record =
+                |data| matches!(data, Data::Record(_) | Data::Unknown { is_record: true });
+            self.data = Data::Unknown { is_record: is_record(self.data) && is_record(other.data) };
         }
         // A store that only some devices make can be overridden by an author who knows the device.
         self.access = match (&self.access, &other.access) {
@@ -314,7 +310,9 @@ fn data(element: &Type) -> Data {
         (Shape::Number(number), Some(_)) => Data::Number(*number),
         (Shape::Record(_), Some(layout)) => Data::Record(layout.size),
         (Shape::Void | Shape::Image | Shape::Sampler, _) => Data::Any,
-        (shape, _) => Data::Unknown { scalar: matches!(shape, Shape::Size | Shape::DeviceNumber) },
+        (shape, _) => {
+            Data::Unknown { is_record: matches!(shape, Shape::Record(_) | Shape::Forward(_)) }
+        }
     }
 }
 

@@ -135,7 +135,7 @@ impl Checker<'_> {
 
 /// A kernel that `new` will look for, and check.
 fn unread(program: usize, name: String, arguments: usize) -> Kernel {
-    let parameters = vec![(Form::Unknown, Data::Unknown { scalar: false }); arguments];
+    let parameters = vec![(Form::Unknown, Data::Unknown { is_record: false }); arguments];
     Kernel { program, name, parameters, body: Err("could not be read") }
 }
 

@@ -52,7 +52,11 @@ impl<'a> Checker<'a> {
 
     /// All that bear a name, nearest first.
     fn bearers(&self, name: &str) -> impl Iterator<Item = &(String, Named<'a>)> {
-        self.scopes.iter().rev().filter_map(move |scope| scope.names.get(name)).flat_map(|all| all.iter().rev())
+        self.scopes
+            .iter()
+            .rev()
+            .filter_map(move |scope| scope.names.get(name))
+            .flat_map(|all| all.iter().rev())
     }
 
     /// A name that `macro_rules!` brought in does not hide its caller's, nor the other way round.
@@ -93,7 +97,8 @@ impl<'a> Checker<'a> {
             }
             None => {
                 let names = self.scopes.iter().flat_map(|scope| &scope.names);
-                let buffers = names.filter(|(_, all)| matches!(all.last(), Some((_, Named::Buffer(_)))));
+                let buffers =
+                    names.filter(|(_, all)| matches!(all.last(), Some((_, Named::Buffer(_)))));
                 let help = suggest(&text, "buffers", buffers.map(|(name, _)| name.as_str()));
                 format!("there is no buffer `{name}`{help}")
             }
@@ -106,7 +111,10 @@ impl<'a> Checker<'a> {
         names.sort_unstable();
         names.dedup();
         let mut seen = HashSet::new();
-        let visible = names.iter().flat_map(|name| self.bearers(name)).filter(|(identity, _)| seen.insert(identity));
+        let visible = names
+            .iter()
+            .flat_map(|name| self.bearers(name))
+            .filter(|(identity, _)| seen.insert(identity));
         let values = visible.filter_map(|&(_, named)| match named {
             Named::Value(ident, _) => Some(ident),
             _ => None,

@@ -135,7 +135,8 @@ impl<'a> Checker<'a> {
         let mut returned = HashSet::new();
         let results = graph.results.iter().filter(|result| {
             let may_repeat = matches!(result.content, Content::Value(_)) && is_value(&result.name);
-            !returned.insert(&result.name) || (seen.contains(&identity(&result.name)) && !may_repeat)
+            !returned.insert(&result.name)
+                || (seen.contains(&identity(&result.name)) && !may_repeat)
         });
         for name in twice.into_iter().chain(results.map(|result| &result.name)) {
             self.error(name, format!("`{name}` is declared twice"));

@@ -98,7 +98,7 @@ pub fn data(data: Data) -> TokenStream {
         }
         Data::Record(size) => quote!(__g::Data::Record(#size)),
         Data::Any => quote!(__g::Data::Any),
-        Data::Unknown { scalar } => quote!(__g::Data::Unknown { scalar: #scalar }),
+        Data::Unknown { is_record } => quote!(__g::Data::Unknown { is_record: #is_record }),
     }
 }
 

@@ -5,12 +5,15 @@ mod header;
 mod stage;
 mod statement;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Error, Result, Token};
 
 use crate::syntax::Graph;
+
+/// Parsing recurses, on the compiler's stack.
+const NESTING: usize = 96;
 
 mod keyword {
     syn::custom_keyword!(after);
@@ -30,6 +33,9 @@ mod keyword {
 /// Each graph whose heading could be read, with the errors in its body; then any other error.
 pub fn graphs(tokens: TokenStream) -> (Vec<(Graph, Vec<Error>)>, Option<Error>) {
     let mut graphs = Vec::new();
+    if let Some(span) = too_deep(tokens.clone(), 0) {
+        return (graphs, Some(Error::new(span, format!("brackets nest more than {NESTING} deep"))));
+    }
     let parser = |input: ParseStream| {
         loop {
             let mut errors = Vec::new();
@@ -41,6 +47,14 @@ pub fn graphs(tokens: TokenStream) -> (Vec<(Graph, Vec<Error>)>, Option<Error>) 
     };
     let error = parser.parse2(tokens).err();
     (graphs, error)
+}
+
+fn too_deep(tokens: TokenStream, depth: usize) -> Option<Span> {
+    tokens.into_iter().find_map(|token| match token {
+        TokenTree::Group(group) if depth == NESTING => Some(group.span_open()),
+        TokenTree::Group(group) => too_deep(group.stream(), depth + 1),
+        _ => None,
+    })
 }
 
 /// Items between commas, to the end of the input.

@@ -56,6 +56,7 @@ impl Engine {
         if launch.profiler.is_none() && profile::is_tracing() {
             launch.profiler = Some(Profiler::new(&launch.stages, &self.driver, Instant::now()));
         }
+        super::exit::guard_this_thread();
         let signal = Signal::new(self, Origin::Job);
         let unwaited = self.unwaited_launches.fetch_add(1, Relaxed);
         self.with(|scheduler| scheduler.start(signal.clone(), launch, unwaited));
@@ -105,12 +106,14 @@ impl Engine {
             self.monitor.hurry();
         }
         // A panic in one user's waker or destructor must not stop the others' work.
-        let Effects { wakers, tasks, batches, programs, jobs, signals, .. } = effects;
+        let Effects { wakers, tasks, batches, declarations, programs, jobs, signals, .. } = effects;
         tasks.into_iter().for_each(|task| self.workers.dispatch(task));
         for waker in wakers {
             _ = catch_unwind(AssertUnwindSafe(|| waker.wake_by_ref()));
         }
-        _ = catch_unwind(AssertUnwindSafe(|| drop((batches, programs, jobs, signals))));
+        _ = catch_unwind(AssertUnwindSafe(|| {
+            drop((batches, declarations, programs, jobs, signals))
+        }));
     }
 
     pub(super) fn note_wait(&self) {

@@ -2,8 +2,12 @@
 //!
 //! A driver tears itself down in exit handlers while its own threads, and ours, may still be inside
 //! it. Handlers run newest first, so ours gets to stop the schedulers and let the devices drain.
+//!
+//! PoCL's compiler adds handlers whenever it first needs something, so ours must be added last. A
+//! thread's destructors run before any handler if that thread calls `exit`, so they add it again.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -21,7 +25,26 @@ unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
+struct Guard;
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        // Most threads just end, and each handler takes a little memory for good.
+        const MOST_HANDLERS: usize = 1 << 16;
+        static HANDLERS: AtomicUsize = AtomicUsize::new(0);
+        if HANDLERS.fetch_add(1, Relaxed) < MOST_HANDLERS {
+            atexit(drain);
+        }
+    }
+}
+
+pub fn guard_this_thread() {
+    thread_local!(static GUARD: Guard = const { Guard });
+    _ = GUARD.try_with(|_| ());
+}
+
 pub fn register(engine: &Arc<Engine>) {
+    guard_this_thread();
     let mut engines = lock(&ENGINES);
     if engines.capacity() == 0 {
         atexit(drain);
@@ -32,7 +55,8 @@ pub fn register(engine: &Arc<Engine>) {
 
 extern "C" fn drain() {
     let deadline = Instant::now() + PATIENCE;
-    let engines: Vec<_> = lock(&ENGINES).iter().filter_map(Weak::upgrade).collect();
+    let engines: Vec<_> =
+        std::mem::take(&mut *lock(&ENGINES)).iter().filter_map(Weak::upgrade).collect();
     let is_idle = |scheduler: &mut Scheduler| {
         scheduler.is_exiting = true;
         scheduler.poll();

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::batch::State;
@@ -53,13 +53,16 @@ impl Launch {
 }
 
 /// A stream is an empty buffer that each of its jobs writes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct StreamTurn {
     pub token: BufferId,
     pub priority: Priority,
-    /// The job reports the stream's failure and clears it, instead of being skipped.
-    pub synchronizes: bool,
+    /// Set if the job reports the stream's failure and lets it go on, instead of being skipped.
+    pub synchronizes: Option<Unreported>,
 }
+
+/// A stream's failure that no caller has seen yet. A wait that is given up must not swallow it.
+pub type Unreported = Arc<Mutex<Option<Error>>>;
 
 #[derive(Debug)]
 enum Code {
@@ -133,8 +136,8 @@ impl Job {
             read_back_has_run: false,
             next_op: 0,
             last_resumed: None,
-            stream: stream.map(|turn| (shared.buffers.claim(turn.token, true, id), turn)),
             has_begun: stream.is_none(),
+            stream: stream.map(|turn| (shared.buffers.claim(turn.token, true, id), turn)),
             stages,
         };
         job.accept(batch, progress, shared);
@@ -157,6 +160,7 @@ impl Job {
         if let Some(profiler) = &mut self.profiler {
             profiler.register(&batch);
         }
+        shared.effects.declarations.push(mem::take(&mut batch.declared));
         self.batches.push_back(batch);
         match progress {
             Progress::Suspended(program, until) => self.code = Code::Suspended(program, until),
@@ -231,19 +235,21 @@ impl Job {
     }
 
     fn begin(&mut self, shared: &mut Resources) {
-        let Some((claim, turn)) = self.stream.filter(|_| !self.has_begun) else { return };
+        let Some((claim, turn)) = self.stream.as_ref().filter(|_| !self.has_begun) else { return };
         let token = &mut shared.buffers[claim.buffer];
-        if !token.allows(&claim, true) {
+        if !token.allows(claim, true) {
             return;
         }
         self.has_begun = true;
         self.starts_after = token.written.clone();
         shared.lanes.watch(&self.starts_after, self.id);
-        if turn.synchronizes && !self.is_stopped {
-            self.error = token.poison.take();
+        if let Some(unreported) = &turn.synchronizes {
+            let mut unreported = lock(unreported);
+            *unreported = unreported.take().or(token.poison.take());
+            self.error = self.error.take().or(unreported.clone());
         } else if let Some(cause) = &token.poison {
             let effect = "the stream skips all work until it is synchronised, because of a failure";
-            self.fail(cause.leads_to(ErrorKind::Poisoned, effect));
+            self.fail(cause.spreads_to(ErrorKind::Poisoned, effect));
             self.is_stopped = true;
         }
     }
@@ -252,7 +258,7 @@ impl Job {
         let Some((mut claim, turn)) = self.stream.take_if(|_| self.has_begun) else { return };
         let token = &mut shared.buffers[claim.buffer];
         self.batches.iter().for_each(|batch| token.written.merge(&batch.tracking.points));
-        if !turn.synchronizes && token.poison.is_none() {
+        if turn.synchronizes.is_none() && token.poison.is_none() {
             token.poison = self.error.as_ref().map(Error::without_source);
         }
         shared.buffers.end_writes(&mut claim, |job| shared.ready.push(job));

@@ -39,7 +39,7 @@ pub use batch::{Action, Batch, Declaration, Op, OpId};
 pub use buffers::BufferId;
 pub use engine::Engine;
 pub use host::{HostCode, HostWork, Lent};
-pub use job::{Launch, StreamTurn};
+pub use job::{Launch, StreamTurn, Unreported};
 pub use points::Point;
 pub use program::{Mailbox, Output, Program, Progress, Until};
 pub use signal::{Signal, Subscription};

@@ -16,7 +16,7 @@ use super::device_pool::DevicePool;
 use super::job::{Job, JobId};
 use super::lanes::Lanes;
 use super::workers::Task;
-use super::{Batch, BufferId, Launch, Program, Signal};
+use super::{Batch, BufferId, Declaration, Launch, Program, Signal};
 use crate::driver::{self, Status};
 use crate::{Error, ErrorKind, Priority, Result, Stats};
 
@@ -32,6 +32,8 @@ pub struct Effects {
     /// Something is waiting for the device, and no thread is polling it.
     pub hurry: bool,
     pub batches: Vec<Batch>,
+    /// Once registered, they would only keep dropped buffers from the pool.
+    pub declarations: SmallVec<[Vec<(usize, Declaration)>; 1]>,
     pub programs: Vec<Program>,
     pub jobs: SmallVec<[Box<Job>; 2]>,
     pub signals: Vec<Arc<Signal>>,
@@ -39,10 +41,10 @@ pub struct Effects {
 
 impl Effects {
     pub fn is_empty(&self) -> bool {
-        let Self { wakers, tasks, hurry, batches, programs, jobs, signals } = self;
+        let Self { wakers, tasks, hurry, batches, declarations, programs, jobs, signals } = self;
         let counts =
             [wakers.len(), tasks.len(), batches.len(), programs.len(), jobs.len(), signals.len()];
-        !hurry && counts == [0; 6]
+        !hurry && declarations.is_empty() && counts == [0; 6]
     }
 }
 
@@ -147,7 +149,7 @@ impl Scheduler {
 
     /// `unwaited` counts the launches since anyone waited.
     pub(super) fn start(&mut self, signal: Arc<Signal>, launch: Launch, unwaited: u64) {
-        let priority = launch.stream.map_or(Priority::Normal, |turn| turn.priority);
+        let priority = launch.stream.as_ref().map_or(Priority::Normal, |turn| turn.priority);
         let id = JobId { priority, number: self.started, index: self.jobs.vacant_key() };
         tracing::debug!(graph = launch.stages.graph, run = id.number, "run started");
         signal.belongs_to(id);

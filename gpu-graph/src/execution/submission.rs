@@ -159,7 +159,7 @@ impl<'a> Submission<'a> {
                     "{name} is poisoned until a whole-buffer `write`, `fill` or `copy`, or \
                      `clear_error()`, because a run that should have written it failed"
                 );
-                Err(cause.leads_to(ErrorKind::Poisoned, effect))
+                Err(cause.spreads_to(ErrorKind::Poisoned, effect))
             }
         }
     }
@@ -227,7 +227,7 @@ impl<'a> Submission<'a> {
                 }
                 Ok(Outcome::Submitted(after))
             }
-            Some(Err(cause)) => Err(cause.leads_to(ErrorKind::Event, "the event failed")),
+            Some(Err(cause)) => Err(cause.spreads_to(ErrorKind::Event, "the event failed")),
         }
     }
 

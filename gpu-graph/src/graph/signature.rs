@@ -70,7 +70,7 @@ impl Program {
         let data = match (Number::named(target), known.1) {
             _ if matches!(form, Form::Image | Form::Sampler) || target == "void" => Data::Any,
             (Some(number), _) => Data::Number(number),
-            (None, Data::Unknown { .. }) => match self.measure(context, target) {
+            (None, Data::Unknown { is_record }) => match self.measure(context, target, is_record) {
                 // A pointer's target may be incomplete; a value's size must be known.
                 Err(error) if form != Form::Value && error.kind() == ErrorKind::Build => Data::Any,
                 measured => measured?,
@@ -81,7 +81,7 @@ impl Program {
     }
 
     /// Drivers name a typedef without resolving it, so a small kernel looks at it instead.
-    fn measure(&mut self, context: &Context, type_name: &str) -> Result<Data> {
+    fn measure(&mut self, context: &Context, type_name: &str, is_record: bool) -> Result<Data> {
         if let Some(&data) = self.measured.get(type_name) {
             return Ok(data);
         }
@@ -92,14 +92,15 @@ impl Program {
             );
             self.text.build(context, &kernel)
         };
+        const ONLY_SIZE: &str = "out[1] = out[2] = out[3] = 0;";
         // This builds for scalars and vectors; anything else only has a size.
         let number = "union { T t; uchar b[sizeof(T)]; } half_of_one = { (T)1 / (T)2 }, \
                       sign = { (T)((T)0 - (T)1) < (T)0 ? (T)1 : (T)0 }; \
                       out[1] = vec_step(T); out[2] = 0; out[3] = 0; \
                       for (uint i = 0; i < sizeof(T) / vec_step(T); i++) \
                       { out[2] |= half_of_one.b[i]; out[3] |= sign.b[i]; }";
-        let built = match program(number) {
-            Err(error) if error.kind() == ErrorKind::Build => program("out[1] = 0;"),
+        let built = match program(if is_record { ONLY_SIZE } else { number }) {
+            Err(error) if error.kind() == ErrorKind::Build && !is_record => program(ONLY_SIZE),
             built => built,
         };
         let [size, lanes, is_float, is_signed] = run_probe(context, &built?)?.map(|n| n as usize);

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
-use crate::execution::{Action, Engine, HostWork, Launch, Lent, Signal, StreamTurn};
+use crate::execution::{Action, Engine, HostWork, Launch, Lent, Signal, StreamTurn, Unreported};
 use crate::memory::{Handle, Shape};
 use crate::step::{Step, StepKind, same_context};
 use crate::sync::lock;
@@ -51,6 +51,7 @@ pub(crate) struct StreamState {
     number: usize,
     priority: Priority,
     token: Arc<Handle>,
+    unreported: Unreported,
     last: Mutex<Option<Arc<Signal>>>,
     capture: Mutex<Option<Capture>>,
     context: Context,
@@ -74,6 +75,7 @@ pub(crate) fn start(
 
 impl StreamState {
     fn start(&self, launch: Launch, synchronizes: bool) -> Arc<Signal> {
+        let synchronizes = synchronizes.then(|| self.unreported.clone());
         let turn = StreamTurn { token: self.token.id(), priority: self.priority, synchronizes };
         let signal = self.context.engine().start(Launch { stream: Some(turn), ..launch });
         tracing::trace!(stream = self.name, run = signal.number(), "work put on a stream");
@@ -118,8 +120,17 @@ impl Stream {
         let (number, name) = lock(&context.0.streams).take(name)?;
         tracing::debug!(stream = name, ?priority, "stream taken from the pool");
         let token = Handle::new(context.engine(), Shape::default());
-        let (last, capture, context) = (Mutex::default(), Mutex::default(), context.clone());
-        Ok(Self(Arc::new(StreamState { name, number, priority, token, last, capture, context })))
+        let ((unreported, last, capture), context) = (Default::default(), context.clone());
+        Ok(Self(Arc::new(StreamState {
+            name,
+            number,
+            priority,
+            token,
+            unreported,
+            last,
+            capture,
+            context,
+        })))
     }
 
     /// The name that it was given, or `stream` and its number in the pool.
@@ -191,7 +202,8 @@ impl Stream {
         last.has_ended() && (!is_cancelled() || self.0.mark(false).has_ended())
     }
 
-    /// Blocks until all work so far has ended, and returns the first failure since the last call.
+    /// Blocks until all work so far has ended, and returns the first failure that no earlier call
+    /// has returned.
     pub fn synchronize(&self) -> Result<()> {
         self.synchronize_async().wait()
     }
@@ -199,10 +211,10 @@ impl Stream {
     /// [`synchronize`](Self::synchronize), to `.await`.
     #[must_use = "nothing waits unless the run is awaited"]
     pub fn synchronize_async(&self) -> Run<()> {
-        Run::of(match self.0.refuse_if_capturing("synchronise") {
-            Ok(()) => self.0.mark(true),
-            refusal => Signal::ended(self.0.context.engine(), refusal),
-        })
+        match self.0.refuse_if_capturing("synchronise") {
+            Ok(()) => Run::of(self.0.mark(true)).reporting(self.0.unreported.clone()),
+            refusal => Run::of(Signal::ended(self.0.context.engine(), refusal)),
+        }
     }
 
     /// Records uploads, copies, fills and launches from now on, and does not run them.

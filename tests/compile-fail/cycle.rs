@@ -1,0 +1,16 @@
+use gpu_graph::gpu_graph;
+
+gpu_graph! {
+    graph G(n: u32, x: &[f32; n]) -> (y: [f32; n]) {
+        unsafe kernels inline "
+            kernel void scale(global const float *in, global float *out, float factor, uint n) {
+                out[get_global_id(0)] = factor * in[get_global_id(0) % n];
+            }";
+        let t: [f32; n];
+        stage first = scale[n](x, t, 1.0, n) after third;
+        stage second = scale[n](t, y, 1.0, n);
+        stage third = fill(t, 0);
+    }
+}
+
+fn main() {}
