@@ -136,6 +136,24 @@ pub fn mentions(tokens: impl ToTokens) -> impl Iterator<Item = String> {
     })
 }
 
+/// Where some code assigns to a variable that it does not declare itself.
+pub fn assignment_to(variable: &Ident, code: impl ToTokens) -> Option<TokenTree> {
+    let tokens: Vec<_> = leaves(code.to_token_stream()).collect();
+    let word = |at: usize| tokens.get(at).map(ToString::to_string).unwrap_or_default();
+    let mut uses = (0..tokens.len()).filter(|&at| *variable == word(at));
+    if uses.clone().any(|at| matches!(&*word(at.wrapping_sub(1)), "let" | "mut")) {
+        return None;
+    }
+    let assigns = |&at: &usize| {
+        let operator = (1..=2).map(|ahead| word(at + ahead)).collect::<String>();
+        let is_plain = operator.starts_with('=') && !matches!(&*operator, "==" | "=>");
+        // Anywhere else, it may be a field, a pattern or a named argument.
+        let starts_statement = at == 0 || word(at - 1) == ";";
+        starts_statement && (is_plain || matches!(&*operator, "+=" | "-=" | "*=" | "/="))
+    };
+    uses.find(assigns).map(|at| tokens[at].clone())
+}
+
 /// Equal only for tokens that mean the same. Equal text is not enough, since `macro_rules!` can
 /// give one name two meanings, and only a span's `Debug` form shows which it has.
 pub fn identity(tokens: impl ToTokens) -> String {

@@ -4,7 +4,6 @@ gpu_graph! {
     graph G() {
         let mut total = 0;
         host() { total += 1 };
-        total += 1;
         require total > 0;
     }
 }

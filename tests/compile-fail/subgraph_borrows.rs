@@ -5,7 +5,7 @@ gpu_graph! {
 
     graph G(fixed: &Buffer<f32>, x: &mut Buffer<f32>) {
         Inner(&x, &mut x);
-        Inner(fixed, &mut fixed);
+        Inner(x, &mut fixed);
     }
 }
 

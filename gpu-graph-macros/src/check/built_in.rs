@@ -6,7 +6,9 @@ use syn::{Block, Expr, Ident, Lit, Token, Type};
 use super::Checker;
 use crate::model::{Bounds, Code, Meaning, Passed, TypeCheck, Work};
 use crate::syntax::{Array, Part};
-use crate::tokens::{as_borrowed_name, as_literal, is_integer, primitive, scalar_of, text_of};
+use crate::tokens::{
+    as_borrowed_name, as_literal, assignment_to, is_integer, primitive, scalar_of, text_of,
+};
 
 /// A stage's uses and its work, unless it names something that is not there.
 pub type Checked<'a> = Option<(Vec<(usize, bool)>, Work<'a>)>;
@@ -124,14 +126,16 @@ impl<'a> Checker<'a> {
             }
             uses.push((buffer, part.is_mut));
         }
+        let captures = self.values_in(block);
+        for (name, place) in
+            captures.iter().filter_map(|&name| Some((name, assignment_to(name, block)?)))
+        {
+            self.error(place, format!(
+                "a stage works on a clone of `{name}`, so this would be lost\nhelp: read a value back, as in `{name} = host(..) {{ .. }};`"
+            ));
+        }
         let typed = parts.iter().zip(&found).map(|(part, (_, array, _))| (part, &array.element));
-        let code = Code {
-            block,
-            parts: typed.collect(),
-            captures: self.values_in(block),
-            raw,
-            reads_back,
-        };
+        let code = Code { block, parts: typed.collect(), captures, raw, reads_back };
         let code = self.expression(quote::quote!({ .. }), Meaning::Code(code));
         let work = match raw {
             Some(_) => Work::Raw(parts.len(), code),

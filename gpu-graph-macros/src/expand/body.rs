@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 
+use syn::spanned::Spanned;
+
 use super::{arithmetic, content, local, pointing_at};
 use crate::model::{Code, Item, Meaning, Model, Passed, Role, Takes, Work};
 use crate::syntax::{Const, Content, Graph, Passing};
@@ -265,13 +267,14 @@ fn evaluate(meaning: &Meaning, model: &Model) -> TokenStream {
     let value = match meaning {
         Meaning::Integer(expr) => {
             let exact = arithmetic::integer(expr);
-            return quote!(__g::Value::integer(#exact));
+            return quote_spanned!(pointing_at(expr.span())=> __g::Value::integer(#exact));
         }
         Meaning::Expected(expr, expectation) => {
             let is_integer = model.expectations[*expectation].takes == Takes::Integer;
-            let expr = if is_integer { arithmetic::integer(expr) } else { quote!(#expr) };
-            let expectation = format_ident!("__Argument{expectation}");
-            return quote!(#expectation::value(#expr));
+            let value = if is_integer { arithmetic::integer(expr) } else { quote!(#expr) };
+            let span = pointing_at(expr.span());
+            let expectation = format_ident!("__Argument{expectation}", span = span);
+            return quote_spanned!(span=> #expectation::value(#value));
         }
         Meaning::Unknown(expr) => {
             let value = arithmetic::any(expr);

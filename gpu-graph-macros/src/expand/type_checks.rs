@@ -97,7 +97,7 @@ fn expectation(
 fn type_check(check: &TypeCheck) -> TokenStream {
     match check {
         TypeCheck::Same { first, second, span } => {
-            quote_spanned!(pointing_at(*span)=> const _: () = __g::same::<#first, #second>();)
+            quote_spanned!(pointing_at(*span)=> const _: () = <__g::Probe<#second> as __g::Same<#first, #second>>::CHECKED;)
         }
         TypeCheck::Fits { ty, data, message, signature, span } => {
             let (message, note) =
@@ -105,15 +105,16 @@ fn type_check(check: &TypeCheck) -> TokenStream {
             let (element, data) = (element(ty), tables::data(*data));
             let (fits, size) =
                 (quote!({ #element.fits(#data) }), quote!({ ::core::mem::size_of::<#ty>() }));
-            let use_site = quote_spanned!(pointing_at(*span)=> <() as Fits<#fits, #size>>::CHECKED);
+            let use_site =
+                quote_spanned!(pointing_at(*span)=> <__g::Verdict<#fits> as Fits<#size>>::CHECKED);
             quote! {
                 const _: () = {
                     #[diagnostic::on_unimplemented(message = #message, label = "the types do not match", note = #note)]
-                    trait Fits<const FITS: bool, const SIZE: usize> {
+                    trait Fits<const SIZE: usize> {
                         const CHECKED: () = ();
                     }
                     #[diagnostic::do_not_recommend]
-                    impl<const SIZE: usize> Fits<true, SIZE> for () {}
+                    impl<T: __g::Favourable, const SIZE: usize> Fits<SIZE> for T {}
                     #use_site
                 };
             }

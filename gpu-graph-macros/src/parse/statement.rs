@@ -160,11 +160,10 @@ fn read_back_target(input: ParseStream) -> Option<Target> {
                 break;
             }
         }
-        tokens.to_string().ends_with('=').then_some(Target {
-            tokens,
-            name: Some(name),
-            binds: None,
-        })?
+        let statement = syn::parse2::<Expr>(quote!(#tokens 0)).ok()?;
+        let assigns = matches!(statement, Expr::Assign(_) | Expr::Binary(_))
+            && tokens.to_string().ends_with('=');
+        assigns.then_some(Target { tokens, name: Some(name), binds: None })?
     };
     (ahead.peek(keyword::host) && ahead.peek2(token::Paren)).then(|| {
         input.advance_to(&ahead);

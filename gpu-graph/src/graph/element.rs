@@ -33,15 +33,23 @@ pub const fn element<T: Pod>(scalar: Option<Scalar>) -> Element {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "these buffers hold different types, `{Self}` and `{Other}`",
-    label = "this holds `{Other}`"
+    message = "these buffers hold different types, `{First}` and `{Second}`",
+    label = "this holds `{Second}`"
 )]
-pub trait Same<Other> {}
-
-pub const fn same<A: Same<B>, B>() {}
+pub trait Same<First, Second> {
+    const CHECKED: () = ();
+}
 
 #[diagnostic::do_not_recommend]
-impl<T> Same<T> for T {}
+impl<T> Same<T, T> for Probe<T> {}
+
+/// Turns a constant's answer into a trait error, which can carry the macro's own message.
+#[derive(Debug)]
+pub struct Verdict<const FITS: bool>;
+
+pub trait Favourable {}
+
+impl Favourable for Verdict<true> {}
 
 /// Fails a constant with `message` and then the size in Rust. A constant cannot format numbers.
 pub const fn assert_size(in_rust: usize, on_device: usize, message: &str) {

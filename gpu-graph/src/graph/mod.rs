@@ -27,7 +27,7 @@ pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
 pub use crate::execution::Lent;
 pub use build::{Builder, Constant, Part};
 pub use definition::*;
-pub use element::{Numeric, Opaque, Probe, assert_size, element, same};
+pub use element::{Favourable, Numeric, Opaque, Probe, Same, Verdict, assert_size, element};
 pub use exact::{Exact, Integer, Lift, Narrow};
 pub use frame::{Frame, Left, Site};
 pub use launch::Graph;
