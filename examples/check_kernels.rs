@@ -95,15 +95,14 @@ fn build(ctx: &Context, text: &[u8], options: &str) -> Result<Kernels, Box<dyn E
 
 /// Drivers keep a typedef's name or resolve it, and spell pointers to arrays as they like.
 fn agrees(ours: &Parameter, theirs: &Declared) -> bool {
+    const QUALIFIERS: [&str; 7] =
+        ["", "const", "volatile", "restrict", "read_only", "write_only", "read_write"];
     let words = theirs.type_name.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let is_type = |word: &&str| {
-        !(word.is_empty()
-            || word.starts_with("__")
-            || word.starts_with(|c: char| c.is_ascii_digit()))
-            && !["const", "volatile", "restrict", "read_only", "write_only", "read_write"]
-                .contains(word)
+    let is_noise = |word: &str| {
+        QUALIFIERS.contains(&word) || word.starts_with("__") || word.parse::<u64>().is_ok()
     };
-    let name = words.filter(is_type).collect::<Vec<_>>().join(" ");
+    let name = words.filter(|word| !is_noise(word)).collect::<Vec<_>>().join(" ");
+    let name = name.replace("unsigned ", "u").replace("signed ", "");
     let same_name =
         name == ours.type_name || theirs.type_name.trim_end_matches(['*', ' ']) == ours.type_name;
     let same_type = match (Number::named(&name), ours.data) {

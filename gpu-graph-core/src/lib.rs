@@ -1,4 +1,4 @@
-//! The parts of [gpu-graph](https://docs.rs/gpu-graph) that need no driver.
+//! The parts of gpu-graph that need no driver.
 //!
 //! Data flows one way: [`opencl_c`] says what each kernel reads and writes, [`dag`] turns those
 //! accesses into edges, and [`plan`] lays the edges out on lanes. The macro runs all three at

@@ -1,5 +1,7 @@
 //! A graph as it was written.
 
+#![allow(clippy::large_enum_variant, reason = "each is built once, and then only borrowed")]
+
 use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Block, Expr, Ident, LitStr, Pat, Path, Token, Type, Visibility};
 

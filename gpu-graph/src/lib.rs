@@ -1,4 +1,10 @@
-//! OpenCL pipelines as graphs.
+//! OpenCL pipelines as graphs, checked against your kernels at compile time.
+//!
+//! [`gpu_graph!`] declares a graph, a [`Context`] is the device that runs it, and a [`Run`] is one
+//! launch. Data stays on the device in a [`Buffer`] or an [`Image`]. [`Event`]s and [`Stream`]s add
+//! order that data does not show, and a [`Profile`] says where the time went.
+//!
+//! The manual is in the repository's `docs` folder.
 
 mod context;
 mod dag;
@@ -24,6 +30,46 @@ pub use dag::Dag;
 pub use driver::{DeviceInfo, DeviceKind};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Trigger};
+/// Declares graphs: stages from top to bottom, with the OpenCL C that they call.
+///
+/// A graph computes what running its stages one at a time would compute. The macro reads the
+/// kernels, checks each call, and works out from their reads and writes what may overlap.
+///
+/// ```
+/// use gpu_graph::{Context, gpu_graph};
+///
+/// gpu_graph! {
+///     graph Scale(x: &[f32], factor: f32) -> (y: [f32; x.len()]) {
+///         unsafe kernels inline "
+///             kernel void scale(global const float *x, float factor, global float *y) {
+///                 y[get_global_id(0)] = factor * x[get_global_id(0)];
+///             }";
+///
+///         scale[x.len()](x, factor, y);
+///     }
+/// }
+///
+/// let graph = Scale::new(&Context::open()?)?;
+/// assert_eq!(graph.run(&[1.0, 2.0], 0.5)?.y, [0.5, 1.0]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
+///
+/// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled` and `dag`, and another,
+/// named with `Output`, that has a field for each result.
+///
+/// | Statement | Meaning |
+/// |---|---|
+/// | `unsafe kernels "a.cl" options "-D N=4";` | A program, and the promise that it stays in bounds |
+/// | `const B: u32 = 16;` | A constant of both Rust and the kernels |
+/// | `require x.len() >= n;` | A precondition |
+/// | `let t: [f32; n];` | Scratch on the device |
+/// | `stage s = k[gx, gy; 16, 16](args) after a;` | A kernel; the label, local sizes and `after` are optional |
+/// | `fill(x, 0);` `copy(from, to);` `swap(a, b);` | Built-in stages |
+/// | `let v = host(&x, &mut y) { .. };` | Rust code, with slices; the value is optional |
+/// | `Other(n, &x, &mut y);` | Another graph |
+/// | `let`, `for`, `while`, `loop`, `if` | As in Rust |
+///
+/// `docs/language.md` in the repository is the full reference.
 pub use gpu_graph_macros::gpu_graph;
 pub use memory::{Buffer, HostBuffer, Image, Image2d, Image3d};
 pub use profile::{Profile, ProfileSummary, Profiling, Sample, Spread, StageProfile};

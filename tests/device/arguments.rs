@@ -66,7 +66,8 @@ fn values_and_elements_take_the_kernels_types() -> Result {
 
 #[test]
 fn integers_convert_with_a_check() -> Result {
-    let graph = Narrow::new(&open())?;
+    let ctx = open();
+    let graph = Narrow::new(&ctx)?;
     assert_eq!(graph.run(1 << 25, 128)?.x, [u32::MAX]);
     fails(
         graph.launch(1 << 25, 129),
@@ -79,7 +80,8 @@ fn integers_convert_with_a_check() -> Result {
 
 #[test]
 fn sizes_are_checked_in_every_build() -> Result {
-    let graph = Sized::new(&open())?;
+    let ctx = open();
+    let graph = Sized::new(&ctx)?;
     assert_eq!(graph.run(2, 1, 2, 2)?.x, [1, 0, 3, 2]);
     fails(graph.launch(2, 0, 1, 1), InvalidArgument, &["`n * n / m`", "divides by zero"]);
     fails(graph.launch(2, -1, 1, 1), InvalidArgument, &["is -4"]);

@@ -45,7 +45,8 @@ async fn runs_work_with_select_timeout_and_spawn() -> Result {
     }
     let (task, all) = (tokio::spawn(run), tokio::spawn(ctx.synchronize_async()));
     trigger.complete();
-    (task.await??, all.await??);
+    task.await??;
+    all.await??;
     tokio::spawn(launch_and_await()).await?
 }
 

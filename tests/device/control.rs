@@ -82,7 +82,8 @@ fn a_result_may_have_a_length_that_depends_on_the_data() -> Result {
             copy(x[..count], kept);
         }
     }
-    let graph = Prefix::new(&open())?;
+    let ctx = open();
+    let graph = Prefix::new(&ctx)?;
     assert_eq!(graph.run(&[3, 4, 50, 5])?.kept, [3, 4]);
     assert!(graph.run(&[50])?.kept.is_empty());
     Ok(())
@@ -154,7 +155,8 @@ fn an_error_after_a_read_back_arrives_through_the_run() -> Result {
             let share = 10 / n;
         }
     }
-    let graph = Late::new(&open())?;
+    let ctx = open();
+    let graph = Late::new(&ctx)?;
     fails(graph.launch(&[1])?.wait(), ErrorKind::InvalidArgument, &["Late", "require n != 1"]);
     fails(graph.launch(&[0])?.wait(), ErrorKind::Host, &["panicked", "divide by zero"]);
     assert_eq!(graph.run(&[5])?.share, 2);

@@ -1,5 +1,6 @@
 //! Cancelling, poison, and runs that are let go of.
 
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use gpu_graph::ErrorKind::{self, Cancelled, Poisoned};
@@ -55,6 +56,33 @@ fn cancelling_what_the_device_already_has_changes_nothing() -> Result {
 }
 
 #[test]
+fn a_host_stage_that_is_running_keeps_its_buffers_through_a_cancel() -> Result {
+    gpu_graph! {
+        graph Busy(x: &mut Buffer<u32>, meet: Arc<Barrier>) {
+            let scratch: [u32; 1];
+            host(&mut x, &mut scratch) {
+                meet.wait();
+                meet.wait();
+                (x[0], scratch[0]) = (1, 1);
+            };
+            fill(scratch, 2);
+            copy(scratch, x);
+        }
+    }
+    let (ctx, meet) = (open(), Arc::new(Barrier::new(2)));
+    let mut x = ctx.zeros(1)?;
+    let run = Busy::new(&ctx)?.launch(&mut x, meet.clone())?;
+    meet.wait();
+    run.cancel();
+    x.write(&[7])?;
+    let other = ctx.upload(&[8])?;
+    meet.wait();
+    fails(run.wait(), Cancelled, &[]);
+    assert_eq!([x.to_vec()?, other.to_vec()?], [[7], [8]]);
+    Ok(())
+}
+
+#[test]
 fn poison_spreads_to_what_is_written_from_it() -> Result {
     let ctx = open();
     let (x, mut y) = (poisoned(&ctx)?, ctx.zeros(2)?);
@@ -72,7 +100,8 @@ fn only_replacing_everything_clears_poison() -> Result {
     }
     let ctx = open();
     let (fill, copy, sevens) = (Fill::new(&ctx)?, Copy::new(&ctx)?, ctx.upload(&[7, 7])?);
-    let cures: [&dyn Fn(&mut Buffer<u32>) -> gpu_graph::Result<()>; 5] = [
+    type Cure<'a> = &'a dyn Fn(&mut Buffer<u32>) -> gpu_graph::Result<()>;
+    let cures: [Cure; 5] = [
         &|x| x.write(&[7, 7]),
         &|x| x.fill(7),
         &|x| x.copy_from(&sevens),

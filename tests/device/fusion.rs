@@ -80,6 +80,40 @@ fn fusion_does_not_hold_a_free_stage_back() -> Result {
 }
 
 #[test]
+fn a_stage_that_went_ahead_of_its_group_runs_once() -> Result {
+    gpu_graph! {
+        graph Siblings(x: &mut Buffer<u32>, y: &mut Buffer<u32>) {
+            unsafe kernels "kernels/tests.cl";
+            add[1](x, 1);
+            add[1](y, 1);
+        }
+    }
+    let ctx = open();
+    let ((trigger, go), mut x, mut y) = (ctx.user_event()?, ctx.zeros(1)?, ctx.zeros(1)?);
+    GatedSet::new(&ctx)?.launch(&mut x, 5, &go)?;
+    let run = Siblings::new(&ctx)?.launch(&mut x, &mut y)?;
+    trigger.complete();
+    run.wait()?;
+    assert_eq!(
+        ([x.to_vec()?, y.to_vec()?], Siblings::dag().fused().len()),
+        ([vec![6], vec![1]], 1)
+    );
+    Ok(())
+}
+
+#[test]
+fn a_program_with_variables_is_not_fused() {
+    gpu_graph! {
+        graph Biased(x: &mut Buffer<f32>) {
+            unsafe kernels inline "global float bias; kernel void add(global float *x) { x[get_global_id(0)] += bias; }";
+            add[1](x);
+            add[1](x);
+        }
+    }
+    assert!(Biased::dag().explain_fusion().contains("variables"));
+}
+
+#[test]
 fn long_branches_stay_side_by_side() {
     gpu_graph! {
         graph Branches(x: &mut Buffer<u32>, y: &mut Buffer<u32>) {

@@ -89,8 +89,8 @@ fn host_stages_overlap_one_another_and_the_device() -> Result {
             host(&x) { all.wait(); };
         }
     }
-    let graph = Meeting::new(&open())?;
-    let _watched = open();
+    let ctx = open();
+    let graph = Meeting::new(&ctx)?;
     assert_eq!(graph.run(Arc::new(Barrier::new(3)))?.x, [1]);
     assert_eq!(pollster::block_on(graph.launch(Arc::new(Barrier::new(3)))?)?.x, [1]);
     Ok(())
@@ -131,7 +131,8 @@ fn blocking_on_the_own_run_is_an_error() -> Result {
     let ctx = open();
     let (graph, add, shared) =
         (Inside::new(&ctx)?, Add::new(&ctx)?, Shared::new(ctx.zeros(1)?.into()));
-    let waits: [fn(&Context, &Add, &Shared) -> gpu_graph::Result<()>; 4] = [
+    type Wait = fn(&Context, &Add, &Shared) -> gpu_graph::Result<()>;
+    let waits: [Wait; 4] = [
         |_, _, x| x.lock().unwrap().to_vec().map(drop),
         |ctx, _, _| ctx.synchronize(),
         |_, add, x| add.run(&mut x.lock().unwrap(), 1).map(drop),
@@ -145,6 +146,23 @@ fn blocking_on_the_own_run_is_an_error() -> Result {
         drop(buffer);
         fails(run.wait(), ErrorKind::Host, &["cannot end before"]);
     }
+    Ok(())
+}
+
+#[test]
+fn callbacks_that_block_leave_a_thread_for_host_stages() -> Result {
+    gpu_graph! { graph Late(x: &mut Buffer<u32>, go: &gpu_graph::Event) { host(&mut x) { x[0] = 3 } after go; } }
+    let ctx = open();
+    let ((trigger, go), mut x, (sender, results)) =
+        (ctx.user_event()?, ctx.zeros(1)?, std::sync::mpsc::channel());
+    Late::new(&ctx)?.launch(&mut x, &go)?;
+    let x = Arc::new(x);
+    for (x, sender) in std::iter::repeat_n((x, sender), 100) {
+        ctx.zeros::<u8>(1)?.read()?.on_complete(move |_| sender.send(x.to_vec()).unwrap());
+    }
+    std::thread::sleep(crate::support::A_WHILE);
+    trigger.complete();
+    assert_eq!(results.iter().collect::<gpu_graph::Result<Vec<_>>>()?, [[3]; 100]);
     Ok(())
 }
 

@@ -180,18 +180,10 @@ fn a_build_error_shows_the_users_file_and_line() {
     fails(Broken::new(&open()), Build, &["Broken", "broken.h:3", "undeclared_name"]);
 }
 
-#[test]
-fn the_public_types_cross_threads() {
-    fn shared<T: Send + Sync + 'static>() -> bool {
-        true
-    }
-    assert!(
-        shared::<(Context, Everything, Buffer<u8>, HostBuffer<u8>, Event, gpu_graph::Trigger)>()
-    );
-    assert!(shared::<(
-        Run<EverythingOutput>,
-        gpu_graph::Stream,
-        gpu_graph::CapturedGraph,
-        gpu_graph::Error
-    )>());
-}
+/// The public types cross threads.
+const _: () = {
+    const fn shared<T: Send + Sync + 'static>() {}
+    shared::<(Context, Everything, Buffer<u8>, HostBuffer<u8>, Event, gpu_graph::Trigger)>();
+    shared::<(Run<EverythingOutput>, gpu_graph::Stream, gpu_graph::CapturedGraph)>();
+    shared::<gpu_graph::Error>();
+};

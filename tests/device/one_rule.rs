@@ -49,6 +49,7 @@ graphs! { a x y salt delay go;
     Scratch { let t: [u32; 1]; copy(a, t); blend[1](t, x, salt, delay); fill(t, salt); blend[1](t, y, salt, 0); }
     Swapping { for _ in 0..3 { blend[1](a, x, salt, delay); swap(x, y); } }
     Replace { copy(a, x); fill(y, salt); }
+    Siblings { add[1](x, salt); add[1](y, salt); }
 }
 
 fn blend(a: u32, x: u32, salt: u32) -> u32 {
@@ -69,6 +70,7 @@ impl Handle {
 
 #[derive(Clone, Copy)]
 enum Stage {
+    Add(usize),
     Blend(usize, usize),
     Copy(usize, usize),
     Fill(usize),
@@ -85,7 +87,7 @@ enum Needs {
 }
 
 fn stages(graph: usize, [a, x, y]: [usize; 3]) -> Vec<(Stage, Needs)> {
-    use Stage::{Blend, Copy, Fill, Swap};
+    use Stage::{Add, Blend, Copy, Fill, Swap};
     let (t, free) =
         (BUFFERS, |stages: &[Stage]| stages.iter().map(|&stage| (stage, Needs::Nothing)).collect());
     match graph {
@@ -95,7 +97,8 @@ fn stages(graph: usize, [a, x, y]: [usize; 3]) -> Vec<(Stage, Needs)> {
         3 => vec![(Blend(a, y), Needs::Nothing), (Blend(a, x), Needs::Luck)],
         4 => free(&[Copy(a, t), Blend(t, x), Fill(t), Blend(t, y)]),
         5 => free(&[Blend(a, x), Swap(x, y)].repeat(3)),
-        _ => free(&[Copy(a, x), Fill(y)]),
+        6 => free(&[Copy(a, x), Fill(y)]),
+        _ => free(&[Add(x), Add(y)]),
     }
 }
 
@@ -121,6 +124,7 @@ impl Interpreter {
             let (reads, writes, needs_contents) = match stage {
                 Stage::Blend(a, x) => (vec![a], vec![x], true),
                 Stage::Copy(a, x) => (vec![a], vec![x], false),
+                Stage::Add(x) => (vec![], vec![x], true),
                 Stage::Fill(x) => (vec![], vec![x], false),
                 Stage::Swap(x, y) => (vec![], vec![x, y], true),
             };
@@ -142,6 +146,7 @@ impl Interpreter {
                 _ if !previous_ran => (lost_reads.extend(reads), lost_writes.extend(writes)).0,
                 Stage::Blend(a, x) => self.values[x] = blend(self.values[a], self.values[x], salt),
                 Stage::Copy(a, x) => self.values[x] = self.values[a],
+                Stage::Add(x) => self.values[x] = self.values[x].wrapping_add(salt),
                 Stage::Fill(x) => self.values[x] = salt,
                 Stage::Swap(x, y) => self.values.swap(x, y),
             }

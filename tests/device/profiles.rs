@@ -88,7 +88,8 @@ fn a_loop_is_summed_and_keeps_a_bounded_number_of_samples() -> Result {
 
 #[test]
 fn many_profiles_combine() -> Result {
-    let graph = Fork::new(&open())?.profiled();
+    let ctx = open();
+    let graph = Fork::new(&ctx)?.profiled();
     let outputs = (0..20).map(|_| graph.run(&[1], 0)).collect::<gpu_graph::Result<Vec<_>>>()?;
     let summary: ProfileSummary = outputs.iter().map(ForkOutput::profile).collect();
     let join = summary.stage("join").unwrap();

@@ -41,19 +41,28 @@ fn heat() -> Result {
 #[test]
 fn search() -> Result {
     let ctx = open();
-    SIZES.into_iter().try_for_each(|n| Ok(assert!(search::verify(&ctx, n as u32)? <= n as u32)))
+    for n in SIZES {
+        assert!(search::verify(&ctx, n as u32)? <= n as u32);
+    }
+    Ok(())
 }
 
 #[test]
 fn solver() -> Result {
     let ctx = open();
-    SIZES.into_iter().try_for_each(|n| Ok(assert_eq!(solver::verify(&ctx, n)? == 0, n == 0)))
+    for n in SIZES {
+        assert_eq!(solver::verify(&ctx, n)? == 0, n == 0);
+    }
+    Ok(())
 }
 
 #[test]
 fn sort() -> Result {
     let ctx = open();
-    SIZES.into_iter().try_for_each(|n| Ok(assert!(sort::verify(&ctx, n)?.contains("scan/up"))))
+    for n in SIZES {
+        assert!(sort::verify(&ctx, n)?.contains("scan/up"));
+    }
+    Ok(())
 }
 
 #[test]
@@ -111,7 +120,8 @@ fn edges_of(w: usize, h: usize, rgb: &[u8]) -> Vec<f64> {
 
 #[test]
 fn edges() -> Result {
-    let graph = edges::Edges::new(&open())?;
+    let ctx = open();
+    let graph = edges::Edges::new(&ctx)?;
     for (w, h) in AREAS {
         let rgb: Vec<_> = (0..3 * w * h).map(|_| fastrand::u8(..)).collect();
         let out = graph.run(w as u32, h as u32, &rgb)?;

@@ -103,7 +103,8 @@ fn a_failure_stops_the_stream_until_it_is_reported() -> Result {
 
 #[test]
 fn a_callback_cannot_wait_for_its_own_stream() -> Result {
-    let (stream, (sender, result)) = (Arc::new(open().stream()?), mpsc::channel());
+    let ctx = open();
+    let (stream, (sender, result)) = (Arc::new(ctx.stream()?), mpsc::channel());
     let own = stream.clone();
     stream.callback(move || sender.send(own.synchronize()).unwrap())?;
     fails(result.recv_timeout(1000 * A_WHILE)?, ErrorKind::Deadlock, &["callback"]);

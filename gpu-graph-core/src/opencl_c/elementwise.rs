@@ -36,6 +36,10 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
 
     pub fn copy(&mut self, index: usize) -> Result<Body, Obstacle> {
         let (tokens, function) = (&self.unit.tokens, &self.unit.functions[index]);
+        // Fused kernels are built as a program of their own, which would have its own variables.
+        if self.unit.has_variables {
+            return Err("is in a program with variables");
+        }
         let has_loops = self.has_loops(index, 0)?;
         let whole = function.heading.start..function.body.end;
         let obstacle =
@@ -44,9 +48,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
                 "attribute__" | "kernel_exec" if at < function.heading.end => {
                     Some("has an attribute")
                 }
-                "constant" | "static" if at > function.heading.end => {
-                    Some("declares lasting variables")
-                }
+                "constant" if at > function.heading.end => Some("declares lasting variables"),
                 _ if tokens.is_identifier(at)
                     && self.ending.macros.contains(&tokens.all[at].symbol) =>
                 {
@@ -135,7 +137,9 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
             match word.trim_matches('_') {
                 // Many a `do { .. } while (0)` is counted too, which only errs on the safe side.
                 "for" | "while" | "goto" => Ok(true),
-                "printf" | "asm" | "enqueue_kernel" => Err("has effects outside its buffers"),
+                "static" | "printf" | "asm" | "enqueue_kernel" => {
+                    Err("has effects outside its buffers")
+                }
                 _ if cooperates.iter().any(|part| word.contains(part)) => Err("works as a group"),
                 _ => unit.by_name.get(word).into_iter().flatten().try_fold(
                     has_loops,

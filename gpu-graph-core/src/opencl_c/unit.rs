@@ -36,6 +36,8 @@ pub(super) struct Unit<'t, 'a> {
     pub by_name: HashMap<&'a str, Vec<usize>>,
     /// False if something that mentions `kernel` was not understood.
     pub complete: bool,
+    /// Whether there are writable variables outside functions, as OpenCL C 2.0 allows.
+    pub has_variables: bool,
 }
 
 impl<'t, 'a> Unit<'t, 'a> {
@@ -45,14 +47,20 @@ impl<'t, 'a> Unit<'t, 'a> {
             Error::limit(files.locate(bracket), message)
         })?;
         let (names, functions, by_name) = Default::default();
-        let mut unit = Self { tokens, names, functions, by_name, complete: true };
+        let mut unit =
+            Self { tokens, names, functions, by_name, complete: true, has_variables: false };
         let (mut start, mut at) = (0, 0);
         while at < unit.tokens.all.len() {
             let next = unit.tokens.skip(at);
             match unit.tokens.text(at) {
                 ";" => {
-                    let understood = unit.names.declaration(&unit.tokens, start..at).is_some();
-                    unit.complete &= understood || !unit.mentions_kernel(start..at);
+                    let declared = unit.names.declaration(&unit.tokens, start..at);
+                    let is_variable =
+                        |name: &Declarator| name.parameters.is_none() && !name.ty.is_read_only();
+                    let is_typedef = (start..at).any(|at| unit.tokens.text(at) == "typedef");
+                    let mut names = declared.iter().flat_map(|(_, names)| names);
+                    unit.has_variables |= !is_typedef && names.any(is_variable);
+                    unit.complete &= declared.is_some() || !unit.mentions_kernel(start..at);
                     start = next;
                 }
                 "{" => match unit.parameter_list(start..at) {

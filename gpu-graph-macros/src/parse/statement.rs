@@ -40,10 +40,12 @@ fn skip_statement(input: ParseStream) {
     while let Ok(token) = input.parse() {
         match token {
             TokenTree::Punct(punct) if punct.as_char() == ';' => break,
-            TokenTree::Group(group) if group.delimiter() == Delimiter::Brace && ends_with_block => {
-                if !input.peek(Token![else]) {
-                    break;
-                }
+            TokenTree::Group(group)
+                if group.delimiter() == Delimiter::Brace
+                    && ends_with_block
+                    && !input.peek(Token![else]) =>
+            {
+                break;
             }
             _ => {}
         }
@@ -124,7 +126,8 @@ fn constant_text(expr: &Expr) -> Result<String> {
 fn scratch(input: ParseStream) -> Result<Option<Statement>> {
     let ahead = input.fork();
     let start = || {
-        (ahead.parse::<Token![let]>()?, ahead.parse::<Option<Token![mut]>>()?);
+        ahead.parse::<Token![let]>()?;
+        ahead.parse::<Option<Token![mut]>>()?;
         ahead.parse::<Ident>().and_then(|name| ahead.parse::<Token![:]>().map(|_| name))
     };
     let Some(name) = start().ok().filter(|_| starts_array(&ahead)) else { return Ok(None) };

@@ -54,13 +54,11 @@ pub fn block_on(signal: &Arc<Signal>) -> Result<Option<Blocked>> {
                        end before that does; name the buffer in `host(..)`, or wait outside the run";
         return Err(Error::new(ErrorKind::Deadlock, message));
     }
-    run.engine.workers.note_blocked(true);
     Ok(Some(Blocked { run, on: signal.clone() }))
 }
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        self.run.engine.workers.note_blocked(false);
         self.run.engine.with(|scheduler| {
             let job = scheduler.job(self.run.job()?)?;
             let place = job.blocked_on.iter().position(|signal| Arc::ptr_eq(signal, &self.on))?;

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::driver;
 use crate::memory::HostPool;
 use crate::profile::{self, Profiler};
-use crate::sync::lock;
+use crate::sync::{lock, try_lock};
 
 /// Every job holds its engine, so the engine outlives the work on the device.
 pub struct Engine {
@@ -65,8 +65,7 @@ impl Engine {
 
     /// Changes something under the lock, and then submits what that made ready.
     pub fn with<R>(&self, change: impl FnOnce(&mut Scheduler) -> R) -> R {
-        let scheduler = self.scheduler.try_lock().unwrap_or_else(|refusal| {
-            drop(refusal);
+        let scheduler = try_lock(&self.scheduler).unwrap_or_else(|| {
             self.contenders.fetch_add(1, Relaxed);
             let scheduler = lock(&self.scheduler);
             self.contenders.fetch_sub(1, Relaxed);
@@ -77,8 +76,7 @@ impl Engine {
 
     /// The same, unless another thread has the lock or wants it.
     pub fn try_with<R>(&self, change: impl FnOnce(&mut Scheduler) -> R) -> Option<R> {
-        let scheduler =
-            (self.contenders.load(Relaxed) == 0).then(|| self.scheduler.try_lock().ok());
+        let scheduler = (self.contenders.load(Relaxed) == 0).then(|| try_lock(&self.scheduler));
         Some(self.apply(scheduler??, change))
     }
 

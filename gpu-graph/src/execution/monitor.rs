@@ -35,6 +35,10 @@ impl Monitor {
         Ok(())
     }
 
+    pub fn is_this_thread(&self) -> bool {
+        self.thread.get().is_some_and(|monitor| monitor.id() == thread::current().id())
+    }
+
     pub fn rouse(&self) {
         self.thread.get().into_iter().for_each(Thread::unpark);
     }

@@ -63,6 +63,11 @@ impl<'a> Submission<'a> {
         match (&op.state, &op.action) {
             (State::Started, Action::Host(_)) => return self.continue_host(index),
             _ if self.job.is_stopped => {
+                // Skipping it would release buffers that a running host stage still has.
+                let mut earlier = self.stage(index).predecessors.iter().map(|back| index - back);
+                if !earlier.all(|earlier| self.batch.ops[earlier].is_settled()) {
+                    return Ok(Outcome::Held);
+                }
                 self.job.note_stop(&self.stage(index).label);
                 return Ok(Outcome::Skipped);
             }
@@ -190,7 +195,12 @@ impl<'a> Submission<'a> {
             let is_fused = |earlier| earlier == pair[0] || members.binary_search(&earlier).is_ok();
             let op = &self.batch.ops[member];
             let same_size = matches!(op.action, Action::Kernel { size: s, .. } if s == size);
-            if !same_size || !matches!(self.obstacle(member, is_fused, &mut after), Ok(None)) {
+            // A member that does not depend on the first may have gone ahead while that was held.
+            let is_waiting = matches!(op.state, State::Waiting);
+            if !same_size
+                || !is_waiting
+                || !matches!(self.obstacle(member, is_fused, &mut after), Ok(None))
+            {
                 return None;
             }
         }

@@ -11,7 +11,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::scheduler::Scheduler;
-use super::workers::{Runner, Task};
+use super::workers::{Runner, Task, Workers};
 use super::{Engine, Signal, Subscription, deadlock};
 use crate::{DeviceKind, Result};
 
@@ -63,7 +63,7 @@ impl Signal {
             let _blocked = deadlock::block_on(self)?;
             let mut subscription = Subscription::default();
             self.attend(&mut subscription);
-            self.sleep(&mut subscription, None);
+            Workers::stand_aside(|| self.sleep(&mut subscription, None));
         }
         Ok(())
     }
@@ -73,7 +73,8 @@ impl Signal {
         if self.outcome().is_none() {
             let _blocked = deadlock::block_on(self)?;
             self.hurry();
-            self.sleep(&mut Subscription::default(), Instant::now().checked_add(timeout));
+            let deadline = Instant::now().checked_add(timeout);
+            Workers::stand_aside(|| self.sleep(&mut Subscription::default(), deadline));
         }
         Ok(())
     }
@@ -101,7 +102,8 @@ impl Signal {
         let mut since = Instant::now();
         while self.outcome().is_none() {
             let waited = since.elapsed();
-            let is_last = waited > ATTEND_FOR;
+            // A destructor may wait on the monitor's own thread, which has nobody to leave it to.
+            let is_last = waited > ATTEND_FOR && !engine.monitor.is_this_thread();
             let visit = |scheduler: &mut Scheduler| self.visit(scheduler, !is_last);
             let task = if is_last { engine.with(visit) } else { engine.try_with(visit).flatten() };
             if let Some(task) = task {

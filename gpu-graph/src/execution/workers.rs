@@ -1,5 +1,6 @@
 //! The threads that run host stages, callbacks and the Rust code of loops.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -13,6 +14,10 @@ const MOST_THREADS: usize = 64;
 const IDLE_LIFETIME: Duration = Duration::from_secs(5);
 /// That of a main thread, since a waiting thread may run the same code.
 const STACK_BYTES: usize = 8 << 20;
+
+thread_local! {
+    static EMPLOYER: OnceCell<Arc<Workers>> = const { OnceCell::new() };
+}
 
 pub type Task = Box<dyn FnOnce(Runner) + Send>;
 
@@ -47,7 +52,15 @@ impl Workers {
         self.staff(state);
     }
 
-    pub fn note_blocked(self: &Arc<Self>, is_blocked: bool) {
+    /// Runs a wait. If this thread is a worker, another may take its place meanwhile.
+    pub fn stand_aside(wait: impl FnOnce()) {
+        let employer = EMPLOYER.try_with(|employer| employer.get().cloned()).ok().flatten();
+        employer.iter().for_each(|workers| workers.note_blocked(true));
+        wait();
+        employer.iter().for_each(|workers| workers.note_blocked(false));
+    }
+
+    fn note_blocked(self: &Arc<Self>, is_blocked: bool) {
         let mut state = lock(&self.state);
         state.blocked = if is_blocked { state.blocked + 1 } else { state.blocked - 1 };
         self.staff(state);
@@ -67,7 +80,12 @@ impl Workers {
         drop(state);
         let workers = self.clone();
         let builder = thread::Builder::new().name("gpu-graph-host".into()).stack_size(STACK_BYTES);
-        if builder.spawn(move || workers.serve(IDLE_LIFETIME)).is_err() {
+        if builder
+            .spawn(move || {
+                EMPLOYER.with(|employer| employer.get_or_init(|| workers).serve(IDLE_LIFETIME))
+            })
+            .is_err()
+        {
             // Late is better than never.
             self.serve(Duration::ZERO);
         }

@@ -1,0 +1,12 @@
+//! Compiles and runs the Rust code in the README and the manual.
+
+#![cfg(doctest)]
+
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[doc = include_str!("async.md")]
+mod asynchronous {}
+
+#[doc = include_str!("tutorial.md")]
+mod tutorial {}
