@@ -16,6 +16,7 @@ mod files;
 mod kernel;
 mod lexer;
 pub mod limits;
+mod log;
 mod options;
 mod preprocess;
 mod text;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use configurations::read;
 pub use kernel::{Access, Data, Element, Form, Kernel, Parameter, Signature};
+pub use log::relocate;
 pub use types::{Number, Scalar, Space};
 
 /// A program to read.

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr;
 
-use gpu_graph_core::opencl_c::Space;
+use gpu_graph_core::opencl_c::{Space, relocate};
 use opencl3::error_codes::CL_INVALID_KERNEL_NAME;
 use opencl3::kernel as cl;
 use opencl3::program::CL_PROGRAM_BUILD_LOG;
@@ -18,8 +18,8 @@ impl Program {
     pub fn build(context: &Context, text: &str, options: &str) -> Result<Self> {
         let options = c_string(&format!("{options} -cl-kernel-arg-info"))?;
         // Some drivers crash on empty text, and some ignore a length, so none is given.
-        let text = c_string(&format!("{}\n", text.replace('\0', " ")))?;
-        let texts = [text.as_ptr()];
+        let terminated = c_string(&format!("{}\n", text.replace('\0', " ")))?;
+        let texts = [terminated.as_ptr()];
         let program = Self(create!(clCreateProgramWithSource(
             context.raw(),
             1,
@@ -32,7 +32,8 @@ impl Program {
         let Err(failure) = built else { return Ok(program) };
         let raw = program.0;
         let log = query_text(info!(clGetProgramBuildInfo(raw, device, CL_PROGRAM_BUILD_LOG)));
-        Err(Error::new(ErrorKind::Build, format!("{failure}:\n{}", log.unwrap_or_default())))
+        let log = relocate(&log.unwrap_or_default(), text);
+        Err(Error::new(ErrorKind::Build, format!("{failure}:\n{log}")))
     }
 
     /// `None` if the program has no kernel of that name.
