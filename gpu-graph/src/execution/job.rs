@@ -103,6 +103,7 @@ pub struct Job {
     read_back_has_run: bool,
     next_op: OpId,
     last_resumed: Option<Instant>,
+    batch_time: Duration,
     stream: Option<(Claim, StreamTurn)>,
     has_begun: bool,
 }
@@ -136,6 +137,7 @@ impl Job {
             read_back_has_run: false,
             next_op: 0,
             last_resumed: None,
+            batch_time: Duration::ZERO,
             has_begun: stream.is_none(),
             stream: stream.map(|turn| (shared.buffers.claim(turn.token, true, id), turn)),
             stages,
@@ -151,6 +153,13 @@ impl Job {
             !actions.any(|a| matches!(a, Action::Download(_) | Action::Host(_) | Action::Gate(_)))
         };
         matches!(self.code, Code::Ended(_)) && self.batches.iter().all(unaided)
+    }
+
+    /// For how long nobody need look at it, because the device has a whole batch in hand.
+    pub fn slack(&self) -> Duration {
+        let is_ahead = matches!(self.code, Code::Suspended(_, Until::Room))
+            && self.batches.iter().all(Batch::is_settled);
+        if is_ahead { self.batch_time.min(BATCH_TIME) / 4 } else { Duration::ZERO }
     }
 
     fn accept(&mut self, mut batch: Batch, progress: Progress, shared: &mut Resources) {
@@ -334,7 +343,8 @@ impl Job {
             if let Until::Room = until
                 && let Some(last) = self.last_resumed.replace(Instant::now())
             {
-                let fitting = mailbox.quota as f64 * BATCH_TIME.div_duration_f64(last.elapsed());
+                self.batch_time = last.elapsed();
+                let fitting = mailbox.quota as f64 * BATCH_TIME.div_duration_f64(self.batch_time);
                 mailbox.quota = (fitting as usize).clamp(1, LARGEST_QUOTA.min(2 * mailbox.quota));
             }
             drop(mailbox);

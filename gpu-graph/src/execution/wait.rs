@@ -18,6 +18,7 @@ use crate::{DeviceKind, Result};
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 /// A pause is this fraction of the time waited so far, and so of the delay that it can add.
 const PAUSE_DIVISOR: u32 = 32;
+const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
 const ATTEND_FOR: Duration = Duration::from_millis(64);
 
 /// What a thread does between two polls.
@@ -104,7 +105,8 @@ impl Signal {
             let waited = since.elapsed();
             // A destructor may wait on the monitor's own thread, which has nobody to leave it to.
             let is_last = waited > ATTEND_FOR && !engine.monitor.is_this_thread();
-            let visit = |scheduler: &mut Scheduler| self.visit(scheduler, !is_last);
+            let mut slack = Duration::ZERO;
+            let visit = |scheduler: &mut Scheduler| self.visit(scheduler, !is_last, &mut slack);
             let task = if is_last { engine.with(visit) } else { engine.try_with(visit).flatten() };
             if let Some(task) = task {
                 task(Runner::Attendee);
@@ -112,7 +114,11 @@ impl Signal {
             } else if is_last {
                 break;
             } else if self.outcome().is_none() {
-                let pause = Pause::after(waited, engine);
+                let pause = if slack > SHORTEST_SLEEP {
+                    Pause::Sleep(slack)
+                } else {
+                    Pause::after(waited, engine)
+                };
                 if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
                     pause.take();
                 }
@@ -122,12 +128,13 @@ impl Signal {
     }
 
     /// Polls the device and takes the job's next task, if it has one.
-    fn visit(&self, scheduler: &mut Scheduler, stays: bool) -> Option<Task> {
+    fn visit(&self, scheduler: &mut Scheduler, stays: bool, slack: &mut Duration) -> Option<Task> {
         let job = self.job();
         job.and_then(|id| scheduler.job(id)).into_iter().for_each(|job| job.is_attended = true);
         scheduler.poll();
         scheduler.pump();
         let job = scheduler.job(job?)?;
+        *slack = job.slack();
         // While this thread is in a task, the job's other tasks go to the workers.
         job.is_attended = stays && job.inbox.is_none();
         job.inbox.take()

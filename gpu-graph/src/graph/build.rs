@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::signature::{self, Program};
-use super::{Definition, KernelRow, Node, Work};
+use super::{Definition, KernelRow, Node, Operand, Work};
 use crate::execution::{Stage, Stages};
 use crate::fusion::Fuser;
 use crate::kernel::{Kernel, ProgramText};
@@ -56,6 +56,22 @@ fn spell_float(exact: impl fmt::Debug, value: f64, suffix: &str) -> String {
     }
 }
 
+/// Equal expressions only share a number while no Rust statement stands between them.
+fn twins(definition: &Definition) -> Vec<Option<usize>> {
+    let mut first = HashMap::new();
+    let twins = definition.nodes.iter().enumerate().map(|(number, node)| {
+        let Work::Kernel { kernel, global, local, arguments } = node.work else { return None };
+        let values = arguments.iter().map(|operand| match *operand {
+            Operand::Buffer => None,
+            Operand::Value(value) => Some((value, 0)),
+            Operand::Local(element, count) => Some((count, element.size)),
+        });
+        let key = (kernel, global, local, node.uses, values.collect::<Vec<_>>());
+        Some(*first.entry(key).or_insert(number)).filter(|&twin| twin != number)
+    });
+    twins.collect()
+}
+
 /// One graph, or one call of a subgraph, among the stages of a build.
 #[derive(Debug)]
 pub struct Part {
@@ -64,6 +80,8 @@ pub struct Part {
     pub(super) path: String,
     pub(super) segments: Vec<Range<usize>>,
     pub(super) stage_of_node: Vec<usize>,
+    /// By node, an earlier one that launches the same kernel in the same way.
+    pub(super) twins: Vec<Option<usize>>,
     /// By node.
     pub(super) callees: HashMap<usize, Part>,
     pub(super) constants: Box<dyn Any + Send + Sync>,
@@ -150,7 +168,15 @@ impl<'a> Builder<'a> {
             self.fuser.add(self.context, first, &steps, &grouping.groups);
         }
         let (path, constants) = (self.path.clone(), Box::new(constants));
-        Ok(Part { definition, path, segments, stage_of_node, callees, constants })
+        Ok(Part {
+            definition,
+            path,
+            segments,
+            stage_of_node,
+            twins: twins(definition),
+            callees,
+            constants,
+        })
     }
 
     fn stage(&mut self, definition: &Definition, node: &Node) -> Stage {

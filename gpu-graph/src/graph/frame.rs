@@ -10,7 +10,7 @@ use super::{
     BufferRole, BufferRow, Expression, Fault, Instruction, Part, ReadBack, Reads, Recorder, Value,
     Work, Writes,
 };
-use crate::execution::{Declaration, Op, OpId, Stages, Until};
+use crate::execution::{Action, Declaration, Op, OpId, Stages, Until};
 use crate::memory::Shape;
 use crate::{Error, ErrorKind, Result};
 
@@ -212,10 +212,21 @@ impl<'a> Frame<'a> {
     fn record(&mut self, node: usize, evaluator: &mut Evaluator) -> Result<()> {
         let Site { stages, part, .. } = self.site;
         let number = part.stage_of_node[node];
-        let stage = &stages.all[number];
+        let (stage, index) = (&stages.all[number], self.op_of(node));
+        if let Some(twin) = part.twins[node].map(|twin| self.op_of(twin)) {
+            let ops = &mut self.recorder.batch.ops;
+            if let Op { pass, first_slot, action: Action::Kernel { size, first_value }, .. } =
+                ops[twin]
+            {
+                let op = &mut ops[index];
+                (op.stage, op.pass, op.first_slot) = (number, pass, first_slot);
+                op.action = Action::Kernel { size, first_value };
+                return Ok(());
+            }
+        }
         let action = self.action(&part.definition.nodes[node], stage, evaluator);
         let action = action.map_err(|error| error.in_stage(&stage.label))?;
-        let (index, first_slot) = (self.op_of(node), self.recorder.batch.slots.len());
+        let first_slot = self.recorder.batch.slots.len();
         for usage in &stage.uses {
             let slot = self.slot(usage.buffer);
             self.recorder.batch.slots.push(slot);
