@@ -4,7 +4,6 @@
 
 use std::ops::Range;
 
-use gpu_graph_core::dag::Kind;
 use gpu_graph_core::fusion::Body;
 use gpu_graph_core::opencl_c::{self, Data, Form};
 use gpu_graph_core::plan::Plan;
@@ -91,22 +90,6 @@ pub enum Work<'a> {
         fence: Option<usize>,
     },
     Fence,
-}
-
-impl Work<'_> {
-    pub fn kind(&self) -> Kind {
-        match self {
-            Self::Kernel { .. } | Self::Raw(..) => Kind::Kernel,
-            Self::Upload => Kind::Upload,
-            Self::Download => Kind::Download,
-            Self::Gate(_) | Self::Fence => Kind::Event,
-            Self::Fill(..) => Kind::Fill,
-            Self::Copy(..) => Kind::Copy,
-            Self::Swap => Kind::Swap,
-            Self::Host(..) => Kind::Host,
-            Self::Subgraph { .. } => Kind::Subgraph,
-        }
-    }
 }
 
 pub enum Operand<'a> {

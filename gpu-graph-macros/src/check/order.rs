@@ -140,7 +140,8 @@ impl<'a> Checker<'a> {
             .filter(|&&(buffer, _)| with_tokens || buffers[buffer].role != Role::Token);
         let accesses =
             uses.map(|&(buffer, writes)| Access { buffer, name: &buffers[buffer].name, writes });
-        builder.add(dag::Node::new(&node.label, node.work.kind()), accesses)
+        // Only drawings look at the kind.
+        builder.add(dag::Node::new(&node.label, dag::Kind::Kernel), accesses)
     }
 
     fn plan_segment(&mut self, segment: usize, links: &[(usize, usize, &Ident)]) {

@@ -1,8 +1,11 @@
 //! One launch, from its claims to its result.
 
+mod code;
+mod turn;
+
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::batch::State;
@@ -10,21 +13,16 @@ use super::buffers::Claim;
 use super::lanes::{Class, Fault};
 use super::pace::Pacing;
 use super::points::Points;
-use super::program::Output;
 use super::scheduler::Resources;
 use super::slots::Slots;
 use super::submission::Submission;
 use super::workers::{Runner, Task};
-use super::{Action, Batch, BufferId, OpId, Program, Progress, Signal, Stages, Until};
+use super::{Action, Batch, OpId, Progress, Signal, Stages};
 use crate::profile::Profiler;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Priority};
-
-/// A loop that reads values back may leave this many batches in flight.
-const MOST_BATCHES: usize = 64;
-/// A loop's batches grow until they take this long, which bounds the delay of a cancellation.
-const BATCH_TIME: Duration = Duration::from_millis(8);
-const LARGEST_QUOTA: usize = 256;
+use code::Code;
+pub use turn::{StreamTurn, Unreported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobId {
@@ -50,25 +48,6 @@ impl Launch {
     pub fn new(stages: Arc<Stages>, batch: Batch, progress: Progress) -> Self {
         Self { stages, batch, progress, stream: None, profiler: None, is_awaited: false }
     }
-}
-
-/// A stream is an empty buffer that each of its jobs writes.
-#[derive(Debug)]
-pub struct StreamTurn {
-    pub token: BufferId,
-    pub priority: Priority,
-    /// Set if the job reports the stream's failure and lets it go on, instead of being skipped.
-    pub synchronizes: Option<Unreported>,
-}
-
-/// A stream's failure that no caller has seen yet. A wait that is given up must not swallow it.
-pub type Unreported = Arc<Mutex<Option<Error>>>;
-
-#[derive(Debug)]
-enum Code {
-    Suspended(Program, Until),
-    Running,
-    Ended(Option<Output>),
 }
 
 pub struct Job {
@@ -155,37 +134,6 @@ impl Job {
         matches!(self.code, Code::Ended(_)) && self.batches.iter().all(unaided)
     }
 
-    /// For how long nobody need look at it, because the device has a whole batch in hand.
-    pub fn slack(&self) -> Duration {
-        let is_ahead = matches!(self.code, Code::Suspended(_, Until::Room))
-            && self.batches.iter().all(Batch::is_settled);
-        if is_ahead { self.batch_time.min(BATCH_TIME) / 4 } else { Duration::ZERO }
-    }
-
-    fn accept(&mut self, mut batch: Batch, progress: Progress, shared: &mut Resources) {
-        batch.tracking.first_id = self.next_op;
-        self.next_op += batch.ops.len() as OpId;
-        self.slots.register(&batch, &self.stages, self.id, shared);
-        if let Some(profiler) = &mut self.profiler {
-            profiler.register(&batch);
-        }
-        shared.effects.declarations.push(mem::take(&mut batch.declared));
-        self.batches.push_back(batch);
-        match progress {
-            Progress::Suspended(program, until) => self.code = Code::Suspended(program, until),
-            Progress::Finished(output) => self.end_code(Some(output)),
-            Progress::Failed(error) => {
-                self.fail(error);
-                self.end_code(None);
-            }
-        }
-    }
-
-    fn end_code(&mut self, output: Option<Output>) {
-        self.slots.close_all(output.is_none());
-        self.code = Code::Ended(output);
-    }
-
     pub fn fail(&mut self, error: Error) {
         match self.error {
             None => self.error = Some(error.in_graph(&self.stages.graph)),
@@ -229,6 +177,7 @@ impl Job {
         self.begin(shared);
         if self.has_begun || self.is_stopped {
             self.submit(shared);
+            self.check_read_back(shared);
             self.retire(shared);
             self.resume(shared);
         }
@@ -241,37 +190,6 @@ impl Job {
             }
         }
         self.signal.outcome().is_some() && self.slots.all_released() && self.stream.is_none()
-    }
-
-    fn begin(&mut self, shared: &mut Resources) {
-        let Some((claim, turn)) = self.stream.as_ref().filter(|_| !self.has_begun) else { return };
-        let token = &mut shared.buffers[claim.buffer];
-        if !token.allows(claim, true) {
-            return;
-        }
-        self.has_begun = true;
-        self.starts_after = token.written.clone();
-        shared.lanes.watch(&self.starts_after, self.id);
-        if let Some(unreported) = &turn.synchronizes {
-            let mut unreported = lock(unreported);
-            *unreported = unreported.take().or(token.poison.take());
-            self.error = self.error.take().or(unreported.clone());
-        } else if let Some(cause) = &token.poison {
-            let effect = "the stream skips all work until it is synchronised, because of a failure";
-            self.fail(cause.spreads_to(ErrorKind::Poisoned, effect));
-            self.is_stopped = true;
-        }
-    }
-
-    fn end_turn(&mut self, shared: &mut Resources) {
-        let Some((mut claim, turn)) = self.stream.take_if(|_| self.has_begun) else { return };
-        let token = &mut shared.buffers[claim.buffer];
-        self.batches.iter().for_each(|batch| token.written.merge(&batch.tracking.points));
-        if turn.synchronizes.is_none() && token.poison.is_none() {
-            token.poison = self.error.as_ref().map(Error::without_source);
-        }
-        shared.buffers.end_writes(&mut claim, |job| shared.ready.push(job));
-        shared.buffers.release(claim, |job| shared.ready.push(job));
     }
 
     fn submit(&mut self, shared: &mut Resources) {
@@ -297,13 +215,6 @@ impl Job {
     }
 
     fn retire(&mut self, shared: &mut Resources) {
-        if let Code::Suspended(_, Until::Ran(id)) = self.code {
-            match self.batches.back_mut().and_then(|batch| batch.op_mut(id)).map(|op| &op.state) {
-                Some(State::Waiting | State::Started) => {}
-                Some(State::Skipped) => self.abandon_code(shared),
-                _ => self.read_back_has_run = true,
-            }
-        }
         let is_over = |batch: &mut Batch| {
             batch.is_settled() && shared.lanes.have_passed(&batch.tracking.points)
         };
@@ -312,46 +223,6 @@ impl Job {
         }
         if let Some(profiler) = &mut self.profiler {
             profiler.collect(|point| shared.lanes.has_passed(point));
-        }
-    }
-
-    fn abandon_code(&mut self, shared: &mut Resources) {
-        if let Code::Suspended(program, _) = mem::replace(&mut self.code, Code::Running) {
-            shared.effects.programs.push(program);
-        }
-        self.fail(cancelled());
-        self.end_code(None);
-    }
-
-    fn resume(&mut self, shared: &mut Resources) {
-        let may_go = match self.code {
-            Code::Suspended(..) if self.is_stopped => return self.abandon_code(shared),
-            Code::Suspended(_, Until::Room) => self.batches.len() <= 1,
-            Code::Suspended(_, Until::Ran(_)) => {
-                self.read_back_has_run && self.batches.len() <= MOST_BATCHES
-            }
-            Code::Running | Code::Ended(_) => return,
-        };
-        shared.effects.hurry |= !may_go && !self.is_attended;
-        if may_go
-            && let Code::Suspended(program, until) = mem::replace(&mut self.code, Code::Running)
-        {
-            self.read_back_has_run = false;
-            let mut mailbox = lock(program.mailbox());
-            mailbox.freed.append(&mut self.slots.take_freed());
-            mailbox.has_failed = self.error.is_some();
-            if let Until::Room = until
-                && let Some(last) = self.last_resumed.replace(Instant::now())
-            {
-                self.batch_time = last.elapsed();
-                let fitting = mailbox.quota as f64 * BATCH_TIME.div_duration_f64(self.batch_time);
-                mailbox.quota = (fitting as usize).clamp(1, LARGEST_QUOTA.min(2 * mailbox.quota));
-            }
-            drop(mailbox);
-            self.spawn(shared, || {
-                let (batch, progress) = program.resume();
-                |job: &mut Self, shared: &mut Resources| job.accept(batch, progress, shared)
-            });
         }
     }
 
