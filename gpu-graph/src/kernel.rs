@@ -80,7 +80,7 @@ impl Kernel {
     }
 
     /// Checks a launch that is not empty, and gives it the group size that the kernel requires.
-    #[inline]
+    #[inline(always)]
     pub fn fit(&self, mut size: WorkSize, device: &driver::Device) -> Result<WorkSize> {
         let items = size.global.iter().try_fold(1, |all: u64, &size| all.checked_mul(size as u64));
         if items.is_none_or(|items| items > device.limits.global_size) {

@@ -193,7 +193,7 @@ fn body(graph: &Graph, model: &Model) -> TokenStream {
 }
 
 fn items(list: &[Item], model: &Model) -> TokenStream {
-    let [frame, number, place] = ["frame", "number", "place"].map(local);
+    let [frame, number, value, place] = ["frame", "number", "value", "place"].map(local);
     let each = list.iter().map(|item| match item {
         Item::Begin(segment) => quote!(#frame.begin(#segment);),
         Item::End => quote!(#frame.end();),
@@ -203,8 +203,8 @@ fn items(list: &[Item], model: &Model) -> TokenStream {
                 model.expressions[expressions.clone()].iter().map(|e| evaluate(&e.meaning, model));
             let (numbers, first, last) = (expressions.clone(), expressions.start, expressions.end);
             quote! {
-                #frame.run(#start..#end, #first..#last, &mut |#number| match #number {
-                    #(#numbers => #values,)*
+                #frame.run(#start..#end, #first..#last, &mut |#number, #value| match #number {
+                    #(#numbers => __g::Value::put(#values, #value),)*
                     _ => ::core::unreachable!(),
                 })?;
             }

@@ -124,7 +124,7 @@ impl Queue {
     /// # Safety
     /// `waits` are live events. Host memory that the command names stays valid, and free of
     /// conflicting accesses, until it ends. A kernel's arguments are live, and it stays in bounds.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn enqueue(
         &self,
         command: Command,

@@ -25,8 +25,6 @@ pub struct Batch {
     pub sealed: Vec<usize>,
     /// Slots that no later batch uses.
     pub closed: Vec<usize>,
-    /// The first op of the last pass.
-    pub last_pass: usize,
     pub tracking: Tracking,
 }
 

@@ -106,7 +106,16 @@ impl Submission<'_> {
             _ => None,
         });
         let Some(route) = self.route(first, after, buffers)? else { return Ok(Outcome::Held) };
-        // The lock is held from here to the enqueue, so no other thread's arguments get between.
+        self.set_arguments(first, call)?;
+        let (request, signal) = (Request::Kernel(call, &size), self.wants_event(last));
+        // SAFETY: the arguments are set, and `unsafe kernels` vouches for what the kernel does.
+        unsafe { self.send(first, Part::Whole, &route, request, signal) }?;
+        Ok(Outcome::Launched(self.shared.lanes.tail(route.lane)))
+    }
+
+    /// The lock is held from here to the enqueue, so no other thread's arguments get between.
+    #[inline(always)]
+    pub fn set_arguments(&mut self, first: usize, call: &Call) -> Result<()> {
         let kernel = call.kernel.handle.rw(&mut self.shared.kernels);
         for (position, argument) in call.arguments.iter().enumerate() {
             match argument {
@@ -124,20 +133,14 @@ impl Submission<'_> {
                 },
             }?;
         }
-        let (request, signal) = (Request::Kernel(call, &size), self.wants_event(last));
-        // SAFETY: the arguments are set, and `unsafe kernels` vouches for what the kernel does.
-        unsafe { self.send(first, Part::Whole, &route, request, signal) }?;
-        Ok(Outcome::Submitted(self.shared.lanes.tail(route.lane).into()))
+        Ok(())
     }
 
-    /// Only for another lane's wait list, or to learn that the batch has ended.
+    /// Only for another lane's wait list. The end of a batch gets markers once all is sent: on
+    /// NVIDIA, an event delays its own kernel and those of the queues that share its channel.
     #[inline]
     pub fn wants_event(&self, index: usize) -> bool {
-        let ends_batch = self.job.is_prompt && index >= self.batch.last_pass;
-        match self.job.pacing.is_narrow {
-            true => ends_batch && index + 1 == self.batch.ops.len(),
-            false => self.stage(index).signals || (ends_batch && self.stage(index).ends_lane),
-        }
+        self.stage(index).signals && !self.job.pacing.is_narrow
     }
 
     /// Chooses a lane and gives storage to the buffers, each named by a distance from `index` and
@@ -157,9 +160,9 @@ impl Submission<'_> {
         let mut route = Route { lane, after };
         for (member, use_index) in buffers {
             let slot = &self.job.slots[self.slot(index + member, use_index)];
-            let lacks_storage =
-                memory(&self.shared.buffers, slot).is_none() && slot.shape.bytes() > 0;
-            if lacks_storage && !self.provide(index + member, use_index, &mut route)? {
+            if lacks_storage(&self.shared.buffers, slot)
+                && !self.provide(index + member, use_index, &mut route)?
+            {
                 return Ok(None);
             }
         }
@@ -290,6 +293,11 @@ impl Submission<'_> {
         }
         Ok(())
     }
+}
+
+#[inline]
+pub fn lacks_storage(buffers: &Buffers, slot: &Slot) -> bool {
+    memory(buffers, slot).is_none() && slot.shape.bytes() > 0
 }
 
 #[inline]

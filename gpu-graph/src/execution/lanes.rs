@@ -45,7 +45,7 @@ struct Lane {
 impl Lane {
     /// # Safety
     /// As for [`Queue::enqueue`].
-    #[inline]
+    #[inline(always)]
     unsafe fn enqueue(
         &mut self,
         command: Command,
@@ -167,7 +167,7 @@ impl Lanes {
     ///
     /// # Safety
     /// As for [`Queue::enqueue`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn enqueue(
         &mut self,
         lane: usize,

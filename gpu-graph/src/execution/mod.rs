@@ -31,6 +31,7 @@ mod scheduler;
 mod signal;
 mod slots;
 mod stage;
+mod streak;
 mod submission;
 mod wait;
 mod workers;

@@ -38,7 +38,6 @@ pub struct Stage {
     pub(super) has_exit: bool,
     /// Whether a stage on another lane waits for it.
     pub(super) signals: bool,
-    pub(super) ends_lane: bool,
     lane: usize,
 }
 
@@ -120,7 +119,6 @@ impl Stage {
             has_entry: true,
             has_exit: true,
             signals: false,
-            ends_lane: true,
             lane: 0,
         }
     }
@@ -130,7 +128,6 @@ impl Stage {
         let stages = plan.steps.iter().enumerate().map(|(position, step)| Self {
             predecessors: step.predecessors().map(|earlier| position - earlier).collect(),
             signals: step.signals,
-            ends_lane: plan.tails[step.lane] == position,
             lane: step.lane,
             ..stage_of(step.node)
         });

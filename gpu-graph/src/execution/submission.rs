@@ -2,10 +2,10 @@
 
 use super::batch::State;
 use super::job::Job;
-use super::points::Points;
+use super::points::{Point, Points};
 use super::scheduler::Resources;
 use super::{Action, Batch, Fusion, Signal, Stage, Stages};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// One scan of one batch.
 pub struct Submission<'a> {
@@ -21,6 +21,8 @@ pub enum Outcome {
     Skipped,
     /// Whatever waits for these points follows it.
     Submitted(Points),
+    /// It is a kernel, and the last command of its lane.
+    Launched(Point),
     /// It went with others, and all are recorded.
     Fused,
 }
@@ -34,10 +36,11 @@ impl<'a> Submission<'a> {
                     Ok(Outcome::Fused) => {}
                     Ok(Outcome::Skipped) => self.skip(index),
                     Ok(Outcome::Submitted(points)) => self.record(index, points),
-                    Err(error) => {
-                        self.job.fail(error.in_stage(&self.stage(index).label));
-                        self.skip(index);
+                    Ok(Outcome::Launched(point)) => {
+                        self.record(index, point.into());
+                        self.submit_streak(index + 1, point);
                     }
+                    Err(error) => self.fail(index, error),
                 }
             }
             if index == self.batch.tracking.first_unsettled && self.batch.ops[index].is_settled() {
@@ -85,8 +88,7 @@ impl<'a> Submission<'a> {
         match &self.batch.ops[index].action {
             Action::Nothing | Action::Absolve => Ok(Outcome::Submitted(after)),
             Action::Swap => {
-                let [a, b] = [0, 1].map(|n| self.job.slots[self.slot(index, n)].claim.buffer);
-                self.shared.buffers.swap_storage(a, b);
+                self.swap(index);
                 Ok(Outcome::Submitted(after))
             }
             Action::Gate(signal) => self.pass_gate(index, &signal.clone(), after),
@@ -95,13 +97,19 @@ impl<'a> Submission<'a> {
         }
     }
 
-    /// What keeps an op from going now. If nothing does, adds what it must wait for to `after`.
-    /// It need not wait for the ops that are fused with it.
     #[inline]
-    fn obstacle(
+    pub fn swap(&mut self, index: usize) {
+        let [a, b] = [0, 1].map(|n| self.job.slots[self.slot(index, n)].claim.buffer);
+        self.shared.buffers.swap_storage(a, b);
+    }
+
+    /// What keeps an op from going now. If nothing does, adds what it must wait for to `after`.
+    /// It need not wait for the ops that go with it.
+    #[inline]
+    pub fn obstacle(
         &self,
         index: usize,
-        is_fused: impl Fn(usize) -> bool,
+        goes_along: impl Fn(usize) -> bool,
         after: &mut Points,
     ) -> Result<Option<Outcome>> {
         let (stage, mut skip) = (self.stage(index), false);
@@ -109,7 +117,7 @@ impl<'a> Submission<'a> {
             match &self.batch.ops[earlier].state {
                 State::Submitted(points) => after.merge(points),
                 State::Skipped => skip = true,
-                _ if is_fused(earlier) => {}
+                _ if goes_along(earlier) => {}
                 _ => return Ok(Some(Outcome::Held)),
             }
         }
@@ -212,12 +220,17 @@ impl<'a> Submission<'a> {
             return None;
         }
         let &last = members.last()?;
-        let Ok(Outcome::Submitted(points)) = self.launch(first, last, &fusion.call, size, after)
+        let Ok(Outcome::Launched(point)) = self.launch(first, last, &fusion.call, size, after)
         else {
             return None;
         };
+        if self.job.is_prompt && last + 1 == self.batch.ops.len() {
+            // The device can work while the members are booked.
+            self.shared.lanes.mark(point);
+            self.shared.lanes.flush();
+        }
         self.shared.stats.fused_stages += members.len() as u64;
-        members.iter().for_each(|&member| self.record(member, points.clone()));
+        members.iter().for_each(|&member| self.record(member, point.into()));
         Some(Outcome::Fused)
     }
 
@@ -259,6 +272,11 @@ impl<'a> Submission<'a> {
         }
     }
 
+    pub fn fail(&mut self, index: usize, error: Error) {
+        self.job.fail(error.in_stage(&self.stage(index).label));
+        self.skip(index);
+    }
+
     fn skip(&mut self, index: usize) {
         self.batch.ops[index].state = State::Skipped;
         for (use_index, writes) in self.exits(index) {
@@ -273,7 +291,7 @@ impl<'a> Submission<'a> {
     }
 
     #[inline]
-    fn record(&mut self, index: usize, points: Points) {
+    pub fn record(&mut self, index: usize, points: Points) {
         for (use_index, writes) in self.exits(index) {
             let slot = self.slot(index, use_index);
             let pass = self.batch.id_of(self.batch.ops[index].pass);

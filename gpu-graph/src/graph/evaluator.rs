@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::{Definition, Expression, Fault, Value};
 use crate::{Error, Result};
 
-pub type Evaluate<'a> = &'a mut dyn FnMut(Expression) -> Result<Value, Fault>;
+/// It writes the value in place, because moving one that was just written stalls the processor.
+pub type Evaluate<'a> = &'a mut dyn FnMut(Expression, &mut Option<Value>) -> Result<(), Fault>;
 
 pub struct Evaluator<'a> {
     evaluate: Evaluate<'a>,
@@ -30,18 +31,21 @@ impl<'a> Evaluator<'a> {
 
     /// For an expression that only one stage has.
     pub fn take(&mut self, expression: Expression) -> Result<Value> {
-        evaluate(self.evaluate, self.definition, expression)
+        self.value(expression)?;
+        Ok(self.values[expression - self.first].take().expect("it was just evaluated"))
     }
 
     #[inline]
     pub fn value(&mut self, expression: Expression) -> Result<&Value> {
-        match &mut self.values[expression - self.first] {
-            Some(known) => Ok(known),
-            place => Ok(place.insert(evaluate(self.evaluate, self.definition, expression)?)),
+        let place = &mut self.values[expression - self.first];
+        if place.is_none() {
+            let text = || self.definition.expressions[expression];
+            (self.evaluate)(expression, place).map_err(|fault| no_value(text(), fault))?;
         }
+        Ok(place.as_ref().expect("the macro's code leaves a value or a fault"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self, expression: Expression) -> Result<usize> {
         let &Value::Integer(value) = self.value(expression)? else {
             unreachable!("the macro makes every size an integer")
@@ -50,7 +54,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Up to three sizes, and then ones.
-    #[inline]
+    #[inline(always)]
     pub fn extent(&mut self, sizes: &[Expression]) -> Result<[usize; 3]> {
         let mut axis = |axis: usize| sizes.get(axis).map_or(Ok(1), |&size| self.size(size));
         Ok([axis(0)?, axis(1)?, axis(2)?])
@@ -66,10 +70,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-#[inline(never)]
-fn evaluate(code: Evaluate, definition: &Definition, expression: Expression) -> Result<Value> {
-    code(expression).map_err(|Fault(error)| {
-        let text = definition.expressions[expression];
-        error.leads_to(error.kind(), format_args!("`{text}` has no value"))
-    })
+#[cold]
+fn no_value(text: &str, Fault(error): Fault) -> Error {
+    error.leads_to(error.kind(), format_args!("`{text}` has no value"))
 }

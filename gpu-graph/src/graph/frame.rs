@@ -149,9 +149,6 @@ impl<'a> Frame<'a> {
             }
         }
         segment.closes.iter().for_each(|&buffer| self.close(buffer));
-        if self.recorder.batch.ops.len() > self.pass {
-            self.recorder.batch.last_pass = self.pass;
-        }
         self.recorder.committed = self.recorder.batch.ops.len();
     }
 

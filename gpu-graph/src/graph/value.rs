@@ -29,6 +29,11 @@ pub enum Value {
 }
 
 impl Value {
+    #[inline(always)]
+    pub fn put(value: Result<Self, Fault>, place: &mut Option<Self>) -> Result<(), Fault> {
+        value.map(|value| _ = place.get_or_insert(value))
+    }
+
     #[inline]
     pub fn integer(value: impl Integer) -> Result<Self, Fault> {
         Ok(Self::Integer(value.exact()?.0))
