@@ -5,6 +5,7 @@ mod picture;
 
 use std::error::Error;
 use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -44,15 +45,13 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
     let (width, height) = input.dimensions();
 
     let ctx = Context::open()?;
-    println!("device: {}", ctx.info());
+    writeln!(io::stdout(), "device: {}", ctx.info())?;
     let graph = Edges::new(&ctx)?.profiled();
     // The first run allocates, and some drivers only compile a kernel then.
     graph.run(width, height, &input)?;
     let out = graph.run(width, height, &input)?;
 
     picture::write_grey_png(&options.output, width, height, &out.edges)?;
-    println!("{}", out.profile());
-    println!("wrote {} ({width} x {height})", options.output.display());
     for (path, text) in [
         (&options.trace, out.profile().to_chrome_trace()),
         (&options.timeline, out.profile().to_svg()),
@@ -61,7 +60,8 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
         let Some(path) = path else { continue };
         fs::write(path, text).map_err(|cause| picture::one_line("write", path, &cause))?;
     }
-    Ok(())
+    let (profile, output) = (out.profile(), options.output.display());
+    Ok(writeln!(io::stdout(), "{profile}\nwrote {output} ({width} x {height})")?)
 }
 
 /// A sun with rings, over a chequered floor.

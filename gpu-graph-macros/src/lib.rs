@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod captures;
 mod check;
 mod expand;
 mod model;

@@ -142,8 +142,8 @@ pub enum Meaning<'a> {
 pub struct Code<'a> {
     pub block: &'a Block,
     pub parts: Vec<(&'a Part, &'a Type)>,
-    /// The values that it uses, and gets clones of.
-    pub captures: Vec<&'a Ident>,
+    /// The values that it gets clones of, and where it uses each.
+    pub captures: Vec<(&'a Ident, Span)>,
     pub raw: Option<(Token![unsafe], &'a Ident)>,
     pub reads_back: bool,
 }

@@ -67,7 +67,7 @@ pub enum Statement {
     Scratch(Ident, Array),
     Stage(Stage),
     Rust(Rust),
-    /// A loop, a bare block, or the branches of an `if`.
+    /// A loop, a bare block, the branches of an `if` or the arms of a `match`.
     Control(Vec<Branch>),
 }
 
@@ -91,6 +91,7 @@ pub struct Rust {
     pub binds: Option<Pat>,
     /// Set if it calls a function, which may be meant as a stage.
     pub call: Option<(Ident, Vec<Expr>)>,
+    pub uses_value: bool,
 }
 
 pub struct Branch {

@@ -25,6 +25,7 @@ const VALID: &str = r#"
             total += host() { 1.0 };
         }
         while total > 0.0 { unsafe raw(q, &x, &mut y) { g(q) } after s; }
+        match n { 0 | 1 => fill(t, 0), k if k > 2 => { host(&t) { let f = |v| v + k; f(n); }; } _ => () }
         let kept: [f32; n];
         copy(y, kept);
     }

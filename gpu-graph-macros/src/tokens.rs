@@ -1,7 +1,7 @@
 //! Questions about the user's tokens.
 
 use gpu_graph_core::opencl_c::Scalar;
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Expr, Ident, Lit, Pat, Type, UnOp};
@@ -9,6 +9,11 @@ use syn::{Expr, Ident, Lit, Pat, Type, UnOp};
 /// Without the `r#` of a raw identifier.
 pub fn name_of(ident: &Ident) -> String {
     ident.unraw().to_string()
+}
+
+/// As types and constants are.
+pub fn is_capitalised(name: &Ident) -> bool {
+    name_of(name).starts_with(char::is_uppercase)
 }
 
 pub fn text_of(tokens: impl ToTokens) -> String {
@@ -136,22 +141,25 @@ pub fn mentions(tokens: impl ToTokens) -> impl Iterator<Item = String> {
     })
 }
 
-/// Where some code assigns to a variable that it does not declare itself.
-pub fn assignment_to(variable: &Ident, code: impl ToTokens) -> Option<TokenTree> {
-    let tokens: Vec<_> = leaves(code.to_token_stream()).collect();
-    let word = |at: usize| tokens.get(at).map(ToString::to_string).unwrap_or_default();
-    let mut uses = (0..tokens.len()).filter(|&at| *variable == word(at));
-    if uses.clone().any(|at| matches!(&*word(at.wrapping_sub(1)), "let" | "mut")) {
-        return None;
+/// The names, at any depth, that these two brackets follow. Methods, paths and functions that are
+/// being defined do not count.
+pub fn names_before(tokens: TokenStream, brackets: [Delimiter; 2]) -> Vec<Ident> {
+    let (tokens, mut names): (Vec<_>, _) = (tokens.into_iter().collect(), Vec::new());
+    for (at, token) in tokens.iter().enumerate() {
+        match (token, &tokens[at + 1..]) {
+            (TokenTree::Group(group), _) => names.extend(names_before(group.stream(), brackets)),
+            (TokenTree::Ident(name), [TokenTree::Group(first), TokenTree::Group(second), ..])
+                if [first.delimiter(), second.delimiter()] == brackets =>
+            {
+                let before = tokens[..at].last().map(ToString::to_string);
+                names.extend(
+                    (!matches!(before.as_deref(), Some("." | ":" | "fn"))).then(|| name.clone()),
+                );
+            }
+            _ => {}
+        }
     }
-    let assigns = |&at: &usize| {
-        let operator = (1..=2).map(|ahead| word(at + ahead)).collect::<String>();
-        let is_plain = operator.starts_with('=') && !matches!(&*operator, "==" | "=>");
-        // Anywhere else, it may be a field, a pattern or a named argument.
-        let starts_statement = at == 0 || word(at - 1) == ";";
-        starts_statement && (is_plain || matches!(&*operator, "+=" | "-=" | "*=" | "/="))
-    };
-    uses.find(assigns).map(|at| tokens[at].clone())
+    names
 }
 
 /// Equal only for tokens that mean the same. Equal text is not enough, since `macro_rules!` can
@@ -172,7 +180,7 @@ pub fn bindings(pattern: &Pat) -> Vec<(&Ident, Option<&Type>)> {
         patterns.into_iter().flat_map(bindings).collect()
     }
     match pattern {
-        Pat::Ident(name) if name_of(&name.ident).starts_with(char::is_uppercase) => Vec::new(),
+        Pat::Ident(name) if is_capitalised(&name.ident) => Vec::new(),
         Pat::Ident(name) => {
             let inner = name.subpat.iter().flat_map(|(_, inner)| bindings(inner));
             inner.chain([(&name.ident, None)]).collect()
@@ -181,6 +189,7 @@ pub fn bindings(pattern: &Pat) -> Vec<(&Ident, Option<&Type>)> {
             Pat::Ident(name) => vec![(&name.ident, Some(&*typed.ty))],
             other => bindings(other),
         },
+        Pat::Guard(guarded) => bindings(&guarded.pat),
         Pat::Or(or) => all(or.cases.first()),
         Pat::Paren(paren) => bindings(&paren.pat),
         Pat::Reference(reference) => bindings(&reference.pat),

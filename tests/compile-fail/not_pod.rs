@@ -2,7 +2,7 @@ use gpu_graph::gpu_graph;
 
 gpu_graph! {
     graph G() {
-        let flags: [bool; 4];
+        let letters: [char; 4];
     }
 }
 

@@ -234,3 +234,39 @@ fn after_reaches_into_and_out_of_subgraphs_and_loops() -> Result {
     assert_eq!(x.to_vec()?, [3, 1, 2]);
     Ok(())
 }
+
+#[test]
+fn match_chooses_stages() -> Result {
+    gpu_graph! {
+        #[allow(clippy::needless_late_init)]
+        graph Choose(choice: Option<u32>) -> (x: [u32; 1], arms: ([u32; 1])) {
+            unsafe kernels "kernels/tests.cl";
+            let arm;
+            fill(x, 1);
+            match choice {
+                Some(0) => add[1; 1](x, 10),
+                Some(times) if times < 4 => for _ in 0..times {
+                    add[1](x, times);
+                }
+                Some(value) => {
+                    host(&mut x) { x[0] = value };
+                    add[1](x, 1);
+                }
+                None => (),
+            }
+            match choice {
+                Some(_) => arm = 1,
+                None => { add[1](x, 1); arm = 2; }
+            }
+            let arms = [arm];
+        }
+    }
+    let graph = Choose::new(&open())?;
+    for (choice, want) in
+        [(Some(0), [11, 1]), (Some(3), [10, 1]), (Some(7), [8, 1]), (None, [2, 2])]
+    {
+        let out = graph.run(choice)?;
+        assert_eq!([out.x[0], out.arms[0]], want);
+    }
+    Ok(())
+}

@@ -180,3 +180,25 @@ fn more_host_stages_than_threads_may_block_on_other_work() -> Result {
     runs.into_iter().try_for_each(|run| run.wait().map(drop))?;
     Ok(())
 }
+
+#[test]
+fn code_clones_only_the_values_that_it_uses() -> Result {
+    struct Unique;
+    gpu_graph! {
+        graph Shadows(text: String) -> (x: [usize; 2]) {
+            let [len, item, step] = [Unique, Unique, Unique];
+            host(&mut x) {
+                let step = x.len();
+                x.iter_mut().for_each(|item| *item = step);
+                if let Some(len) = text.find('c') {
+                    x[1] = len + format!("{text}{len}").len();
+                    return Ok(());
+                }
+                x[1] = 0;
+            };
+            let _ = [len, item, step];
+        }
+    }
+    assert_eq!(Shadows::new(&open())?.run("abc".into())?.x, [2, 6]);
+    Ok(())
+}

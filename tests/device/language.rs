@@ -1,6 +1,7 @@
 //! Parameters, results and straight-line statements.
 
 use gpu_graph::ErrorKind::{Build, InvalidArgument};
+use gpu_graph::types::f16;
 use gpu_graph::{Buffer, Context, Event, HostBuffer, Run, gpu_graph};
 
 use crate::support::{Result, fails, open};
@@ -19,7 +20,8 @@ gpu_graph! {
         copy(sum, d[..n]);
     }
 
-    graph Ranges(x: &[u32; 6]) -> (y: [u32; 6], triples: [[u8; 3]; 5]) {
+    graph Ranges(x: &[u32; 6]) -> (y: [u32; 6], triples: [[u8; 3]; 5], halves: [f16; 2]) {
+        fill(halves, -0.5);
         fill(y, 9);
         fill(y[4..], 1 + x.len());
         copy(x[1..=2], y[..2]);
@@ -82,6 +84,7 @@ fn a_wrong_length_or_a_false_require_queues_nothing() -> Result {
 fn fills_and_copies_take_ranges_and_any_element() -> Result {
     let out = Ranges::new(&open())?.run(&[0, 1, 2, 3, 4, 5])?;
     assert_eq!(out.y, [1, 2, 9, 9, 7, 1]);
+    assert_eq!(out.halves, [f16::from_f32(-0.5); 2]);
     assert_eq!(out.triples, [[0; 3], [1, 2, 3], [1, 2, 3], [1, 2, 3], [0; 3]]);
     Ok(())
 }

@@ -1,14 +1,16 @@
 //! Checks fills, copies, swaps, stages of Rust code and subgraph calls.
 
+use proc_macro2::Span;
 use quote::ToTokens;
 use syn::{Block, Expr, Ident, Lit, Token, Type};
 
 use super::Checker;
+use super::scope::Named;
+use super::values::is_float_literal;
+use crate::captures::Captures;
 use crate::model::{Bounds, Code, Meaning, Passed, TypeCheck, Work};
 use crate::syntax::{Array, Part};
-use crate::tokens::{
-    as_borrowed_name, as_literal, assignment_to, is_integer, primitive, scalar_of, text_of,
-};
+use crate::tokens::{as_borrowed_name, as_literal, is_integer, primitive, scalar_of, text_of};
 
 /// A stage's uses and its work, unless it names something that is not there.
 pub type Checked<'a> = Option<(Vec<(usize, bool)>, Work<'a>)>;
@@ -37,6 +39,9 @@ impl<'a> Checker<'a> {
             Some(Lit::Int(literal)) if literal.to_string() == "0" => Meaning::Zero(element),
             _ if scalar_of(element).is_some_and(|scalar| is_integer(scalar.rust_name())) => {
                 Meaning::Integer(value)
+            }
+            _ if is_float_literal(value) && text_of(element).rsplit(' ').next() == Some("f16") => {
+                Meaning::Literal(value)
             }
             _ => Meaning::Typed(value, element.to_token_stream()),
         };
@@ -126,14 +131,7 @@ impl<'a> Checker<'a> {
             }
             uses.push((buffer, part.is_mut));
         }
-        let captures = self.values_in(block);
-        for (name, place) in
-            captures.iter().filter_map(|&name| Some((name, assignment_to(name, block)?)))
-        {
-            self.error(place, format!(
-                "a stage works on a clone of `{name}`, so this would be lost\nhelp: read a value back, as in `{name} = host(..) {{ .. }};`"
-            ));
-        }
+        let captures = self.captures(block);
         let typed = parts.iter().zip(&found).map(|(part, (_, array, _))| (part, &array.element));
         let code = Code { block, parts: typed.collect(), captures, raw, reads_back };
         let code = self.expression(quote::quote!({ .. }), Meaning::Code(code));
@@ -146,6 +144,25 @@ impl<'a> Checker<'a> {
             uses.push((self.add_token(), true));
         }
         Some((uses, work))
+    }
+
+    /// The values that a stage's code gets clones of, each with a place where it uses them.
+    fn captures(&mut self, block: &'a Block) -> Vec<(&'a Ident, Span)> {
+        let Captures { used, changed, bare_return, .. } = Captures::of(block);
+        if let Some(early) = bare_return {
+            self.error(early, "a stage's code returns a `Result`: write `return Ok(());`");
+        }
+        for name in changed {
+            if matches!(self.lookup(name), Some(Named::Value(..))) {
+                self.error(name, format!(
+                    "a stage works on a clone of `{name}`, so this would be lost\nhelp: read a value back, as in `{name} = host(..) {{ .. }};`"
+                ));
+            }
+        }
+        let values = used.iter().flat_map(|(name, place)| {
+            self.values_named(name).map(|value| (value, place.unwrap_or(value).span()))
+        });
+        values.collect()
     }
 
     /// Returns the arguments of a subgraph's call, and its uses.

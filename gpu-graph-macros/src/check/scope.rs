@@ -6,7 +6,7 @@ use syn::{Ident, Pat, Type};
 
 use super::{Checker, suggest};
 use crate::model::Item;
-use crate::tokens::{bindings, identity, mentions, name_of};
+use crate::tokens::{bindings, identity, name_of};
 
 #[derive(Clone, Copy)]
 pub enum Named<'a> {
@@ -105,20 +105,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The values in scope that some code may use.
-    pub(super) fn values_in(&self, code: &syn::Block) -> Vec<&'a Ident> {
-        let mut names: Vec<_> = mentions(code).collect();
-        names.sort_unstable();
-        names.dedup();
+    /// The values in scope that bear a name. `macro_rules!` can make them several.
+    pub(super) fn values_named(&self, name: &str) -> impl Iterator<Item = &'a Ident> {
         let mut seen = HashSet::new();
-        let visible = names
-            .iter()
-            .flat_map(|name| self.bearers(name))
-            .filter(|(identity, _)| seen.insert(identity));
-        let values = visible.filter_map(|&(_, named)| match named {
+        let visible = self.bearers(name).filter(move |(identity, _)| seen.insert(identity));
+        visible.filter_map(|&(_, named)| match named {
             Named::Value(ident, _) => Some(ident),
             _ => None,
-        });
-        values.collect()
+        })
     }
 }

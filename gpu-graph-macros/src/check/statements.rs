@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
+use proc_macro2::Delimiter;
 use syn::{Expr, Ident};
 
 use super::Checker;
 use super::scope::{Named, Scope};
 use crate::model::{self, Instruction, Item, Meaning, Passed, Role};
 use crate::syntax::{Argument, Array, Branch, Content, Passing, Rust, Stage, Statement, Work};
-use crate::tokens::{as_borrowed_name, as_name, identity, mentions, name_of, text_of};
+use crate::tokens::{
+    as_borrowed_name, identity, is_capitalised, mentions, name_of, names_before, text_of,
+};
 
 impl<'a> Checker<'a> {
     /// Collects what the walk needs to know ahead: labels, and the names that Rust code uses.
@@ -150,6 +153,12 @@ impl<'a> Checker<'a> {
             let buffer =
                 self.model.buffers.iter().position(|buffer| buffer.role == Role::Result(place));
             match buffer {
+                Some(buffer) if !self.lives[buffer].is_written && matches!(self.lookup(name), Some(Named::Value(..))) => {
+                    self.error(name, format!(
+                        "the result `{name}` is a buffer, but the body makes it a value\nhelp: for a Rust array, put its type in parentheses"
+                    ));
+                    self.has_unknown_writes = true;
+                }
                 Some(buffer) if self.is_declared(buffer) => {
                     self.node(format!("download {text}"), vec![(buffer, false)], model::Work::Download);
                 }
@@ -215,26 +224,43 @@ impl<'a> Checker<'a> {
     }
 
     fn rust(&mut self, rust: &'a Rust) {
-        if let Some((name, arguments)) = &rust.call {
-            let takes_buffer =
-                arguments.iter().filter_map(as_name).any(|name| self.find_buffer(name).is_some());
-            if self.is_kernel(name) {
-                self.error(name, format!("a kernel needs its global size, as in `{name}[n](..)`"));
-            } else if takes_buffer {
-                let help = super::suggest(
-                    &name_of(name),
-                    "built-in stages",
-                    ["copy", "fill", "host", "swap"],
-                );
-                self.error(name, format!("there is no stage `{name}`{help}"));
-            }
-            self.has_unknown_writes |= takes_buffer;
-        }
+        self.refuse_stages_in(rust);
         if mentions(&rust.tokens).any(|word| word == "break" || word == "continue") {
             self.end_segment();
         }
         self.item(Item::Rust(&rust.tokens));
         rust.binds.iter().for_each(|pattern| self.define_values(pattern));
+    }
+
+    /// rustc would only say that it knows no such function.
+    fn refuse_stages_in(&mut self, rust: &Rust) {
+        let launches =
+            names_before(rust.tokens.clone(), [Delimiter::Bracket, Delimiter::Parenthesis]);
+        let nested =
+            launches.iter().find(|name| self.is_kernel(name) && self.lookup(name).is_none());
+        let nested = nested.map(|name| {
+            (name, "a stage is a statement, and cannot be part of an expression".into())
+        });
+        let called = rust.call.as_ref().and_then(|(name, arguments)| {
+            let buffers = arguments.iter().filter_map(as_borrowed_name).filter(|(name, _)| self.find_buffer(name).is_some());
+            let is_borrowed = buffers.map(|(_, borrow)| borrow.is_some()).min();
+            let problem = match (is_borrowed, rust.uses_value) {
+                (Some(true), true) if is_capitalised(name) => {
+                    format!("a subgraph's results are its last arguments, as in `{name}(.., &mut result);`")
+                }
+                (_, false) if self.is_kernel(name) => format!("a kernel needs its global size, as in `{name}[n](..)`"),
+                (Some(false), false) => {
+                    let help = super::suggest(&name_of(name), "built-in stages", ["copy", "fill", "host", "swap"]);
+                    format!("there is no stage `{name}`{help}")
+                }
+                _ => return None,
+            };
+            Some((name, problem))
+        });
+        if let Some((name, problem)) = nested.or(called) {
+            self.error(name, problem);
+            self.has_unknown_writes = true;
+        }
     }
 
     fn control(&mut self, branches: &'a [Branch]) {

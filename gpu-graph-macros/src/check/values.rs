@@ -117,7 +117,7 @@ fn wrong_type(takes: &Takes, given: &str) -> String {
     format!("this is {given_text}\nhelp: {help}")
 }
 
-fn is_float_literal(expr: &Expr) -> bool {
+pub fn is_float_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Binary(binary) => is_float_literal(&binary.left) && is_float_literal(&binary.right),
         other => {

@@ -309,8 +309,13 @@ fn closure(Code { block, parts, captures, raw, reads_back }: &Code) -> TokenStre
     } else {
         (quote!(__g::Value::code), quote!(()))
     };
+    let clones = captures.iter().map(|&(name, place)| {
+        let mut used = name.clone();
+        used.set_span(name.span().located_at(place));
+        quote_spanned!(pointing_at(place)=> let #name = ::core::clone::Clone::clone(&#used);)
+    });
     quote! {{
-        #(#[allow(unused_variables)] let #captures = ::core::clone::Clone::clone(&#captures);)*
+        #(#[allow(unused_variables)] #clones)*
         #make(move |#lent| {
             #queue
             #(#[allow(unused_variables)] #parts)*

@@ -8,7 +8,7 @@ use syn::{
 
 use super::{expect_end, keyword, list, list_until_semicolon, statement};
 use crate::syntax::{Array, Content, Graph, Output, Parameter, Passing};
-use crate::tokens::bare_type;
+use crate::tokens::{bare_type, primitive};
 
 pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
     let attributes = input.call(Attribute::parse_outer)?;
@@ -109,7 +109,11 @@ fn output(input: ParseStream) -> Result<Output> {
     let content = if starts_array(input) {
         Content::Array(array(input)?)
     } else {
-        Content::Value(input.parse()?)
+        // Parentheses keep a Rust array from being a buffer.
+        Content::Value(match input.parse()? {
+            Type::Paren(inside) => *inside.elem,
+            ty => ty,
+        })
     };
     Ok(Output { attributes, name, content })
 }
@@ -128,6 +132,9 @@ pub fn array(input: ParseStream) -> Result<Array> {
     let inside;
     let brackets = bracketed!(inside in input);
     let (element, semicolon): (Type, Option<Token![;]>) = (inside.parse()?, inside.parse()?);
+    if primitive(&element).is_some_and(|name| name == "bool") {
+        return Err(Error::new_spanned(element, "OpenCL gives `bool` no size in memory; use `u8`"));
+    }
     let sizes = if semicolon.is_some() { list_until_semicolon(&inside)? } else { Vec::new() };
     expect_end(&inside)?;
     if semicolon.is_some() && sizes.len() != dimensions {

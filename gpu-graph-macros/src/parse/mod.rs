@@ -1,6 +1,7 @@
 //! Tokens to [`syntax`](crate::syntax). A bad statement is reported and skipped, so that the rest
 //! are still read.
 
+mod control;
 mod header;
 mod stage;
 mod statement;

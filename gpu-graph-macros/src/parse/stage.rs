@@ -1,6 +1,6 @@
 //! Kernel calls, built-in stages and subgraph calls.
 
-use proc_macro2::Delimiter;
+use proc_macro2::{Delimiter, TokenStream};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
@@ -12,7 +12,7 @@ use syn::{
 
 use super::{expect_end, keyword, list, list_until_semicolon};
 use crate::syntax::{Argument, Launch, Part, Stage, Target, Work};
-use crate::tokens::{as_name, bare, name_of};
+use crate::tokens::{as_name, bare, is_capitalised, names_before};
 
 pub fn starts(input: ParseStream) -> bool {
     let is_labelled = input.peek(keyword::stage) && input.peek2(Ident);
@@ -21,15 +21,11 @@ pub fn starts(input: ParseStream) -> bool {
     // Rust code has no reason to call a capitalised name and drop the value.
     let is_call = path_with_constants(&ahead).is_ok_and(|(path, _)| {
         let is_built_in = path.get_ident().is_some_and(|name| is_built_in(&name.to_string()));
-        (is_built_in || path.segments.last().is_some_and(|last| is_type(&last.ident)))
+        (is_built_in || path.segments.last().is_some_and(|last| is_capitalised(&last.ident)))
             && ahead.peek(token::Paren)
     });
     let is_raw = input.peek(keyword::raw) && input.peek2(token::Paren) && input.peek3(token::Brace);
     is_labelled || is_unsafe || is_call || is_raw || starts_kernel(input)
-}
-
-fn is_type(name: &Ident) -> bool {
-    name_of(name).starts_with(char::is_uppercase)
 }
 
 fn is_built_in(name: &str) -> bool {
@@ -38,6 +34,14 @@ fn is_built_in(name: &str) -> bool {
 
 fn starts_kernel(input: ParseStream) -> bool {
     input.peek(Ident) && input.peek2(token::Bracket) && input.peek3(token::Paren)
+}
+
+pub fn refuse_read_back_in(expression: TokenStream) -> Result<()> {
+    let message =
+        "`host` is a statement of its own; read the value first, with `let v = host(..) { .. };`";
+    let mut calls =
+        names_before(expression, [Delimiter::Parenthesis, Delimiter::Brace]).into_iter();
+    calls.find(|name| name == "host").map_or(Ok(()), |host| Err(Error::new(host.span(), message)))
 }
 
 pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
@@ -66,7 +70,7 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
         }
         _ => {
             let (path, constants) = path_with_constants(input)?;
-            if path.get_ident().is_some_and(|name| !is_type(name)) {
+            if path.get_ident().is_some_and(|name| !is_capitalised(name)) {
                 let name = path.to_token_stream();
                 let message = format!("a kernel needs its global size, as in `{name}[n](..)`");
                 return Err(Error::new(span, message));
@@ -87,7 +91,7 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
 }
 
 /// `path::Other::<16, N>`, as the path and the arguments.
-fn path_with_constants(input: ParseStream) -> Result<(Path, Vec<proc_macro2::TokenStream>)> {
+fn path_with_constants(input: ParseStream) -> Result<(Path, Vec<TokenStream>)> {
     let mut path: Path = input.parse()?;
     let arguments = path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments));
     let constants = match arguments {
@@ -199,7 +203,11 @@ fn part(expr: &Expr, needs_borrow: bool) -> Result<Part> {
             });
             (range.start.as_deref().cloned(), end)
         }
-        Some(index) => return Err(Error::new_spanned(index, "expected a range, such as `0..1`")),
+        Some(index) => {
+            let message =
+                "expected a range that is written out, such as `0..1` or `r.start..r.end`";
+            return Err(Error::new_spanned(index, message));
+        }
     };
     Ok(Part { buffer, is_mut, start, end })
 }

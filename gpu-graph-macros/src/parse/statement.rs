@@ -1,18 +1,15 @@
 //! The statements of a graph's body.
 
-use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Spacing, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::discouraged::Speculative;
 use syn::parse::{Parse, ParseStream};
-use syn::{
-    Attribute, BinOp, Error, Expr, Ident, Label, Lifetime, Lit, LitStr, Pat, PatType, Result, Stmt,
-    Token, braced, token,
-};
+use syn::{Attribute, Error, Expr, Ident, Lit, LitStr, Pat, PatType, Result, Stmt, Token, token};
 
 use super::header::{array, starts_array};
-use super::{keyword, list, stage};
-use crate::syntax::{Branch, Const, Kernels, Rust, Statement, Target};
-use crate::tokens::{as_name, bare, bindings};
+use super::{control, keyword, list, stage};
+use crate::syntax::{Const, Kernels, Rust, Statement, Target};
+use crate::tokens::{bare, bindings, is_capitalised};
 
 pub fn block(input: ParseStream, errors: &mut Vec<Error>) -> Vec<Statement> {
     let mut statements = Vec::new();
@@ -36,10 +33,10 @@ pub fn block(input: ParseStream, errors: &mut Vec<Error>) -> Vec<Statement> {
 }
 
 fn skip_statement(input: ParseStream) {
-    let ends_with_block = starts_control(input);
+    let ends_with_block = control::starts(input);
     while let Ok(token) = input.parse() {
         match token {
-            TokenTree::Punct(punct) if punct.as_char() == ';' => break,
+            _ if is_semicolon(&token) => break,
             TokenTree::Group(group)
                 if group.delimiter() == Delimiter::Brace
                     && ends_with_block
@@ -52,13 +49,19 @@ fn skip_statement(input: ParseStream) {
     }
 }
 
+fn is_semicolon(token: &TokenTree) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == ';')
+}
+
 fn statement(input: ParseStream, errors: &mut Vec<Error>) -> Result<Statement> {
     let attributes = input.call(Attribute::parse_outer)?;
     if let Some(attribute) = attributes.iter().find(|attribute| !attribute.path().is_ident("doc")) {
-        return Err(Error::new_spanned(attribute, "a statement of a graph takes no attributes"));
+        let message =
+            "a statement takes no attributes; `allow`, `warn`, `deny` and `cfg` go on the graph";
+        return Err(Error::new_spanned(attribute, message));
     }
-    if starts_control(input) {
-        return control(input, errors).map(Statement::Control);
+    if control::starts(input) {
+        return control::control(input, errors);
     }
     let statement = if input.peek(keyword::kernels) && !stage::starts(input) {
         return Err(input.error(
@@ -175,80 +178,42 @@ fn read_back_target(input: ParseStream) -> Option<Target> {
 }
 
 fn rust(input: ParseStream) -> Result<Rust> {
-    let ahead = input.fork();
+    let (ahead, rest) = (input.fork(), input.fork());
     let statement = match ahead.parse::<Expr>() {
         Ok(last) if ahead.is_empty() => {
             input.advance_to(&ahead);
             Stmt::Expr(last, Some(Default::default()))
         }
-        _ => input.parse()?,
+        _ => input.parse().or_else(|error| {
+            let rest =
+                std::iter::from_fn(|| rest.parse().ok().filter(|token| !is_semicolon(token)));
+            stage::refuse_read_back_in(rest.collect()).and(Err(error))
+        })?,
     };
     let (binds, call) = match &statement {
-        Stmt::Local(local) if local.init.is_none() => {
-            let message = "give this a value, or make it device scratch with a type like `[T; n]`";
-            return Err(Error::new_spanned(&local.pat, message));
+        Stmt::Local(local) => {
+            (Some(local.pat.clone()), local.init.as_ref().and_then(|init| as_call(&init.expr)))
         }
-        Stmt::Local(local) => (Some(local.pat.clone()), None),
-        Stmt::Expr(Expr::Call(call), _) => (
-            None,
-            as_name(&call.func).map(|name| (name.clone(), call.args.iter().cloned().collect())),
-        ),
         Stmt::Expr(Expr::Return(early), _) => {
             let message = "a graph cannot `return`; use `if` or `break`, or `?` for an error";
             return Err(Error::new_spanned(early, message));
         }
+        Stmt::Expr(expr, _) => (None, as_call(expr)),
         _ => (None, None),
     };
-    Ok(Rust { tokens: statement.to_token_stream(), binds, call })
+    let uses_value = matches!(statement, Stmt::Local(_) | Stmt::Expr(Expr::Assign(_), _));
+    Ok(Rust { tokens: statement.to_token_stream(), binds, call, uses_value })
 }
 
-fn starts_control(input: ParseStream) -> bool {
-    let starts_loop =
-        input.peek(Token![for]) || input.peek(Token![while]) || input.peek(Token![loop]);
-    starts_loop || input.peek(Token![if]) || input.peek(Lifetime) || input.peek(token::Brace)
-}
-
-fn control(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
-    let mut heading = input.parse::<Option<Label>>()?.to_token_stream();
-    let mut branches = Vec::new();
-    loop {
-        let (is_if, mut binds) = (input.peek(Token![if]), Vec::new());
-        let is_loop = !is_if && !input.peek(token::Brace);
-        if let Some(keyword) = input.parse::<Option<Token![for]>>()? {
-            let pattern = Pat::parse_multi_with_leading_vert(input)?;
-            let (within, items): (Token![in], _) =
-                (input.parse()?, Expr::parse_without_eager_brace(input)?);
-            heading.extend(quote!(#keyword #pattern #within #items));
-            binds.push(pattern);
-        } else if is_if || input.peek(Token![while]) {
-            let (keyword, condition): (TokenTree, _) =
-                (input.parse()?, Expr::parse_without_eager_brace(input)?);
-            heading.extend(quote!(#keyword #condition));
-            patterns_of(&condition, &mut binds);
-        } else if is_loop {
-            input.parse::<Token![loop]>()?.to_tokens(&mut heading);
+fn as_call(expr: &Expr) -> Option<(Ident, Vec<Expr>)> {
+    match bare(expr) {
+        Expr::Assign(assignment) => as_call(&assignment.right),
+        Expr::Call(call) => {
+            let Expr::Path(callee) = bare(&call.func) else { return None };
+            let name = &callee.path.segments.last()?.ident;
+            let may_be_stage = callee.path.segments.len() == 1 || is_capitalised(name);
+            may_be_stage.then(|| (name.clone(), call.args.iter().cloned().collect()))
         }
-        let inside;
-        braced!(inside in input);
-        branches.push(Branch { heading, binds, is_loop, body: block(&inside, errors) });
-        heading = TokenStream::new();
-        if !(is_if && input.peek(Token![else])) {
-            return Ok(branches);
-        }
-        input.parse::<Token![else]>()?.to_tokens(&mut heading);
-        if !(input.peek(Token![if]) || input.peek(token::Brace)) {
-            return Err(input.error("expected `if` or a block"));
-        }
-    }
-}
-
-fn patterns_of(condition: &Expr, patterns: &mut Vec<Pat>) {
-    match bare(condition) {
-        Expr::Let(test) => patterns.push(Pat::clone(&test.pat)),
-        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
-            patterns_of(&both.left, patterns);
-            patterns_of(&both.right, patterns);
-        }
-        _ => {}
+        _ => None,
     }
 }

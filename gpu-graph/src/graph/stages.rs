@@ -84,7 +84,9 @@ impl Frame<'_> {
         let (given, text) = (evaluator.take(value)?, evaluator.text(value));
         let element = self.site.part.definition.buffers[buffer].element;
         let data = match (&given, element.scalar) {
-            (Value::Integer(_), Some(scalar)) => Data::Number(Number { scalar, lanes: 1 }),
+            (Value::Integer(_) | Value::Literal(_), Some(scalar)) => {
+                Data::Number(Number { scalar, lanes: 1 })
+            }
             _ => Data::Record(element.size),
         };
         let values = &mut self.recorder.batch.values;

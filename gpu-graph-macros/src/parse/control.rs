@@ -1,0 +1,110 @@
+//! Loops, branches and blocks, whose bodies may hold stages.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::parse::{ParseStream, Parser};
+use syn::{BinOp, Error, Expr, Label, Lifetime, Pat, Result, Token, braced, token};
+
+use super::statement::block;
+use crate::syntax::{Branch, Statement};
+use crate::tokens::bare;
+
+pub fn starts(input: ParseStream) -> bool {
+    let starts_loop =
+        input.peek(Token![for]) || input.peek(Token![while]) || input.peek(Token![loop]);
+    let starts_choice = input.peek(Token![if]) || input.peek(Token![match]);
+    starts_loop || starts_choice || input.peek(Lifetime) || input.peek(token::Brace)
+}
+
+pub fn control(input: ParseStream, errors: &mut Vec<Error>) -> Result<Statement> {
+    let branches =
+        if input.peek(Token![match]) { arms(input, errors) } else { branches(input, errors) };
+    branches.map(Statement::Control)
+}
+
+fn branches(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
+    let mut heading = input.parse::<Option<Label>>()?.to_token_stream();
+    let mut branches = Vec::new();
+    loop {
+        let (is_if, mut binds) = (input.peek(Token![if]), Vec::new());
+        let is_loop = !is_if && !input.peek(token::Brace);
+        if let Some(keyword) = input.parse::<Option<Token![for]>>()? {
+            let pattern = Pat::parse_multi_with_leading_vert(input)?;
+            let (within, items): (Token![in], _) = (input.parse()?, subject(input)?);
+            heading.extend(quote!(#keyword #pattern #within #items));
+            binds.push(pattern);
+        } else if is_if || input.peek(Token![while]) {
+            let (keyword, condition): (TokenTree, _) = (input.parse()?, subject(input)?);
+            heading.extend(quote!(#keyword #condition));
+            patterns_of(&condition, &mut binds);
+        } else if is_loop {
+            input.parse::<Token![loop]>()?.to_tokens(&mut heading);
+        }
+        let inside;
+        braced!(inside in input);
+        branches.push(Branch { heading, binds, is_loop, body: block(&inside, errors) });
+        heading = TokenStream::new();
+        if !(is_if && input.peek(Token![else])) {
+            return Ok(branches);
+        }
+        input.parse::<Token![else]>()?.to_tokens(&mut heading);
+        if !(input.peek(Token![if]) || input.peek(token::Brace)) {
+            return Err(input.error("expected `if` or a block"));
+        }
+    }
+}
+
+/// A `match` is a block that holds nothing but one block for each arm.
+fn arms(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
+    let (keyword, value): (Token![match], _) = (input.parse()?, subject(input)?);
+    let (inside, mut arms);
+    braced!(inside in input);
+    arms = Vec::new();
+    while !inside.is_empty() {
+        let pattern = Pat::parse_multi_with_leading_vert(&inside)?;
+        let (mut heading, mut binds) = (pattern.to_token_stream(), vec![pattern]);
+        if let Some(keyword) = inside.parse::<Option<Token![if]>>()? {
+            let guard: Expr = inside.parse()?;
+            heading.extend(quote!(#keyword #guard));
+            patterns_of(&guard, &mut binds);
+        }
+        inside.parse::<Token![=>]>()?.to_tokens(&mut heading);
+        arms.push(Branch { heading, binds, is_loop: false, body: arm(&inside, errors)? });
+        inside.parse::<Option<Token![,]>>()?;
+    }
+    let (heading, body) = (quote!(#keyword #value), vec![Statement::Control(arms)]);
+    Ok(vec![Branch { heading, binds: Vec::new(), is_loop: false, body }])
+}
+
+fn arm(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Statement>> {
+    if starts(input) {
+        return Ok(vec![control(input, errors)?]);
+    }
+    // The expression that it starts with may have commas of its own.
+    let (ahead, mut tokens) = (input.fork(), TokenStream::new());
+    let end = if ahead.parse::<Expr>().is_ok() { ahead.cursor() } else { input.cursor() };
+    while input.cursor() < end || !(input.is_empty() || input.peek(Token![,])) {
+        tokens.extend([input.parse::<TokenTree>()?]);
+    }
+    if tokens.to_string() == "()" {
+        return Ok(Vec::new());
+    }
+    (|input: ParseStream| Ok(block(input, errors))).parse2(tokens)
+}
+
+/// What a heading tests or goes through.
+fn subject(input: ParseStream) -> Result<Expr> {
+    let expr = Expr::parse_without_eager_brace(input)?;
+    super::stage::refuse_read_back_in(quote!(#expr {})).map(|()| expr)
+}
+
+fn patterns_of(condition: &Expr, patterns: &mut Vec<Pat>) {
+    match bare(condition) {
+        Expr::Let(test) => patterns.push(Pat::clone(&test.pat)),
+        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
+            patterns_of(&both.left, patterns);
+            patterns_of(&both.right, patterns);
+        }
+        _ => {}
+    }
+}
