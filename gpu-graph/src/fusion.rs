@@ -70,25 +70,33 @@ fn build(
     });
     let names_of_offers: Vec<_> = names_of_offers.collect();
     let program = text.build(context, &appendix)?;
+    let kernel = |name: &str| -> Result<_> {
+        let handle = program.kernel(context.driver(), name)?;
+        Ok(handle.map(|handle| Arc::new(Kernel::new(context, name, handle, text.clone()))))
+    };
     for (offer, name) in offers.iter().zip(names_of_offers) {
-        if let Some(handle) = program.kernel(context.driver(), &name)? {
-            let kernel = Arc::new(Kernel::new(context, &name, handle, text.clone()));
-            let fusion = offer.bind(kernel, &stages[offer.plan..]);
-            stages[offer.plan + offer.members[0]].fusion = fusion.map(Arc::new);
-        }
+        let wide = if offer.kernel.has_wide { kernel(&format!("{name}_wide"))? } else { None };
+        let fusion =
+            kernel(&name)?.and_then(|kernel| offer.bind(kernel, wide, &stages[offer.plan..]));
+        stages[offer.plan + offer.members[0]].fusion = fusion.map(Arc::new);
     }
     Ok(())
 }
 
 impl Offer {
-    fn bind(&self, kernel: Arc<Kernel>, stages: &[Stage]) -> Option<Fusion> {
+    fn bind(
+        &self,
+        kernel: Arc<Kernel>,
+        wide: Option<Arc<Kernel>>,
+        stages: &[Stage],
+    ) -> Option<Fusion> {
         let first = self.members[0];
         let argument = |origin: Origin| {
             let member = origin.step - first;
             Some(match stages[origin.step].call.as_ref()?.arguments.get(origin.argument)?.clone() {
                 Argument::Memory { use_index, .. } => Argument::Memory { member, use_index },
                 Argument::Value(at) => Argument::Value(ValueAt { member, ..at }),
-                Argument::Local(_) => return None,
+                Argument::Local(_) | Argument::Items => return None,
             })
         };
         let value = |origin| match argument(origin)? {
@@ -96,10 +104,15 @@ impl Offer {
             _ => None,
         };
         let arguments = self.kernel.arguments.iter().map(|&origin| argument(origin));
+        let arguments: Vec<_> = arguments.collect::<Option<_>>()?;
         let merged = self.kernel.merged.iter().map(|&[a, b]| Some([value(a)?, value(b)?]));
         Some(Fusion {
             members: self.members.iter().map(|step| step - first).collect(),
-            call: Call { kernel, arguments: arguments.collect::<Option<_>>()? },
+            wide: wide.map(|kernel| Call {
+                kernel,
+                arguments: [&arguments[..], &[Argument::Items]].concat(),
+            }),
+            call: Call { kernel, arguments },
             merged: merged.collect::<Option<_>>()?,
         })
     }

@@ -16,3 +16,9 @@ KERNEL(by_address) { uint i = get_global_id(0); if (i + 1 < n) out[i] = (&in[i])
 KERNEL(shadowed) { uint i = get_global_id(0), j = i; if (i < n) { uint i = j / 2; out[j] = in[i]; } }
 KERNEL(narrow_index) { uchar i = get_global_id(0); out[get_global_id(0)] = in[i]; }
 KERNEL(scatter) { uint i = get_global_id(0); if (i < n) out[n - 1 - i] = in[i] + 9; }
+
+// Only the first of these can take several items to a work-item.
+uint own_id(void) { return get_global_id(0); }
+KERNEL(unguarded) { out[get_global_id(0)] += get_global_id(0); }
+KERNEL(asks_size) { out[get_global_id(0)] += get_global_size(0); }
+KERNEL(asks_in_helper) { out[get_global_id(0)] += own_id(); }

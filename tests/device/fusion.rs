@@ -164,6 +164,31 @@ fn stages_run_apart_if_their_fused_kernel_does_not_build() -> Result {
     Ok(())
 }
 
+#[test]
+fn millions_of_items_run_once_each_and_know_their_place() -> Result {
+    gpu_graph! {
+        graph Large(n: u32, m: u32, x: &Buffer<u32>, y: &mut Buffer<u32>) {
+            unsafe kernels "tests/device/fusion.cl";
+            require n.max(m) <= x.len().min(y.len());
+            { let t: [u32; n]; guarded[n](x, t, n); in_place[n](t, y, n - 1); unguarded[n](x, y, n); }
+            { unguarded[m; 16](x, y, m); unguarded[m; 16](x, y, m); }
+            { unguarded[n](x, y, n); asks_size[n](x, y, n); }
+            { unguarded[n](x, y, n); asks_in_helper[n](x, y, n); }
+        }
+    }
+    let (ctx, n, m) = (open(), (1 << 22) + 1031, (1 << 22) + 16);
+    let data: Vec<u32> = (0..n + 2000).collect();
+    let mut y = ctx.zeros(data.len())?;
+    Large::new(&ctx)?.run(n, m, &ctx.upload(&data)?, &mut y)?;
+    let below = |i: u32, end: u32, value: u32| if i < end { value } else { 0 };
+    let want = data
+        .iter()
+        .map(|&i| below(i, n - 1, 3 * i + 1) + below(i, m, 2 * i) + below(i, n, 4 * i + n));
+    assert_eq!(want.zip(y.to_vec()?.iter()).position(|(want, &got)| want != got), None);
+    assert_eq!(ctx.stats().fused_stages, 9);
+    Ok(())
+}
+
 /// One graph that calls whichever kernel it is told to, so that all share a program.
 macro_rules! any_of {
     ($($number:literal $kernel:ident)*) => {

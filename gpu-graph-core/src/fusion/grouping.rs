@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Group, Operand, Role, Step, Work};
 
 const MOST_MEMBERS: usize = 64;
-/// Every full-profile device takes this many bytes of arguments.
-const MOST_ARGUMENT_BYTES: usize = 1024;
+/// Every full-profile device takes 1,024 bytes of arguments, and a wide kernel has one of its own.
+const MOST_ARGUMENT_BYTES: usize = 1016;
 
 /// What [`group`] decided.
 #[derive(Clone, Debug, Default)]

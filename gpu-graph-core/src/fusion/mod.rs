@@ -9,10 +9,13 @@ mod grouping;
 mod source;
 
 pub use grouping::{Grouping, Refusal, group};
-pub use source::{FusedKernel, Origin};
+pub use source::{FusedKernel, ITEMS_PER_WIDE_ITEM, Origin};
 
 /// In a body, `INDEX_MACRO` followed by a parameter's position wraps each of its subscripts.
 pub(crate) const INDEX_MACRO: &str = "GPU_GRAPH_INDEX_";
+
+/// What stands for `get_global_id(0)` in a body.
+pub(crate) const OWN_ID: &str = "gpu_graph_id";
 
 /// A kernel that can be called from a fused one. The reader owns its strings, and the macro's
 /// tables borrow theirs.
@@ -24,6 +27,8 @@ pub struct Body<Text = String, Formals = Vec<Formal>> {
     pub formals: Formals,
     /// Without loops, a work-item is too short to be worth overlapping with others.
     pub has_loops: bool,
+    /// Whether it asks where it runs, other than for its own id.
+    pub asks_place: bool,
 }
 
 /// A [`Body`] in the macro's tables.

@@ -7,10 +7,13 @@ use std::ops::Range;
 use super::access::is_assignment;
 use super::types::{Shape, Space, Type};
 use super::unit::{Function, Unit};
-use crate::fusion::{Body, Formal, INDEX_MACRO, Role};
+use crate::fusion::{Body, Formal, INDEX_MACRO, OWN_ID, Role};
 
 /// Calls that are followed one inside the other.
 const CALL_DEPTH: usize = 64;
+const TOO_DEEP: Obstacle = "calls too deep";
+/// Those of `get_global_id(0)`.
+const ID_TOKENS: usize = 4;
 
 /// Why a kernel cannot be fused. It continues a sentence that starts with the stage's name.
 pub type Obstacle = &'static str;
@@ -25,13 +28,22 @@ pub(super) struct Ending {
 pub(super) struct Copier<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
     ending: &'u Ending,
-    /// By function: whether it or one that it calls has a loop.
-    loops: HashMap<usize, Result<bool, Obstacle>>,
+    /// By function.
+    habits: HashMap<usize, Result<Habits, Obstacle>>,
+}
+
+/// What a function does, with those that it calls.
+#[derive(Clone, Copy, Default)]
+struct Habits {
+    has_loops: bool,
+    /// In its own text, where a copy can replace it.
+    asks_id: bool,
+    asks_place: bool,
 }
 
 impl<'u, 't, 'a> Copier<'u, 't, 'a> {
     pub fn new(unit: &'u Unit<'t, 'a>, ending: &'u Ending) -> Self {
-        Self { unit, ending, loops: HashMap::new() }
+        Self { unit, ending, habits: HashMap::new() }
     }
 
     pub fn copy(&mut self, index: usize) -> Result<Body, Obstacle> {
@@ -40,7 +52,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         if self.unit.has_variables {
             return Err("is in a program with variables");
         }
-        let has_loops = self.has_loops(index, 0)?;
+        let Habits { has_loops, asks_place, .. } = self.habits(index, 0)?;
         let whole = function.heading.start..function.body.end;
         let obstacle =
             whole.into_iter().find_map(|at| match tokens.text(at).trim_start_matches('_') {
@@ -102,21 +114,38 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         });
         let formals: Option<Vec<_>> = formals.collect();
         let formals = formals.ok_or("has a parameter that could not be read")?;
-        let (mut text, mut at) = (String::new(), function.body.start);
-        while at < function.body.end {
-            match wrappers.get(&at) {
-                Some(&(position, end)) => {
-                    text += &format!("{INDEX_MACRO}{position}({}) ", self.spell(at..end));
-                    at = end;
-                }
-                None => {
-                    text += tokens.text(at);
-                    text.push(' ');
-                    at += 1;
-                }
+        let mut text = String::new();
+        self.write_copy(function.body.clone(), &wrappers, &mut text);
+        Ok(Body { text, formals, has_loops, asks_place })
+    }
+
+    /// `wrappers` holds, by the start of each subscript to wrap, its parameter and its end.
+    fn write_copy(
+        &self,
+        Range { start: mut at, end }: Range<usize>,
+        wrappers: &HashMap<usize, (usize, usize)>,
+        text: &mut String,
+    ) {
+        while at < end {
+            if let Some(&(position, end)) = wrappers.get(&at) {
+                *text += &format!("{INDEX_MACRO}{position}(");
+                self.write_copy(at..end, &HashMap::new(), text);
+                text.push(')');
+                at = end;
+            } else if self.asks_id_at(at) {
+                *text += OWN_ID;
+                at += ID_TOKENS;
+            } else {
+                *text += self.unit.tokens.text(at);
+                at += 1;
             }
+            text.push(' ');
         }
-        Ok(Body { text, formals, has_loops })
+    }
+
+    fn asks_id_at(&self, at: usize) -> bool {
+        let words: [_; ID_TOKENS] = std::array::from_fn(|n| self.unit.tokens.text(at + n));
+        matches!(words, ["get_global_id", "(", "0" | "0u" | "0U", ")"])
     }
 
     /// With a blank between all tokens, so that none run together.
@@ -124,36 +153,48 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         range.map(|at| self.unit.tokens.text(at)).collect::<Vec<_>>().join(" ")
     }
 
-    fn has_loops(&mut self, index: usize, depth: usize) -> Result<bool, Obstacle> {
-        const TOO_DEEP: Obstacle = "calls too deep";
-        if let Some(&known) = self.loops.get(&index) {
+    fn habits(&mut self, index: usize, depth: usize) -> Result<Habits, Obstacle> {
+        if let Some(&known) = self.habits.get(&index) {
             return known;
         }
-        self.loops.insert(index, Err(TOO_DEEP));
-        let unit = self.unit;
-        let words = unit.functions[index].body.clone().filter(|&at| unit.tokens.is_identifier(at));
-        let found = words.map(|at| unit.tokens.text(at)).try_fold(false, |has_loops, word| {
-            let cooperates = ["barrier", "fence", "work_group_", "sub_group_", "wait_group_"];
-            match word.trim_matches('_') {
-                // Many a `do { .. } while (0)` is counted too, which only errs on the safe side.
-                "for" | "while" | "goto" => Ok(true),
-                "static" | "printf" | "asm" | "enqueue_kernel" => {
-                    Err("has effects outside its buffers")
-                }
-                _ if cooperates.iter().any(|part| word.contains(part)) => Err("works as a group"),
-                _ => unit.by_name.get(word).into_iter().flatten().try_fold(
-                    has_loops,
-                    |found, &callee| {
-                        if depth == CALL_DEPTH || word == "get_global_id" {
-                            return Err(TOO_DEEP);
-                        }
-                        Ok(self.has_loops(callee, depth + 1)? || found)
-                    },
-                ),
-            }
-        });
-        self.loops.insert(index, found);
+        self.habits.insert(index, Err(TOO_DEEP));
+        let (unit, mut habits) = (self.unit, Habits::default());
+        let mut words =
+            unit.functions[index].body.clone().filter(|&at| unit.tokens.is_identifier(at));
+        let found =
+            words.try_for_each(|at| self.note_word(at, depth, &mut habits)).map(|()| habits);
+        self.habits.insert(index, found);
         found
+    }
+
+    fn note_word(&mut self, at: usize, depth: usize, habits: &mut Habits) -> Result<(), Obstacle> {
+        let (unit, word) = (self.unit, self.unit.tokens.text(at));
+        let cooperates = ["barrier", "fence", "work_group_", "sub_group_", "wait_group_"];
+        match word.trim_matches('_') {
+            // Many a `do { .. } while (0)` is counted too, which only errs on the safe side.
+            "for" | "while" | "goto" => habits.has_loops = true,
+            "static" | "printf" | "asm" | "enqueue_kernel" => {
+                return Err("has effects outside its buffers");
+            }
+            _ if cooperates.iter().any(|part| word.contains(part)) => {
+                return Err("works as a group");
+            }
+            _ if self.asks_id_at(at) => habits.asks_id = true,
+            // A compiler's own built-ins may tell it too.
+            _ => {
+                habits.asks_place |= word.starts_with("get_")
+                    || (word.starts_with("__") && unit.tokens.text(at + 1) == "(")
+            }
+        }
+        for &callee in unit.by_name.get(word).into_iter().flatten() {
+            if depth == CALL_DEPTH || word == "get_global_id" {
+                return Err(TOO_DEEP);
+            }
+            let theirs = self.habits(callee, depth + 1)?;
+            habits.has_loops |= theirs.has_loops;
+            habits.asks_place |= theirs.asks_place || theirs.asks_id;
+        }
+        Ok(())
     }
 
     /// The variables that hold `get_global_id(0)` for all their lives.
@@ -201,10 +242,9 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
                 _ => return false,
             };
         }
-        let words: Vec<_> = range.clone().take(5).map(|at| tokens.text(at)).collect();
-        match words[..] {
-            ["get_global_id", "(", "0" | "0u" | "0U", ")"] => true,
-            [_] => function.variables.named_at.get(&range.start).is_some_and(|v| own.contains(v)),
+        match range.len() {
+            ID_TOKENS => self.asks_id_at(range.start),
+            1 => function.variables.named_at.get(&range.start).is_some_and(|v| own.contains(v)),
             _ => false,
         }
     }

@@ -72,9 +72,9 @@ fn kernel(Kernel { program, name, parameters, body }: &Kernel) -> TokenStream {
     });
     let body = match body {
         Err(obstacle) => quote!(::core::result::Result::Err(#obstacle)),
-        Ok(Body { text, formals, has_loops }) => {
+        Ok(Body { text, formals, has_loops, asks_place }) => {
             let formals = formals.iter().map(formal);
-            quote!(::core::result::Result::Ok(&__g::StaticBody { text: #text, formals: &[#(#formals),*], has_loops: #has_loops }))
+            quote!(::core::result::Result::Ok(&__g::StaticBody { text: #text, formals: &[#(#formals),*], has_loops: #has_loops, asks_place: #asks_place }))
         }
     };
     quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body })

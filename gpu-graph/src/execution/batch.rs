@@ -108,6 +108,11 @@ pub enum State {
 }
 
 impl Op {
+    /// A kernel's global size in its first dimension.
+    pub(super) fn items(&self) -> usize {
+        if let Action::Kernel { size, .. } = self.action { size.global[0] } else { 0 }
+    }
+
     pub(super) fn is_settled(&self) -> bool {
         matches!(self.state, State::Submitted(_) | State::Skipped)
     }

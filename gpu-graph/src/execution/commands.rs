@@ -126,6 +126,11 @@ impl Submission<'_> {
                 }
                 Argument::Local(at) => kernel
                     .set_local(position, bytemuck::pod_read_unaligned(self.batch.value(first, at))),
+                Argument::Items => {
+                    let items = self.batch.ops[first].items() as u32;
+                    // SAFETY: a wide kernel's last parameter is a `uint`.
+                    unsafe { kernel.set_value(position, &items.to_ne_bytes()) }
+                }
                 // SAFETY: `new` matched the parameter with the driver's account of it, and the
                 // context keeps its samplers for good.
                 Argument::Value(at) => unsafe {

@@ -5,10 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use gpu_graph_core::dag::Kind;
+use gpu_graph_core::fusion::ITEMS_PER_WIDE_ITEM;
 use gpu_graph_core::plan::Plan;
 use smallvec::SmallVec;
 
 use super::pace::Pace;
+use crate::driver::WorkSize;
 use crate::kernel::Kernel;
 
 /// The stages of a graph and of its subgraphs. Those of one plan stand together, in its order, as
@@ -69,6 +71,8 @@ pub enum Argument {
     Value(ValueAt),
     /// The value is a `usize`, the size in bytes.
     Local(ValueAt),
+    /// The op's global size, as a `u32`.
+    Items,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,8 +88,31 @@ pub struct Fusion {
     /// The distance to each, in order, starting with 0.
     pub members: Vec<usize>,
     pub call: Call,
+    /// The same for large sizes, with several items to each work-item.
+    pub wide: Option<Call>,
     /// Values that the kernel takes once, and that must therefore be equal.
     pub merged: Vec<[ValueAt; 2]>,
+}
+
+impl Fusion {
+    /// The kernel that suits the members' size, and its own size.
+    pub fn choose(&self, size: WorkSize) -> Option<(&Call, WorkSize)> {
+        /// Below this, a large GPU would run short of work-items.
+        const LEAST_WIDE_SIZE: usize = 1 << 22;
+        /// Leaves a driver that chooses the group size a good choice.
+        const ROUND_SIZE: usize = 256;
+        let (items, group) = (size.global[0], size.local.map(|local| local[0]));
+        let fits = |call: &&Call| group.is_none_or(|group| group <= call.kernel.max_group_size);
+        // Past this, a kernel's `int` index would not be its global id.
+        i32::try_from(items).ok()?;
+        let Some(wide) = self.wide.as_ref().filter(|_| items >= LEAST_WIDE_SIZE).filter(fits)
+        else {
+            return Some(&self.call).filter(fits).map(|call| (call, size));
+        };
+        let items =
+            items.div_ceil(ITEMS_PER_WIDE_ITEM).next_multiple_of(group.unwrap_or(ROUND_SIZE));
+        Some((wide, WorkSize { global: [items, 1, 1], ..size }))
+    }
 }
 
 impl Stages {

@@ -190,12 +190,7 @@ impl<'a> Submission<'a> {
     /// Launches a group as one kernel, if all of it can go now and nothing speaks against it.
     fn attempt_fused(&mut self, first: usize, fusion: &Fusion, after: &Points) -> Option<Outcome> {
         let Action::Kernel { size, .. } = self.batch.ops[first].action else { return None };
-        // Past this, a kernel's `int` index would not be its global id.
-        let is_too_large = size.global[0] > i32::MAX as usize
-            || size.local.is_some_and(|local| local[0] > fusion.call.kernel.max_group_size);
-        if is_too_large || self.job.profiler.is_some() {
-            return None;
-        }
+        let (call, own_size) = fusion.choose(size).filter(|_| self.job.profiler.is_none())?;
         let members: Vec<_> = fusion.members.iter().map(|distance| first + distance).collect();
         let mut after = after.clone();
         for pair in members.windows(2) {
@@ -220,8 +215,7 @@ impl<'a> Submission<'a> {
             return None;
         }
         let &last = members.last()?;
-        let Ok(Outcome::Launched(point)) = self.launch(first, last, &fusion.call, size, after)
-        else {
+        let Ok(Outcome::Launched(point)) = self.launch(first, last, call, own_size, after) else {
             return None;
         };
         if self.job.is_prompt && last + 1 == self.batch.ops.len() {

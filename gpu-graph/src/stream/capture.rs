@@ -157,6 +157,7 @@ impl Capture {
                 let Use { buffer: id, writes, .. } = stage.uses[use_index];
                 fusion::Operand::Buffer { id, name: &self.buffer_names[id], writes }
             }
+            Argument::Items => unreachable!("only a fused kernel has one"),
             Argument::Value(at) | Argument::Local(at) => {
                 let hasher = BuildHasherDefault::<DefaultHasher>::default();
                 fusion::Operand::Value(hasher.hash_one(self.batch.value(index, at)))
