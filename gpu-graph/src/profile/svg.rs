@@ -13,8 +13,8 @@ const WIDTH: f64 = 960.0;
 const LEFT: f64 = 64.0;
 const RIGHT: f64 = 32.0;
 const TOP: f64 = 36.0;
-const ROW: f64 = 30.0;
-const BAR: f64 = 22.0;
+const ROW_GAP: f64 = 8.0;
+const LETTER_HEIGHT: f64 = 11.0;
 const LETTER_WIDTH: f64 = 6.6;
 
 const KERNEL: (&str, &str) = ("kernel", "#9cc3ee");
@@ -40,29 +40,36 @@ impl Profile {
         let slices = self.slices(&mut Placement::new(0));
         let tracks =
             Vec::from_iter(slices.iter().map(|slice| slice.track).collect::<BTreeSet<_>>());
-        let span = slices.iter().map(|slice| slice.end).max().unwrap_or(self.elapsed);
-        let span = span.max(Duration::from_micros(1));
-        let x = |at: Duration| LEFT + (WIDTH - LEFT - RIGHT) * at.div_duration_f64(span);
-        let y = |slice: &Slice| TOP + ROW * tracks.partition_point(|&t| t < slice.track) as f64;
-        let bottom = TOP + ROW * tracks.len() as f64;
+        let start = slices.iter().map(|slice| slice.start).min().unwrap_or_default();
+        let end = slices.iter().map(|slice| slice.end).max().unwrap_or(self.elapsed);
+        let span = end.saturating_sub(start).max(Duration::from_micros(1));
+        // A few rows can be tall enough for upright names.
+        let bar = if tracks.len() <= 4 { 68.0 } else { 22.0 };
+        let x = |at: Duration| {
+            LEFT + (WIDTH - LEFT - RIGHT) * at.saturating_sub(start).div_duration_f64(span)
+        };
+        let row_top = |row: usize| TOP + (bar + ROW_GAP) * row as f64;
+        let y = |slice: &Slice| row_top(tracks.partition_point(|&t| t < slice.track));
+        let bottom = row_top(tracks.len());
         let height = bottom + 48.0;
-        let heading = escape(&format!("{}: {}", self.title(), time(self.elapsed)));
+        let (title, elapsed) = (escape(&self.title()), time(self.elapsed));
+        let heading = format!("{title}: {elapsed}, shown from {} on", time(start));
         let mut parts = vec![format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="11">
 <rect width="100%" height="100%" fill="white"/>
 <text x="8" y="20" font-size="14" font-weight="bold">{heading}</text>"#
         )];
         for tick in ticks(span) {
-            let (x, label, below) = (x(tick), time(tick), bottom + 12.0);
+            let (x, label, below) = (x(start + tick), time(tick), bottom + 12.0);
             parts.push(format!(
                 r##"<path d="M{x:.1} {TOP}V{bottom}" stroke="#e4e4e4"/><text x="{x:.1}" y="{below}" text-anchor="middle" fill="#555">{label}</text>"##
             ));
         }
         for (row, track) in tracks.iter().enumerate() {
-            parts.push(text(8.0, TOP + ROW * row as f64 + 15.0, &track.name()));
+            parts.push(text(8.0, row_top(row) + bar / 2.0 + 4.0, &track.name()));
         }
         for (a, b) in self.arrows(&slices).into_iter().filter(|(a, b)| a.track != b.track) {
-            let (x1, y1, x2, y2) = (x(a.end), y(&a) + BAR / 2.0, x(b.start), y(&b) + BAR / 2.0);
+            let (x1, y1, x2, y2) = (x(a.end), y(&a) + bar / 2.0, x(b.start), y(&b) + bar / 2.0);
             parts.push(format!(r##"<path d="M{x1:.1} {y1}L{x2:.1} {y2}" stroke="#888"/>"##));
         }
         let critical: BTreeSet<_> =
@@ -71,15 +78,13 @@ impl Profile {
             let stage = &self.stages[slice.id.0];
             let (left, top, width) =
                 (x(slice.start), y(slice), (x(slice.end) - x(slice.start)).max(1.0));
-            let outline = if critical.contains(&slice.id) { "#222" } else { "none" };
+            let outline = if critical.contains(&slice.id) { "#222" } else { "#aaa" };
             let tooltip = escape(&format!("{}: {}", stage.name, time(slice.end - slice.start)));
             parts.push(format!(
-                r#"<rect x="{left:.1}" y="{top}" width="{width:.1}" height="{BAR}" fill="{}" stroke="{outline}"><title>{tooltip}</title></rect>"#,
+                r#"<rect x="{left:.1}" y="{top}" width="{width:.1}" height="{bar}" fill="{}" stroke="{outline}"><title>{tooltip}</title></rect>"#,
                 class(stage.kind).1
             ));
-            parts.extend(
-                shorten(&stage.name, width - 4.0).map(|name| text(left + 3.0, top + 15.0, &name)),
-            );
+            parts.extend(caption(&stage.name, [left + width / 2.0, top + bar / 2.0], [width, bar]));
         }
         let shown: BTreeSet<_> =
             slices.iter().map(|slice| class(self.stages[slice.id.0].kind)).collect();
@@ -96,6 +101,17 @@ impl Profile {
 
 fn text(x: f64, y: f64, content: &str) -> String {
     format!(r#"<text x="{x:.1}" y="{y}">{}</text>"#, escape(content))
+}
+
+/// A name in the middle of its bar, upright if more of it fits that way.
+fn caption(name: &str, [x, y]: [f64; 2], [width, height]: [f64; 2]) -> Option<String> {
+    let fits = LETTER_WIDTH * name.chars().count() as f64 + 4.0 <= width;
+    let is_upright = !fits && (LETTER_HEIGHT..height).contains(&width);
+    let (room, angle) = if is_upright { (height, -90) } else { (width, 0) };
+    let name = escape(&shorten(name, room - 4.0)?);
+    Some(format!(
+        r#"<text transform="translate({x:.1} {y}) rotate({angle})" y="4" text-anchor="middle">{name}</text>"#
+    ))
 }
 
 /// As much of a name as fits, if any useful part does.
