@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Arm, BinOp, Block, Expr, ExprReturn, Ident, Item, Local, Macro, Pat};
 
-use crate::tokens::{as_name, bare, bindings, identity, mentions, name_of};
+use crate::tokens::{as_name, bare, bindings, identity, leaves, mentions, name_of};
 
 #[derive(Default)]
 pub struct Captures<'a> {
@@ -39,6 +40,13 @@ impl<'a> Captures<'a> {
         let outer = self.declared.len();
         walk(self);
         self.declared.truncate(outer);
+    }
+
+    /// For code that a `return` leaves without leaving the stage.
+    fn apart(&mut self, walk: impl FnOnce(&mut Self)) {
+        self.closures += 1;
+        self.scoped(walk);
+        self.closures -= 1;
     }
 
     fn note_change(&mut self, place: &'a Expr) {
@@ -99,20 +107,23 @@ impl<'a> Visit<'a> for Captures<'a> {
                 this.declare(&each.pat);
                 this.visit_block(&each.body);
             }),
-            Expr::Closure(closure) => self.scoped(|this| {
+            Expr::Closure(closure) => self.apart(|this| {
                 closure.inputs.iter().for_each(|input| this.declare(input));
-                this.closures += 1;
                 this.visit_expr(&closure.body);
-                this.closures -= 1;
             }),
+            Expr::Async(future) => self.apart(|this| this.visit_block(&future.block)),
             Expr::While(_) => self.scoped(|this| visit::visit_expr(this, expr)),
             _ => visit::visit_expr(self, expr),
         }
     }
 
     fn visit_macro(&mut self, call: &'a Macro) {
-        for name in mentions(&call.tokens) {
-            if !self.declared.iter().any(|own| name_of(own) == name) {
+        for leaf in leaves(call.tokens.clone()) {
+            let is_own = |name: &String| match &leaf {
+                TokenTree::Ident(ident) => self.is_declared(ident),
+                _ => self.declared.iter().any(|own| name_of(own) == *name),
+            };
+            for name in mentions(&leaf).filter(|name| !is_own(name)).collect::<Vec<_>>() {
                 self.used.entry(name).or_default();
             }
         }

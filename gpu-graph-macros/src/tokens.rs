@@ -115,7 +115,7 @@ pub fn scalar_of(ty: &Type) -> Option<Scalar> {
     Scalar::all().find(|scalar| scalar.rust_name() == name)
 }
 
-fn leaves(tokens: TokenStream) -> impl Iterator<Item = TokenTree> {
+pub fn leaves(tokens: TokenStream) -> impl Iterator<Item = TokenTree> {
     let mut open = vec![tokens.into_iter()];
     std::iter::from_fn(move || {
         loop {

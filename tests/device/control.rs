@@ -252,6 +252,7 @@ fn match_chooses_stages() -> Result {
                     host(&mut x) { x[0] = value };
                     add[1](x, 1);
                 }
+                #[cfg(test)]
                 None => (),
             }
             match choice {
@@ -268,5 +269,26 @@ fn match_chooses_stages() -> Result {
         let out = graph.run(choice)?;
         assert_eq!([out.x[0], out.arms[0]], want);
     }
+    Ok(())
+}
+
+#[test]
+fn a_match_without_stages_is_plain_rust() -> Result {
+    gpu_graph! {
+        graph Parse(text: &'static str) -> (x: [u32; 1]) {
+            unsafe kernels "kernels/tests.cl";
+            let mut amounts = [0, 0];
+            iota[1](x);
+            match text.parse::<u32>() {
+                Ok(amount) => amounts = [amount; 2],
+                Err(_) if text.is_empty() => {}
+                Err(error) => Err(error)?,
+            }
+            add[1](x, amounts[1]);
+        }
+    }
+    let graph = Parse::new(&open())?;
+    assert_eq!((graph.run("7")?.x[0] - graph.run("")?.x[0], Parse::dag().fused().len()), (7, 1));
+    fails(graph.run("seven"), gpu_graph::ErrorKind::Host, &["invalid digit"]);
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::parse::discouraged::Speculative;
 use syn::parse::{ParseStream, Parser};
-use syn::{BinOp, Error, Expr, Label, Lifetime, Pat, Result, Token, braced, token};
+use syn::{Attribute, BinOp, Error, Expr, Label, Lifetime, Pat, Result, Token, braced, token};
 
-use super::statement::block;
+use super::statement::{block, rust};
 use crate::syntax::{Branch, Statement};
 use crate::tokens::bare;
 
@@ -17,9 +18,32 @@ pub fn starts(input: ParseStream) -> bool {
 }
 
 pub fn control(input: ParseStream, errors: &mut Vec<Error>) -> Result<Statement> {
-    let branches =
-        if input.peek(Token![match]) { arms(input, errors) } else { branches(input, errors) };
-    branches.map(Statement::Control)
+    if !input.peek(Token![match]) {
+        return branches(input, errors).map(Statement::Control);
+    }
+    let (attempt, mut own_errors) = (input.fork(), Vec::new());
+    let parsed = arms(&attempt, &mut own_errors).map(Statement::Control);
+    // Without stages it is any other Rust statement, and does not cut the plan in two.
+    let plain = input.fork();
+    if !parsed.as_ref().is_ok_and(needs_the_graph)
+        && let Ok(rust) = rust(&plain)
+    {
+        input.advance_to(&plain);
+        return Ok(Statement::Rust(rust));
+    }
+    errors.append(&mut own_errors);
+    input.advance_to(&attempt);
+    parsed
+}
+
+fn needs_the_graph(statement: &Statement) -> bool {
+    match statement {
+        Statement::Rust(_) | Statement::Const(_) => false,
+        Statement::Control(branches) => {
+            branches.iter().flat_map(|branch| &branch.body).any(needs_the_graph)
+        }
+        _ => true,
+    }
 }
 
 fn branches(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
@@ -61,8 +85,9 @@ fn arms(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
     braced!(inside in input);
     arms = Vec::new();
     while !inside.is_empty() {
+        let attributes = inside.call(Attribute::parse_outer)?;
         let pattern = Pat::parse_multi_with_leading_vert(&inside)?;
-        let (mut heading, mut binds) = (pattern.to_token_stream(), vec![pattern]);
+        let (mut heading, mut binds) = (quote!(#(#attributes)* #pattern), vec![pattern]);
         if let Some(keyword) = inside.parse::<Option<Token![if]>>()? {
             let guard: Expr = inside.parse()?;
             heading.extend(quote!(#keyword #guard));
@@ -79,6 +104,9 @@ fn arms(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
 fn arm(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Statement>> {
     if starts(input) {
         return Ok(vec![control(input, errors)?]);
+    }
+    if input.peek(Token![unsafe]) && input.peek2(token::Brace) {
+        return Ok(vec![Statement::Rust(rust(input)?)]);
     }
     // The expression that it starts with may have commas of its own.
     let (ahead, mut tokens) = (input.fork(), TokenStream::new());

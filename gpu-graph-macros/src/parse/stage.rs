@@ -23,6 +23,7 @@ pub fn starts(input: ParseStream) -> bool {
         let is_built_in = path.get_ident().is_some_and(|name| is_built_in(&name.to_string()));
         (is_built_in || path.segments.last().is_some_and(|last| is_capitalised(&last.ident)))
             && ahead.peek(token::Paren)
+            && !(ahead.peek2(Token![?]) || ahead.peek2(Token![.]))
     });
     let is_raw = input.peek(keyword::raw) && input.peek2(token::Paren) && input.peek3(token::Brace);
     is_labelled || is_unsafe || is_call || is_raw || starts_kernel(input)

@@ -177,7 +177,7 @@ fn read_back_target(input: ParseStream) -> Option<Target> {
     })
 }
 
-fn rust(input: ParseStream) -> Result<Rust> {
+pub fn rust(input: ParseStream) -> Result<Rust> {
     let (ahead, rest) = (input.fork(), input.fork());
     let statement = match ahead.parse::<Expr>() {
         Ok(last) if ahead.is_empty() => {
