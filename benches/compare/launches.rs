@@ -112,7 +112,7 @@ pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
         };
         let [ours, by_hand] = report.race(
             &format!("3 stages, 10,000 launches with a new scalar, {how}"),
-            5,
+            15,
             [("graph", &mut || timed(&mut ours)), ("by hand", &mut || hand.queue.time(by_hand))],
         )?;
         assert_agree(&a.to_vec()?, &hand.download(&sum, GROUP));

@@ -74,7 +74,7 @@ pub fn heat(Bench { ctx, hand, report }: &mut Bench) -> Result {
     };
     let [ours, by_hand] = report.race(
         "heat diffusion, 10,000 steps on 64 x 64 cells",
-        11,
+        41,
         [
             ("graph", &mut || timed(|| graph.run(SIDE, SIDE, STEPS, &mut field))),
             ("by hand, no events", &mut || hand.queue.time(by_hand)),

@@ -1,6 +1,6 @@
 //! The pools.
 
-use gpu_graph::{Buffer, DeviceKind, ErrorKind, gpu_graph};
+use gpu_graph::{Buffer, Context, DeviceKind, ErrorKind, gpu_graph};
 
 use crate::support::{Result, fails, is_long, open, slow};
 
@@ -128,20 +128,50 @@ fn memory_that_runs_out_comes_back() -> Result {
     Ok(())
 }
 
-/// The largest buffer is what the device allows, up to just over 4 GiB in the long mode.
+/// As much as the device allows of `usual` bytes, or of just over 4 GiB in the long mode.
+fn large(ctx: &Context, usual: u64) -> usize {
+    let len = ctx.info().max_allocation.min(4099 + if is_long() { 1 << 32 } else { usual });
+    println!("{len} bytes");
+    len as usize
+}
+
 #[test]
-fn the_far_end_of_a_large_buffer_is_reached() -> Result {
+fn fills_and_kernels_reach_the_far_end_of_a_large_buffer() -> Result {
     gpu_graph! {
-        graph Far(x: &mut Buffer<u8>) -> (end: [u8; 3]) {
+        graph Far(n: usize) -> (ends: [u8; 8]) {
             unsafe kernels inline "kernel void mark(global uchar *x, ulong at) { x[at] += 5; }";
-            fill(x[x.len() - 2..], 1);
-            mark[1](x, x.len() - 1);
-            copy(x[x.len() - 3..], end);
+            let x: [u8; n];
+            fill(x[n - 5000..n - 3], 3);
+            fill(x[n - 2..], 1);
+            mark[1](x, n - 1);
+            copy(x[n - 5001..n - 4999], ends[..2]);
+            copy(x[4097..4099], ends[2..4]);
+            copy(x[n - 4..], ends[4..]);
         }
     }
     let ctx = open();
-    let len = ctx.info().max_allocation.min(if is_long() { (1 << 32) + 4099 } else { 1 << 20 });
-    println!("{len} bytes");
-    assert_eq!(Far::new(&ctx)?.run(&mut ctx.zeros(len as usize)?)?.end, [0, 1, 6]);
+    assert_eq!(Far::new(&ctx)?.run(large(&ctx, 1 << 30))?.ends, [0, 3, 0, 0, 3, 0, 1, 6]);
+    Ok(())
+}
+
+#[test]
+fn a_large_buffer_is_filled_copied_and_transferred_whole() -> Result {
+    gpu_graph! {
+        graph Whole(n: usize) -> (sevens: usize, last: u32) {
+            let x: [u32; n];
+            let y: [u32; n];
+            fill(x, 7);
+            copy(x, y);
+            let sevens = host(&mut y) {
+                y[n - 1] += 1;
+                y.iter().filter(|&&value| value == 7).count()
+            };
+            let last = host(&y[n - 1..]) { y[0] };
+        }
+    }
+    let ctx = open();
+    let n = large(&ctx, 1 << 16) / 4;
+    let out = Whole::new(&ctx)?.run(n)?;
+    assert_eq!((out.sevens, out.last), (n - 1, 8));
     Ok(())
 }

@@ -83,6 +83,8 @@ macro_rules! enqueue {
     }};
 }
 
+/// NVIDIA's `clEnqueueFillBuffer` can hang from 2 GiB on, and misses offsets beyond 4 GiB.
+const FILL_REACH: usize = 1 << 30;
 const ORIGIN: *const usize = [0usize; 3].as_ptr();
 
 impl Queue {
@@ -209,14 +211,24 @@ impl Queue {
             let (colour, all) = (colour.as_ptr().cast(), image.extent.as_ptr());
             return enqueue!(self.clEnqueueFillImage(raw, colour, ORIGIN, all), order);
         }
-        if let Some(pattern) = repeating_pattern(element) {
-            let (start, size) = (pattern.as_ptr().cast(), pattern.len());
-            return enqueue!(self.clEnqueueFillBuffer(raw, start, size, to.offset, bytes), order);
-        }
-        // OpenCL cannot repeat this element, so write one and double what is there.
+        // What the driver cannot fill is copied from the start of the range, which it can.
+        let reach = FILL_REACH.saturating_sub(to.offset) / element.len() * element.len();
         let (first, last) = order.split();
-        self.write(element.as_ptr(), to, element.len(), first)?;
-        let mut filled = element.len();
+        let mut filled = match repeating_pattern(element).filter(|_| reach > 0) {
+            None => {
+                self.write(element.as_ptr(), to, element.len(), first).map(|()| element.len())?
+            }
+            Some(pattern) => {
+                let (start, size) = (pattern.as_ptr().cast(), pattern.len());
+                let fill = |bytes, order: Order| {
+                    enqueue!(self.clEnqueueFillBuffer(raw, start, size, to.offset, bytes), order)
+                };
+                if bytes <= reach {
+                    return fill(bytes, order);
+                }
+                fill(reach, first).map(|()| reach)?
+            }
+        };
         while filled < bytes {
             let count = filled.min(bytes - filled);
             self.copy(to, Place { offset: to.offset + filled, ..to }, count, Order::NONE)?;
