@@ -46,14 +46,17 @@ fn a_profile_has_every_node_on_one_axis() -> Result {
     }
     let sample = |name| &profile.stage(name).unwrap().samples[0];
     assert!(sample("遅い").end <= sample("look").start && sample("look").lane.is_none());
-    assert_eq!(profile.critical_path().unwrap()[..3], ["upload x", "遅い", "join"]);
+    // On a device that other tests share, either may have taken longer.
+    let mut branches = ["quick", "遅い"];
+    branches.sort_by_key(|&name| profile.stage(name).unwrap().duration.unwrap());
+    assert_eq!(profile.critical_path().unwrap()[..3], ["upload x", branches[1], "join"]);
     assert!(profile.idle().unwrap() < profile.elapsed() && profile.overlap().is_some());
     for word in ["share", "lane", "GB/s", "critical path", "overlap gained", "device idle"] {
         assert!(table.contains(word), "{table}");
     }
     let dot = Fork::dag().to_dot_with(profile);
-    assert!(dot.lines().any(|line| line.contains("遅い\\n") && line.contains("red")), "{dot}");
-    assert!(dot.lines().any(|line| line.contains("quick\\n") && !line.contains("red")), "{dot}");
+    let node = |name| dot.lines().find(|line| line.contains(&format!("{name}\\n"))).unwrap();
+    assert_eq!(branches.map(|name| node(name).contains("red")), [false, true], "{dot}");
     let trace = profile.to_chrome_trace();
     assert_eq!(
         (events(&trace, "X").len(), events(&trace, "s").len(), events(&trace, "f").len()),
