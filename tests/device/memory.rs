@@ -130,7 +130,8 @@ fn memory_that_runs_out_comes_back() -> Result {
 
 /// As much as the device allows of `usual` bytes, or of just over 4 GiB in the long mode.
 fn large(ctx: &Context, usual: u64) -> usize {
-    let len = ctx.info().max_allocation.min(4099 + if is_long() { 1 << 32 } else { usual });
+    let most = ctx.info().max_allocation.min(ctx.info().total_memory / 2);
+    let len = most.min(4099 + if is_long() { 1 << 32 } else { usual });
     println!("{len} bytes");
     len as usize
 }
