@@ -67,7 +67,7 @@ pub use event::{Event, Trigger};
 /// | `fill(x, 0);` `copy(from, to);` `swap(a, b);` | Built-in stages |
 /// | `let v = host(&x, &mut y) { .. };` | Rust code, with slices; the value is optional |
 /// | `Other(n, &x, &mut y);` | Another graph |
-/// | `let`, `for`, `while`, `loop`, `if` | As in Rust |
+/// | `let`, `for`, `while`, `loop`, `if`, `match` | As in Rust |
 ///
 /// `docs/language.md` in the repository is the full reference.
 pub use gpu_graph_macros::gpu_graph;
