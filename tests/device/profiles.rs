@@ -33,7 +33,15 @@ fn events(trace: &str, phase: &str) -> Vec<Value> {
 fn a_profile_has_every_node_on_one_axis() -> Result {
     let ctx = open();
     let graph = Fork::new(&ctx)?.profiled();
-    let out = graph.run(&[1], 0).and(graph.run(&[1], slow(&ctx)))?;
+    graph.run(&[1], 0)?;
+    // Another test's turn on a shared GPU may fall inside `quick`, so `遅い` gets longer tries.
+    let mut out = graph.run(&[1], slow(&ctx))?;
+    for doublings in 1..=6 {
+        let time = |name| out.profile().stage(name).unwrap().duration;
+        if time("遅い") <= time("quick") {
+            out = graph.run(&[1], slow(&ctx).saturating_mul(1 << doublings))?;
+        }
+    }
     let (profile, table) = (out.profile(), out.profile().to_string());
     let names: Vec<_> = profile.stages().iter().map(|stage| stage.name.as_str()).collect();
     assert_eq!(
@@ -46,17 +54,14 @@ fn a_profile_has_every_node_on_one_axis() -> Result {
     }
     let sample = |name| &profile.stage(name).unwrap().samples[0];
     assert!(sample("遅い").end <= sample("look").start && sample("look").lane.is_none());
-    // On a device that other tests share, either may have taken longer.
-    let mut branches = ["quick", "遅い"];
-    branches.sort_by_key(|&name| profile.stage(name).unwrap().duration.unwrap());
-    assert_eq!(profile.critical_path().unwrap()[..3], ["upload x", branches[1], "join"]);
+    assert_eq!(profile.critical_path().unwrap()[..3], ["upload x", "遅い", "join"]);
     assert!(profile.idle().unwrap() < profile.elapsed() && profile.overlap().is_some());
     for word in ["share", "lane", "GB/s", "critical path", "overlap gained", "device idle"] {
         assert!(table.contains(word), "{table}");
     }
     let dot = Fork::dag().to_dot_with(profile);
-    let node = |name| dot.lines().find(|line| line.contains(&format!("{name}\\n"))).unwrap();
-    assert_eq!(branches.map(|name| node(name).contains("red")), [false, true], "{dot}");
+    assert!(dot.lines().any(|line| line.contains("遅い\\n") && line.contains("red")), "{dot}");
+    assert!(dot.lines().any(|line| line.contains("quick\\n") && !line.contains("red")), "{dot}");
     let trace = profile.to_chrome_trace();
     assert_eq!(
         (events(&trace, "X").len(), events(&trace, "s").len(), events(&trace, "f").len()),
