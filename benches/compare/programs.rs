@@ -72,9 +72,11 @@ pub fn heat(Bench { ctx, hand, report }: &mut Bench) -> Result {
             queue.launch(kernels[step as usize % 2].set(4, &step), &[SIDE as usize; 2], &[16; 2])
         });
     };
+    // Single rounds vary by a tenth, which is twice the margin.
+    let rounds = if ctx.info().kind == DeviceKind::Gpu { 201 } else { 41 };
     let [ours, by_hand] = report.race(
         "heat diffusion, 10,000 steps on 64 x 64 cells",
-        41,
+        rounds,
         [
             ("graph", &mut || timed(|| graph.run(SIDE, SIDE, STEPS, &mut field))),
             ("by hand, no events", &mut || hand.queue.time(by_hand)),

@@ -104,6 +104,8 @@ pub struct Segment {
     pub nodes: Vec<usize>,
     /// Its nodes are places in `nodes`.
     pub plan: Option<Plan>,
+    pub instructions: Range<usize>,
+    pub is_in_loop: bool,
     pub seals: Vec<usize>,
     pub closes: Vec<usize>,
     pub private: Vec<usize>,

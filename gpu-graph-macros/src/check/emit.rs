@@ -24,8 +24,13 @@ impl<'a> Checker<'a> {
     /// The open segment, which it opens if there is none.
     pub(super) fn segment(&mut self) -> usize {
         if !std::mem::replace(&mut self.cursor.in_segment, true) {
-            let segment = self.model.segments.len();
-            self.model.segments.push(Segment::default());
+            let (segment, next) = (self.model.segments.len(), self.model.instructions.len());
+            let is_in_loop = self.scopes.iter().any(|scope| scope.is_loop);
+            self.model.segments.push(Segment {
+                instructions: next..next,
+                is_in_loop,
+                ..Segment::default()
+            });
             self.scope().items.push(Item::Begin(segment));
         }
         self.model.segments.len() - 1
@@ -50,7 +55,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn instruct(&mut self, instruction: Instruction) {
-        self.segment();
+        let segment = self.segment();
+        self.model.segments[segment].instructions.end += 1;
         self.model.instructions.push(instruction);
     }
 

@@ -166,12 +166,14 @@ fn work(work: &Work) -> TokenStream {
     }
 }
 
-fn segment(Segment { nodes, plan, seals, closes, private }: &Segment) -> TokenStream {
+fn segment(segment: &Segment) -> TokenStream {
+    let Segment { nodes, plan, instructions, is_in_loop, seals, closes, private } = segment;
+    let (start, end) = (instructions.start, instructions.end);
     let steps = plan.iter().flat_map(|plan| &plan.steps).map(|step| {
         let (node, lane, predecessors) = (nodes[step.node], step.lane, step.predecessors());
         quote!((#node, #lane, &[#(#predecessors),*]))
     });
-    quote!(__g::Segment { steps: &[#(#steps),*], seals: &[#(#seals),*], closes: &[#(#closes),*], private: &[#(#private),*] })
+    quote!(__g::Segment { steps: &[#(#steps),*], instructions: #start..#end, is_in_loop: #is_in_loop, seals: &[#(#seals),*], closes: &[#(#closes),*], private: &[#(#private),*] })
 }
 
 fn instruction(instruction: &Instruction) -> TokenStream {

@@ -125,8 +125,11 @@ impl Kernel {
     /// The parameter takes plain data, or it takes a sampler and `bytes` hold a live one.
     #[inline]
     pub unsafe fn set_value(&mut self, index: usize, bytes: &[u8]) -> Result<(), Failure> {
-        let identity = (bytes.len() <= size_of::<u64>())
-            .then(|| bytes.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte)));
+        let identity = match <[u8; 4]>::try_from(bytes) {
+            Ok(word) => Some(u32::from_ne_bytes(word).into()),
+            Err(_) if bytes.len() > size_of::<u64>() => None,
+            Err(_) => Some(bytes.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte))),
+        };
         self.set(index, identity, bytes.len(), bytes.as_ptr().cast())
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::points::Points;
-use super::{HostWork, Signal, Stage, ValueAt};
+use super::{HostWork, Repeat, Signal, Stage, ValueAt};
 use crate::driver::WorkSize;
 use crate::memory::{Handle, HostBlock, Shape};
 
@@ -25,6 +25,8 @@ pub struct Batch {
     pub sealed: Vec<usize>,
     /// Slots that no later batch uses.
     pub closed: Vec<usize>,
+    /// The launches that its [`Repeat`]s stand for.
+    pub repeated_kernels: usize,
     pub tracking: Tracking,
 }
 
@@ -90,6 +92,7 @@ pub enum Action {
         to: Range<usize>,
     },
     Swap,
+    Repeat(Box<Repeat>),
     /// Accepts the contents of a poisoned buffer.
     Absolve,
     Gate(Arc<Signal>),
@@ -119,6 +122,12 @@ impl Op {
 }
 
 impl Batch {
+    /// How much work it is, as if no pass were a repeat.
+    #[inline]
+    pub fn steps(&self) -> usize {
+        self.ops.len() + self.repeated_kernels
+    }
+
     #[inline]
     pub fn slots_of(&self, op: &Op, stage: &Stage) -> &[usize] {
         &self.slots[op.first_slot..][..stage.uses.len()]
@@ -131,6 +140,13 @@ impl Batch {
             Action::Kernel { first_value, .. } => &self.values[first_value..][at.bytes.clone()],
             _ => &[],
         }
+    }
+
+    /// The last op, if it is one.
+    #[inline]
+    pub fn last_repeat(&mut self) -> Option<&mut Repeat> {
+        let Action::Repeat(repeat) = &mut self.ops.last_mut()?.action else { return None };
+        Some(repeat)
     }
 
     pub(super) fn is_settled(&self) -> bool {

@@ -32,8 +32,10 @@ pub struct Mailbox {
     pub until: Option<Until>,
     /// Slots that the program may use again.
     pub freed: Vec<usize>,
-    /// How many ops a loop should record before it yields.
+    /// How many steps a loop should record before it yields.
     pub quota: usize,
+    /// Whether passes may go as a [`Repeat`](super::Repeat), which a profile could not tell apart.
+    pub may_repeat: bool,
     /// A stage has failed, so loops end.
     pub has_failed: bool,
 }

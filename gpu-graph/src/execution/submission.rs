@@ -91,6 +91,7 @@ impl<'a> Submission<'a> {
                 self.swap(index);
                 Ok(Outcome::Submitted(after))
             }
+            Action::Repeat(repeat) => self.repeat(index, &repeat.clone(), after),
             Action::Gate(signal) => self.pass_gate(index, &signal.clone(), after),
             Action::Host(_) => self.start_host(index, after),
             _ => self.enqueue_op(index, after),
@@ -99,7 +100,8 @@ impl<'a> Submission<'a> {
 
     #[inline]
     pub fn swap(&mut self, index: usize) {
-        let [a, b] = [0, 1].map(|n| self.job.slots[self.slot(index, n)].claim.buffer);
+        let buffer = |use_index| self.job.slots[self.slot(index, use_index)].claim.buffer;
+        let (a, b) = (buffer(0), buffer(1));
         self.shared.buffers.swap_storage(a, b);
     }
 

@@ -8,8 +8,9 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::pattern::Pattern;
 use super::signature::{self, Program};
-use super::{Definition, KernelRow, Node, Operand, Work};
+use super::{Definition, KernelRow, Node, Operand, Segment, Work};
 use crate::execution::{Stage, Stages};
 use crate::fusion::Fuser;
 use crate::kernel::{Kernel, ProgramText};
@@ -79,6 +80,8 @@ pub struct Part {
     /// The labels of the calls that lead to it; empty for the graph that is launched.
     pub(super) path: String,
     pub(super) segments: Vec<Range<usize>>,
+    /// By segment.
+    pub(super) patterns: Vec<Option<Pattern>>,
     pub(super) stage_of_node: Vec<usize>,
     /// By node, an earlier one that launches the same kernel in the same way.
     pub(super) twins: Vec<Option<usize>>,
@@ -155,7 +158,8 @@ impl<'a> Builder<'a> {
             }
             stages.push(stage);
         }
-        let (mut segments, mut stage_of_node) = (Vec::new(), vec![0; stages.len()]);
+        let (mut segments, mut patterns) = (Vec::new(), Vec::new());
+        let mut stage_of_node = vec![0; stages.len()];
         for segment in definition.segments {
             let (plan, first) = (segment.plan(), self.stages.len());
             plan.steps
@@ -166,17 +170,27 @@ impl<'a> Builder<'a> {
             segments.push(first..self.stages.len());
             let (steps, grouping) = definition.fusion(segment);
             self.fuser.add(self.context, first, &steps, &grouping.groups);
+            // Fusing saves more than repeating, and decides anew at each pass.
+            let may_repeat = segment.is_in_loop && grouping.groups.is_empty();
+            patterns.push(if may_repeat { self.pattern(definition, segment)? } else { None });
         }
         let (path, constants) = (self.path.clone(), Box::new(constants));
         Ok(Part {
             definition,
             path,
             segments,
+            patterns,
             stage_of_node,
             twins: twins(definition),
             callees,
             constants,
         })
+    }
+
+    fn pattern(&mut self, definition: &Definition, segment: &Segment) -> Result<Option<Pattern>> {
+        let duplicate =
+            |kernel: &Kernel| self.programs[&kernel.program].duplicate(self.context, kernel);
+        Pattern::find(definition, segment, &mut self.stages, duplicate)
     }
 
     fn stage(&mut self, definition: &Definition, node: &Node) -> Stage {

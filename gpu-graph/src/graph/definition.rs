@@ -1,5 +1,7 @@
 //! A graph as the macro compiled it. Items refer to one another by their places in these tables.
 
+use std::ops::Range;
+
 use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::opencl_c::{Data, Element, Form};
 use gpu_graph_core::plan::Plan;
@@ -119,6 +121,8 @@ pub type Bounds = [Option<Expression>; 2];
 pub struct Segment {
     /// Each step's node, lane and direct predecessors.
     pub steps: &'static [(usize, usize, &'static [usize])],
+    pub instructions: Range<usize>,
+    pub is_in_loop: bool,
     /// Buffers that nothing later writes.
     pub seals: &'static [usize],
     /// Buffers that nothing later uses.

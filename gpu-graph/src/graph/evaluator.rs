@@ -1,43 +1,38 @@
 //! Asks a body for the value of an expression, once, when a stage first needs it.
 
-use std::ops::Range;
-
 use super::{Definition, Expression, Fault, Value};
 use crate::{Error, Result};
 
-/// It writes the value in place, because moving one that was just written stalls the processor.
-pub type Evaluate<'a> = &'a mut dyn FnMut(Expression, &mut Option<Value>) -> Result<(), Fault>;
+/// It writes the value in place, because moving one that was just written stalls the processor,
+/// and returns whether that changed it.
+pub type Evaluate<'a> = &'a mut dyn FnMut(Expression, &mut Option<Value>) -> Result<bool, Fault>;
 
 pub struct Evaluator<'a> {
     evaluate: Evaluate<'a>,
     definition: &'static Definition,
-    first: Expression,
-    values: &'a mut Vec<Option<Value>>,
+    /// By expression, those that it has been asked for.
+    values: &'a mut [Option<Value>],
 }
 
 impl<'a> Evaluator<'a> {
-    /// `values` is only room to work in.
     #[inline]
     pub fn new(
         definition: &'static Definition,
-        expressions: Range<Expression>,
         evaluate: Evaluate<'a>,
-        values: &'a mut Vec<Option<Value>>,
+        values: &'a mut [Option<Value>],
     ) -> Self {
-        values.clear();
-        values.resize_with(expressions.len(), || None);
-        Self { evaluate, definition, first: expressions.start, values }
+        Self { evaluate, definition, values }
     }
 
     /// For an expression that only one stage has.
     pub fn take(&mut self, expression: Expression) -> Result<Value> {
         self.value(expression)?;
-        Ok(self.values[expression - self.first].take().expect("it was just evaluated"))
+        Ok(self.values[expression].take().expect("it was just evaluated"))
     }
 
     #[inline]
     pub fn value(&mut self, expression: Expression) -> Result<&Value> {
-        let place = &mut self.values[expression - self.first];
+        let place = &mut self.values[expression];
         if place.is_none() {
             let text = || self.definition.expressions[expression];
             (self.evaluate)(expression, place).map_err(|fault| no_value(text(), fault))?;

@@ -6,11 +6,12 @@ use smallvec::SmallVec;
 
 use super::evaluator::{Evaluate, Evaluator};
 use super::recorder::Binding;
+use super::repeats::{Departure, Model};
 use super::{
     BufferRole, BufferRow, Expression, Fault, Instruction, Part, ReadBack, Reads, Recorder, Value,
     Work, Writes,
 };
-use crate::execution::{Action, Declaration, Op, OpId, Stages, Until};
+use crate::execution::{Action, Declaration, Op, OpId, Stage, Stages, Until};
 use crate::memory::Shape;
 use crate::{Error, ErrorKind, Result};
 
@@ -51,11 +52,15 @@ pub struct Frame<'a> {
     pub(super) site: Site<'a>,
     /// By buffer, and then the fence.
     pub(super) buffers: SmallVec<[Bound; 8]>,
-    /// Room for an evaluator, kept from pass to pass.
-    values: Vec<Option<Value>>,
-    segment: usize,
-    /// The first op of the current pass.
-    pass: usize,
+    /// By expression, its last value.
+    pub(super) values: Vec<Option<Value>>,
+    pub(super) segment: usize,
+    /// Where the last pass that was recorded in full starts among the ops, and among the values.
+    pub(super) pass: usize,
+    pub(super) first_value: usize,
+    model: Option<Model<'a>>,
+    /// What the open pass has been like so far, if it is a repeat.
+    pub(super) repeated: Option<Model<'a>>,
 }
 
 impl<'a> Frame<'a> {
@@ -75,7 +80,9 @@ impl<'a> Frame<'a> {
         let buffers = own
             .chain([Bound { binding: site.fence.map(Binding::Slot), ..Bound::default() }])
             .collect();
-        Self { recorder, site, buffers, values: Vec::new(), segment: 0, pass: 0 }
+        let values = site.part.definition.expressions.iter().map(|_| None).collect();
+        let (segment, pass, first_value, model, repeated) = Default::default();
+        Self { recorder, site, buffers, values, segment, pass, first_value, model, repeated }
     }
 
     pub fn bind<T: ?Sized>(&mut self, buffer: usize, given: Reads<T>) {
@@ -108,8 +115,17 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn begin(&mut self, segment: usize) {
         self.assert_between_passes();
+        match self.model {
+            Some(model) if self.segment == segment => self.begin_repeat(model),
+            _ => self.begin_in_full(segment),
+        }
+    }
+
+    #[inline]
+    fn begin_in_full(&mut self, segment: usize) {
         let (batch, count) = (&mut self.recorder.batch, self.site.part.segments[segment].len());
-        (self.segment, self.pass) = (segment, batch.ops.len());
+        (self.segment, self.pass, self.first_value) =
+            (segment, batch.ops.len(), batch.values.len());
         batch.ops.resize_with(self.pass + count, Op::default);
         batch.slots.reserve(2 * count);
         batch.values.reserve(8 * count);
@@ -122,8 +138,32 @@ impl<'a> Frame<'a> {
         expressions: Range<Expression>,
         evaluate: Evaluate,
     ) -> Result<(), Fault> {
+        let Some(model) = self.repeated else {
+            return self.run_in_full(instructions, expressions, evaluate);
+        };
+        let Err(departure) = self.continue_repeat(model, expressions.clone(), evaluate) else {
+            return Ok(());
+        };
+        self.abandon_repeat();
+        self.begin_in_full(self.segment);
+        let start = self.site.part.definition.segments[self.segment].instructions.start;
+        let Departure { expression, mut fault } = departure;
+        let unknown = expression + usize::from(fault.is_none())..expressions.end;
+        self.run_in_full(start..instructions.end, unknown, &mut |expression, value| {
+            fault.take().map_or_else(|| evaluate(expression, value), Err)
+        })
+    }
+
+    /// Only the `unknown` expressions are evaluated anew.
+    fn run_in_full(
+        &mut self,
+        instructions: Range<usize>,
+        unknown: Range<Expression>,
+        evaluate: Evaluate,
+    ) -> Result<(), Fault> {
         let (part, mut values) = (self.site.part, std::mem::take(&mut self.values));
-        let evaluator = &mut Evaluator::new(part.definition, expressions, evaluate, &mut values);
+        values[unknown].fill_with(|| None);
+        let evaluator = &mut Evaluator::new(part.definition, evaluate, &mut values);
         for instruction in &part.definition.instructions[instructions] {
             let done = match *instruction {
                 Instruction::Require(condition) => self.require(condition, evaluator),
@@ -140,6 +180,10 @@ impl<'a> Frame<'a> {
 
     #[inline]
     pub fn end(&mut self) {
+        if let Some(model) = self.repeated.take() {
+            return self.end_repeat(model);
+        }
+        self.model = self.as_model();
         let segment = &self.site.part.definition.segments[self.segment];
         for &buffer in segment.seals {
             if let Bound { binding: Some(Binding::Slot(slot)), is_own: true, .. } =
@@ -162,7 +206,8 @@ impl<'a> Frame<'a> {
     /// The panic becomes the run's error.
     #[inline]
     fn assert_between_passes(&self) {
-        let is_between = self.recorder.batch.ops.len() == self.recorder.committed;
+        let is_between =
+            self.repeated.is_none() && self.recorder.batch.ops.len() == self.recorder.committed;
         assert!(is_between, "a macro hid a `break` or `continue` from `gpu_graph!`; write it out");
     }
 
@@ -171,7 +216,8 @@ impl<'a> Frame<'a> {
     pub async fn pass(&mut self) -> Result<(), Fault> {
         self.assert_between_passes();
         let recorder = &mut *self.recorder;
-        if recorder.batch.ops.len().max(recorder.passes) >= recorder.quota {
+        if recorder.batch.steps().max(recorder.passes) >= recorder.quota {
+            self.model = None;
             recorder.suspend(Until::Room).await;
         }
         recorder.passes += 1;
@@ -196,6 +242,7 @@ impl<'a> Frame<'a> {
             Work::Subgraph { fence, .. } => fence.map(|token| self.slot(token)),
             _ => None,
         };
+        self.model = None;
         let (part, fence) = (&self.site.part.callees[&node], own_fence.or(self.site.fence));
         (self.recorder, Site { part, fence, ..self.site })
     }
@@ -223,18 +270,25 @@ impl<'a> Frame<'a> {
         }
         let action = self.action(&part.definition.nodes[node], stage, evaluator);
         let action = action.map_err(|error| error.in_stage(&stage.label))?;
-        let first_slot = self.recorder.batch.slots.len();
-        for usage in &stage.uses {
-            let slot = self.slot(usage.buffer);
-            self.recorder.batch.slots.push(slot);
-        }
+        let first_slot = self.push_slots(stage);
         let op = &mut self.recorder.batch.ops[index];
         (op.stage, op.pass, op.first_slot, op.action) = (number, self.pass, first_slot, action);
         Ok(())
     }
 
+    /// Returns where they start.
+    #[inline]
+    pub(super) fn push_slots(&mut self, stage: &Stage) -> usize {
+        let first_slot = self.recorder.batch.slots.len();
+        for usage in &stage.uses {
+            let slot = self.slot(usage.buffer);
+            self.recorder.batch.slots.push(slot);
+        }
+        first_slot
+    }
+
     fn require(&self, condition: Expression, evaluator: &mut Evaluator) -> Result<()> {
-        match evaluator.take(condition)? {
+        match evaluator.value(condition)? {
             Value::Truth(true) => Ok(()),
             _ => Err(Error::invalid(format!("`require {}` is false", evaluator.text(condition)))),
         }

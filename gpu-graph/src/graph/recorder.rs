@@ -95,6 +95,8 @@ pub struct Recorder {
     /// Passes of loops since the last batch, which count even if they record nothing.
     pub(super) passes: usize,
     pub(super) quota: usize,
+    /// Not in the first batch, which may be captured.
+    pub(super) may_repeat: bool,
     pub(super) has_failed: bool,
     free_slots: Vec<usize>,
 }
@@ -112,6 +114,7 @@ impl Recorder {
             mailbox: Arc::new(Mutex::new(Mailbox { quota, ..Mailbox::default() })),
             passes: 0,
             quota,
+            may_repeat: false,
             has_failed: false,
             free_slots: Vec::new(),
         }
@@ -203,6 +206,7 @@ impl Recorder {
         let mut mailbox = lock(&self.mailbox);
         self.free_slots.append(&mut mailbox.freed);
         (self.quota, self.has_failed, self.passes) = (mailbox.quota, mailbox.has_failed, 0);
+        self.may_repeat = mailbox.may_repeat;
     }
 
     fn hand_over(&mut self, until: Option<Until>) {

@@ -29,10 +29,7 @@ impl Program {
     }
 
     pub fn kernel(&mut self, context: &Context, row: &KernelRow) -> Result<Kernel> {
-        let (name, file) = (row.name, self.text.name);
-        let handle = self.built.kernel(context.driver(), name)?;
-        let handle = handle
-            .ok_or_else(|| mismatch(format!("on this device, {file} has no kernel `{name}`")))?;
+        let (name, handle) = (row.name, self.handle(context, row.name)?);
         let declared = handle.parameters()?;
         if declared.len() != row.parameters.len() {
             let all: Vec<_> =
@@ -51,6 +48,22 @@ impl Program {
             body: row.body,
             ..Kernel::new(context, name, handle, self.text.clone())
         })
+    }
+
+    /// Another object for one of its kernels, which keeps arguments of its own.
+    pub fn duplicate(&self, context: &Context, kernel: &Kernel) -> Result<Kernel> {
+        Ok(Kernel::new(
+            context,
+            &kernel.name,
+            self.handle(context, &kernel.name)?,
+            self.text.clone(),
+        ))
+    }
+
+    fn handle(&self, context: &Context, name: &str) -> Result<driver::Kernel> {
+        let missing =
+            || mismatch(format!("on this device, {} has no kernel `{name}`", self.text.name));
+        self.built.kernel(context.driver(), name)?.ok_or_else(missing)
     }
 
     fn settle(

@@ -1,8 +1,8 @@
 //! What the user's expressions evaluate to.
 
 use std::any::TypeId;
-use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::{fmt, mem};
 
 use bytemuck::Pod;
 use gpu_graph_core::opencl_c::Scalar;
@@ -29,9 +29,34 @@ pub enum Value {
 }
 
 impl Value {
+    /// Returns whether the place held anything else.
     #[inline(always)]
-    pub fn put(value: Result<Self, Fault>, place: &mut Option<Self>) -> Result<(), Fault> {
-        value.map(|value| _ = place.get_or_insert(value))
+    pub fn put(value: Result<Self, Fault>, place: &mut Option<Self>) -> Result<bool, Fault> {
+        Ok(match value? {
+            Self::Integer(integer) => Self::put_integer(integer, place),
+            other => other.put_any(place),
+        })
+    }
+
+    /// The commonest kind stays in registers.
+    #[inline]
+    fn put_integer(integer: i128, place: &mut Option<Self>) -> bool {
+        match place {
+            Some(Self::Integer(old)) => mem::replace(old, integer) != integer,
+            _ => {
+                *place = Some(Self::Integer(integer));
+                true
+            }
+        }
+    }
+
+    #[inline]
+    fn put_any(self, place: &mut Option<Self>) -> bool {
+        let is_new = place.as_ref() != Some(&self);
+        if is_new {
+            *place = Some(self);
+        }
+        is_new
     }
 
     #[inline]
@@ -54,6 +79,21 @@ impl Value {
         code: impl FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static,
     ) -> Self {
         Self::Code(Box::new(code))
+    }
+}
+
+/// Equal values are the same to a kernel, to the bit.
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => a == b,
+            (Self::Literal(a), Self::Literal(b)) => a.to_bits() == b.to_bits(),
+            (Self::Data(a, a_type), Self::Data(b, b_type)) => a == b && a_type == b_type,
+            (Self::Sampler(a), Self::Sampler(b)) => a == b,
+            (Self::Truth(a), Self::Truth(b)) => a == b,
+            _ => false,
+        }
     }
 }
 

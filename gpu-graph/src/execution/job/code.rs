@@ -33,6 +33,7 @@ impl Job {
     pub(super) fn accept(&mut self, mut batch: Batch, progress: Progress, shared: &mut Resources) {
         batch.tracking.first_id = self.next_op;
         self.next_op += batch.ops.len() as OpId;
+        self.steps += batch.steps() as u64;
         self.slots.register(&batch, &self.stages, self.id, shared);
         if let Some(profiler) = &mut self.profiler {
             profiler.register(&batch);
@@ -89,6 +90,7 @@ impl Job {
             self.read_back_has_run = false;
             let mut mailbox = lock(program.mailbox());
             mailbox.freed.append(&mut self.slots.take_freed());
+            mailbox.may_repeat = self.profiler.is_none();
             mailbox.has_failed = self.error.is_some();
             if let Until::Room = until
                 && let Some(last) = self.last_resumed.replace(Instant::now())

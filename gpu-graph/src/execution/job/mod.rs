@@ -81,6 +81,7 @@ pub struct Job {
     code: Code,
     read_back_has_run: bool,
     next_op: OpId,
+    steps: u64,
     last_resumed: Option<Instant>,
     batch_time: Duration,
     stream: Option<(Claim, StreamTurn)>,
@@ -115,6 +116,7 @@ impl Job {
             code: Code::Running,
             read_back_has_run: false,
             next_op: 0,
+            steps: 0,
             last_resumed: None,
             batch_time: Duration::ZERO,
             has_begun: stream.is_none(),
@@ -230,7 +232,7 @@ impl Job {
         if let (Some(pace), Some(started), None) =
             (&self.stages.pace, self.pacing.started, &self.error)
         {
-            lock(pace).learn(&self.pacing, started.elapsed(), self.next_op);
+            lock(pace).learn(&self.pacing, started.elapsed(), self.steps);
         }
         let profile = self.profiler.take().map(|profiler| profiler.finish());
         let output = match (&mut self.code, &self.error) {

@@ -1,0 +1,116 @@
+//! Records a pass that is like the one before it as no more than a row of values.
+//!
+//! Every expression is still evaluated, once and in order. What is saved is checking those that
+//! have not changed, and the ops. A pass that turns out to differ in more than its kernels' values
+//! is recorded in full, from the values so far, and becomes the model for those that follow.
+
+use std::ops::Range;
+
+use super::arguments::encode;
+use super::evaluator::Evaluate;
+use super::pattern::Pattern;
+use super::{Expression, Fault, Frame};
+use crate::execution::{Action, Op, Repeat};
+
+/// The frame's last full pass, while nothing but its repeats has been recorded after it.
+#[derive(Clone, Copy, Debug)]
+pub struct Model<'a> {
+    pattern: &'a Pattern,
+    row_bytes: usize,
+}
+
+/// The expression at which a pass departed from its model.
+pub struct Departure {
+    pub expression: Expression,
+    /// Why it has no value, if it has none.
+    pub fault: Option<Fault>,
+}
+
+impl<'a> Frame<'a> {
+    /// Comes after a full pass.
+    pub(super) fn as_model(&self) -> Option<Model<'a>> {
+        let (recorder, pattern) =
+            (&*self.recorder, self.site.part.patterns[self.segment].as_ref()?);
+        let is_empty = |op: &Op| matches!(op.action, Action::Nothing);
+        let is_fit = recorder.may_repeat && !recorder.batch.ops[self.pass..].iter().any(is_empty);
+        is_fit.then(|| Model { pattern, row_bytes: recorder.batch.values.len() - self.first_value })
+    }
+
+    #[inline]
+    pub(super) fn begin_repeat(&mut self, model: Model<'a>) {
+        if self.recorder.batch.last_repeat().is_none() {
+            self.add_repeat(model);
+        }
+        let values = &mut self.recorder.batch.values;
+        values.extend_from_within(values.len() - model.row_bytes..);
+        self.repeated = Some(model);
+    }
+
+    fn add_repeat(&mut self, Model { pattern, row_bytes }: Model) {
+        let (stage, period) = (pattern.stage, pattern.period.clone());
+        let first_slot = self.push_slots(&self.site.stages.all[stage]);
+        let ops = &mut self.recorder.batch.ops;
+        let repeat =
+            Repeat { ops: self.pass..ops.len(), passes: 0, row_bytes, changes: Vec::new(), period };
+        let action = Action::Repeat(Box::new(repeat));
+        ops.push(Op { stage, pass: ops.len(), first_slot, action, ..Op::default() });
+        self.recorder.committed = ops.len();
+    }
+
+    /// Evaluates some of the pass's expressions, and notes in its row those that have changed.
+    #[inline]
+    pub(super) fn continue_repeat(
+        &mut self,
+        model: Model,
+        expressions: Range<Expression>,
+        evaluate: Evaluate,
+    ) -> Result<(), Departure> {
+        for expression in expressions {
+            let has_changed = evaluate(expression, &mut self.values[expression])
+                .map_err(|fault| Departure { expression, fault: Some(fault) })?;
+            if has_changed {
+                self.amend_row(model, expression).ok_or(Departure { expression, fault: None })?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn amend_row(&mut self, model: Model, expression: Expression) -> Option<()> {
+        let (batch, value) = (&mut self.recorder.batch, self.values[expression].as_ref()?);
+        let end = batch.values.len();
+        let since_model = end - model.row_bytes - self.first_value;
+        for place in model.pattern.arguments.get(&expression)? {
+            let Action::Kernel { first_value, .. } = batch.ops[self.pass + place.step].action
+            else {
+                return None;
+            };
+            let in_model = first_value + place.offset;
+            encode(value, place.data, &mut batch.values).ok()?;
+            batch.values.copy_within(end.., in_model + since_model);
+            batch.values.truncate(end);
+            let changes = &mut batch.last_repeat()?.changes;
+            if !changes.contains(&in_model) {
+                changes.push(in_model);
+            }
+        }
+        Some(())
+    }
+
+    #[inline]
+    pub(super) fn end_repeat(&mut self, model: Model) {
+        let batch = &mut self.recorder.batch;
+        batch.last_repeat().expect("`begin_repeat` added it").passes += 1;
+        batch.repeated_kernels += model.pattern.kernels;
+    }
+
+    /// Makes way for the pass to be recorded in full.
+    pub(super) fn abandon_repeat(&mut self) {
+        let batch = &mut self.recorder.batch;
+        if batch.last_repeat().is_some_and(|repeat| repeat.passes == 0) {
+            batch.ops.pop();
+            self.recorder.committed = batch.ops.len();
+        }
+        self.repeated = None;
+    }
+}
