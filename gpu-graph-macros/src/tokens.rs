@@ -18,11 +18,16 @@ pub fn is_capitalised(name: &Ident) -> bool {
 
 pub fn text_of(tokens: impl ToTokens) -> String {
     let text = tokens.to_token_stream().to_string();
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .replace(" .. ", "..")
-        .replace(" ..= ", "..=")
+    let words = text.split_whitespace().fold(String::new(), |text, word| {
+        let is_joined = text.is_empty() || (word.starts_with('[') && ends_with_operand(&text));
+        text + if is_joined { "" } else { " " } + word
+    });
+    words.replace(" .. ", "..").replace(" ..= ", "..=")
+}
+
+fn ends_with_operand(text: &str) -> bool {
+    let last = text.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    text.ends_with([')', ']']) || syn::parse_str::<Ident>(last).is_ok()
 }
 
 /// Looks through parentheses, and through the invisible ones of `macro_rules!`.

@@ -13,6 +13,7 @@ mod host_stages;
 mod images;
 mod language;
 mod load;
+mod long_loops;
 mod memory;
 mod one_rule;
 mod ordering;

@@ -203,7 +203,7 @@ fn items(list: &[Item], model: &Model) -> TokenStream {
                 model.expressions[expressions.clone()].iter().map(|e| evaluate(&e.meaning, model));
             let (numbers, first, last) = (expressions.clone(), expressions.start, expressions.end);
             quote! {
-                #frame.run(#start..#end, #first..#last, &mut |#number, #value| match #number {
+                #frame.run(#start..#end, #first..#last, |#number, #value| match #number {
                     #(#numbers => __g::Value::put(#values, #value),)*
                     _ => ::core::unreachable!(),
                 })?;

@@ -1,22 +1,13 @@
 //! One call of a graph's body: its buffers, and its way through the definition.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 
-use super::evaluator::{Evaluate, Evaluator};
 use super::recorder::Binding;
-use super::repeats::{Departure, Model};
-use super::{
-    BufferRole, BufferRow, Expression, Fault, Instruction, Part, ReadBack, Reads, Recorder, Value,
-    Work, Writes,
-};
-use crate::execution::{Action, Declaration, Op, OpId, Stage, Stages, Until};
+use super::repeats::Model;
+use super::{BufferRole, Fault, Part, ReadBack, Reads, Recorder, Value, Work, Writes};
+use crate::execution::{Declaration, OpId, Stages, Until};
 use crate::memory::Shape;
 use crate::{Error, ErrorKind, Result};
-
-/// Below this, a copy costs less than telling the driver about host memory.
-const SMALLEST_LENT_BYTES: usize = 256 << 10;
 
 /// Where a body's stages are.
 #[derive(Clone, Copy, Debug)]
@@ -35,9 +26,9 @@ impl Site<'_> {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Bound {
-    binding: Option<Binding>,
+    pub binding: Option<Binding>,
     /// Whether it is this frame's to close, and has not been.
-    is_own: bool,
+    pub is_own: bool,
     /// Its place among the recorder's transfers.
     pub transfer: Option<usize>,
 }
@@ -58,7 +49,7 @@ pub struct Frame<'a> {
     /// Where the last pass that was recorded in full starts among the ops, and among the values.
     pub(super) pass: usize,
     pub(super) first_value: usize,
-    model: Option<Model<'a>>,
+    pub(super) model: Option<Model<'a>>,
     /// What the open pass has been like so far, if it is a repeat.
     pub(super) repeated: Option<Model<'a>>,
 }
@@ -111,91 +102,6 @@ impl<'a> Frame<'a> {
         self.recorder.shapes[self.slot(buffer)]
     }
 
-    /// Starts a pass through a segment's plan.
-    #[inline]
-    pub fn begin(&mut self, segment: usize) {
-        self.assert_between_passes();
-        match self.model {
-            Some(model) if self.segment == segment => self.begin_repeat(model),
-            _ => self.begin_in_full(segment),
-        }
-    }
-
-    #[inline]
-    fn begin_in_full(&mut self, segment: usize) {
-        let (batch, count) = (&mut self.recorder.batch, self.site.part.segments[segment].len());
-        (self.segment, self.pass, self.first_value) =
-            (segment, batch.ops.len(), batch.values.len());
-        batch.ops.resize_with(self.pass + count, Op::default);
-        batch.slots.reserve(2 * count);
-        batch.values.reserve(8 * count);
-    }
-
-    /// Carries out some of the definition's instructions.
-    pub fn run(
-        &mut self,
-        instructions: Range<usize>,
-        expressions: Range<Expression>,
-        evaluate: Evaluate,
-    ) -> Result<(), Fault> {
-        let Some(model) = self.repeated else {
-            return self.run_in_full(instructions, expressions, evaluate);
-        };
-        let Err(departure) = self.continue_repeat(model, expressions.clone(), evaluate) else {
-            return Ok(());
-        };
-        self.abandon_repeat();
-        self.begin_in_full(self.segment);
-        let start = self.site.part.definition.segments[self.segment].instructions.start;
-        let Departure { expression, mut fault } = departure;
-        let unknown = expression + usize::from(fault.is_none())..expressions.end;
-        self.run_in_full(start..instructions.end, unknown, &mut |expression, value| {
-            fault.take().map_or_else(|| evaluate(expression, value), Err)
-        })
-    }
-
-    /// Only the `unknown` expressions are evaluated anew.
-    fn run_in_full(
-        &mut self,
-        instructions: Range<usize>,
-        unknown: Range<Expression>,
-        evaluate: Evaluate,
-    ) -> Result<(), Fault> {
-        let (part, mut values) = (self.site.part, std::mem::take(&mut self.values));
-        values[unknown].fill_with(|| None);
-        let evaluator = &mut Evaluator::new(part.definition, evaluate, &mut values);
-        for instruction in &part.definition.instructions[instructions] {
-            let done = match *instruction {
-                Instruction::Require(condition) => self.require(condition, evaluator),
-                Instruction::Declare(buffer, sizes) => self.declare(buffer, sizes, evaluator),
-                Instruction::Stage(node) => self.record(node, evaluator),
-            };
-            done.map_err(|error| {
-                Fault(if part.path.is_empty() { error } else { error.in_stage(&part.path) })
-            })?;
-        }
-        self.values = values;
-        Ok(())
-    }
-
-    #[inline]
-    pub fn end(&mut self) {
-        if let Some(model) = self.repeated.take() {
-            return self.end_repeat(model);
-        }
-        self.model = self.as_model();
-        let segment = &self.site.part.definition.segments[self.segment];
-        for &buffer in segment.seals {
-            if let Bound { binding: Some(Binding::Slot(slot)), is_own: true, .. } =
-                self.buffers[buffer]
-            {
-                self.recorder.batch.sealed.push(slot);
-            }
-        }
-        segment.closes.iter().for_each(|&buffer| self.close(buffer));
-        self.recorder.committed = self.recorder.batch.ops.len();
-    }
-
     /// Closes what a `break` has left open.
     pub fn leave(mut self) -> Left {
         self.assert_between_passes();
@@ -205,7 +111,7 @@ impl<'a> Frame<'a> {
 
     /// The panic becomes the run's error.
     #[inline]
-    fn assert_between_passes(&self) {
+    pub(super) fn assert_between_passes(&self) {
         let is_between =
             self.repeated.is_none() && self.recorder.batch.ops.len() == self.recorder.committed;
         assert!(is_between, "a macro hid a `break` or `continue` from `gpu_graph!`; write it out");
@@ -245,141 +151,6 @@ impl<'a> Frame<'a> {
         self.model = None;
         let (part, fence) = (&self.site.part.callees[&node], own_fence.or(self.site.fence));
         (self.recorder, Site { part, fence, ..self.site })
-    }
-
-    #[inline]
-    fn op_of(&self, node: usize) -> usize {
-        self.pass + self.site.part.stage_of_node[node] - self.site.part.segments[self.segment].start
-    }
-
-    #[inline]
-    fn record(&mut self, node: usize, evaluator: &mut Evaluator) -> Result<()> {
-        let Site { stages, part, .. } = self.site;
-        let number = part.stage_of_node[node];
-        let (stage, index) = (&stages.all[number], self.op_of(node));
-        if let Some(twin) = part.twins[node].map(|twin| self.op_of(twin)) {
-            let ops = &mut self.recorder.batch.ops;
-            if let Op { pass, first_slot, action: Action::Kernel { size, first_value }, .. } =
-                ops[twin]
-            {
-                let op = &mut ops[index];
-                (op.stage, op.pass, op.first_slot) = (number, pass, first_slot);
-                op.action = Action::Kernel { size, first_value };
-                return Ok(());
-            }
-        }
-        let action = self.action(&part.definition.nodes[node], stage, evaluator);
-        let action = action.map_err(|error| error.in_stage(&stage.label))?;
-        let first_slot = self.push_slots(stage);
-        let op = &mut self.recorder.batch.ops[index];
-        (op.stage, op.pass, op.first_slot, op.action) = (number, self.pass, first_slot, action);
-        Ok(())
-    }
-
-    /// Returns where they start.
-    #[inline]
-    pub(super) fn push_slots(&mut self, stage: &Stage) -> usize {
-        let first_slot = self.recorder.batch.slots.len();
-        for usage in &stage.uses {
-            let slot = self.slot(usage.buffer);
-            self.recorder.batch.slots.push(slot);
-        }
-        first_slot
-    }
-
-    fn require(&self, condition: Expression, evaluator: &mut Evaluator) -> Result<()> {
-        match evaluator.value(condition)? {
-            Value::Truth(true) => Ok(()),
-            _ => Err(Error::invalid(format!("`require {}` is false", evaluator.text(condition)))),
-        }
-    }
-
-    fn declare(
-        &mut self,
-        buffer: usize,
-        sizes: &[Expression],
-        evaluator: &mut Evaluator,
-    ) -> Result<()> {
-        let row = &self.site.part.definition.buffers[buffer];
-        let declared = self.declared_shape(row, sizes, evaluator);
-        let declared = declared
-            .map_err(|error| error.leads_to(error.kind(), format_args!("`{}`", row.name)))?;
-        let mismatch = |given: &dyn std::fmt::Display, wanted: Shape| {
-            let sizes: Vec<_> = sizes.iter().map(|&size| evaluator.text(size)).collect();
-            let (name, sizes) = (row.name, sizes.join(", "));
-            Error::invalid(format!(
-                "`{name}` has {given}, but it is declared with `{sizes}`, which is {wanted}"
-            ))
-        };
-        let (shape, transfer) = match (row.role, self.buffers[buffer].binding) {
-            (BufferRole::Scratch, _) | (_, None) => (declared.unwrap_or_default(), None),
-            (_, Some(Binding::Slot(slot))) => {
-                let given = self.recorder.shapes[slot];
-                return declared
-                    .filter(|&wanted| wanted != given)
-                    .map_or(Ok(()), |wanted| Err(mismatch(&given, wanted)));
-            }
-            (_, Some(Binding::Transfer(index))) => match self.recorder.transfers[index] {
-                None => (declared.unwrap_or_default(), Some(index)),
-                Some((_, len)) => {
-                    let given = Shape::buffer(len, row.element.size)?;
-                    match declared {
-                        Some(wanted) if wanted.len() != len => {
-                            return Err(mismatch(&given, wanted));
-                        }
-                        _ => (declared.unwrap_or(given), Some(index)),
-                    }
-                }
-            },
-        };
-        self.close(buffer);
-        let recorder = &mut *self.recorder;
-        let mut backing = None;
-        if let Some(transfer) = transfer.map(|index| &mut recorder.transfers[index]) {
-            if transfer.is_none() {
-                *transfer = Some((
-                    recorder.context.engine().host_pool.take(shape.bytes())?.into(),
-                    shape.len(),
-                ));
-            }
-            let may_lend = recorder.lends_host_memory && !row.may_swap && shape.image.is_none();
-            let lent =
-                transfer.as_ref().filter(|_| may_lend && shape.bytes() >= SMALLEST_LENT_BYTES);
-            backing = lent.map(|(block, _)| block.clone());
-        }
-        let slot = recorder.declare(Declaration {
-            name: row.name,
-            shape,
-            shared: None,
-            may_write: true,
-            backing,
-        });
-        self.buffers[buffer] = Bound { binding: Some(Binding::Slot(slot)), is_own: true, transfer };
-        Ok(())
-    }
-
-    fn declared_shape(
-        &self,
-        row: &BufferRow,
-        sizes: &[Expression],
-        evaluator: &mut Evaluator,
-    ) -> Result<Option<Shape>> {
-        let shape = match (sizes, row.image) {
-            ([], _) => return Ok(None),
-            (_, Some((format, dimensions))) => {
-                Shape::image(format, row.element.size, &evaluator.extent(sizes)?[..dimensions])?
-            }
-            (&[len, ..], None) => Shape::buffer(evaluator.size(len)?, row.element.size)?,
-        };
-        self.recorder.context.check(shape).map(|()| Some(shape))
-    }
-
-    fn close(&mut self, buffer: usize) {
-        let bound = &mut self.buffers[buffer];
-        if let (Some(Binding::Slot(slot)), true) = (bound.binding, bound.is_own) {
-            self.recorder.batch.closed.push(slot);
-            bound.is_own = false;
-        }
     }
 }
 

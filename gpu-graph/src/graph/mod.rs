@@ -6,6 +6,7 @@
 
 mod arguments;
 mod build;
+mod declarations;
 mod definition;
 mod element;
 mod evaluator;
@@ -13,6 +14,7 @@ mod exact;
 mod frame;
 mod launch;
 mod outline;
+mod passes;
 mod pattern;
 mod recorder;
 mod repeats;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::arguments::encode;
 use super::evaluator::Evaluate;
 use super::pattern::Pattern;
-use super::{Expression, Fault, Frame};
+use super::{Expression, Fault, Frame, Value};
 use crate::execution::{Action, Op, Repeat};
 
 /// The frame's last full pass, while nothing but its repeats has been recorded after it.
@@ -21,9 +21,9 @@ pub struct Model<'a> {
 
 /// The expression at which a pass departed from its model.
 pub struct Departure {
-    pub expression: Expression,
+    expression: Expression,
     /// Why it has no value, if it has none.
-    pub fault: Option<Fault>,
+    fault: Option<Fault>,
 }
 
 impl<'a> Frame<'a> {
@@ -63,7 +63,7 @@ impl<'a> Frame<'a> {
         &mut self,
         model: Model,
         expressions: Range<Expression>,
-        evaluate: Evaluate,
+        evaluate: &mut impl FnMut(Expression, &mut Option<Value>) -> Result<bool, Fault>,
     ) -> Result<(), Departure> {
         for expression in expressions {
             let has_changed = evaluate(expression, &mut self.values[expression])
@@ -104,13 +104,26 @@ impl<'a> Frame<'a> {
         batch.repeated_kernels += model.pattern.kernels;
     }
 
-    /// Makes way for the pass to be recorded in full.
-    pub(super) fn abandon_repeat(&mut self) {
+    /// Records the pass in full after all, up to these ends of its instructions and expressions.
+    pub(super) fn depart(
+        &mut self,
+        Departure { expression, mut fault }: Departure,
+        instructions_end: usize,
+        expressions_end: Expression,
+        evaluate: Evaluate,
+    ) -> Result<(), Fault> {
         let batch = &mut self.recorder.batch;
         if batch.last_repeat().is_some_and(|repeat| repeat.passes == 0) {
             batch.ops.pop();
             self.recorder.committed = batch.ops.len();
         }
         self.repeated = None;
+        self.begin_in_full(self.segment);
+        let start = self.site.part.definition.segments[self.segment].instructions.start;
+        // An expression without a value is asked for again, so that its stage reports the fault.
+        let unknown = expression + usize::from(fault.is_none())..expressions_end;
+        self.run_in_full(start..instructions_end, unknown, &mut |expression, value| {
+            fault.take().map_or_else(|| evaluate(expression, value), Err)
+        })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 pub struct Controls {
     pub calls: AtomicU64,
     pub failing_call: AtomicU64,
+    pub arguments: AtomicU64,
     pub kernels: AtomicU64,
     /// It is accepted and never runs, and the next event of its queue reports an error.
     pub lost_kernel: AtomicU64,
@@ -23,6 +24,7 @@ impl Controls {
         Self {
             calls: AtomicU64::new(0),
             failing_call: AtomicU64::new(0),
+            arguments: AtomicU64::new(0),
             kernels: AtomicU64::new(0),
             lost_kernel: AtomicU64::new(0),
             live_handles: AtomicU64::new(0),

@@ -36,7 +36,7 @@ plain! {
     clGetEventProfilingInfo(event: P, name: u32, room: P, value: P, size: P);
     clGetSupportedImageFormats(context: P, flags: u64, kind: u32, room: u32, list: P, count: P);
     clBuildProgram(program: P, count: u32, devices: P, options: P, callback: P, data: P);
-    clSetKernelArg(kernel: P, index: u32, size: P, value: P);
+    clSetKernelArg(kernel: P, index: u32, size: P, value: P) then CONTROLS.arguments.fetch_add(1, SeqCst);
     clSetUserEventStatus(event: P, status: i32);
     clRetainEvent(event: P) then note_reference(event);
     clFlush(queue: P) then let_go(queue);

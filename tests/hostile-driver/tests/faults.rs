@@ -39,6 +39,16 @@ gpu_graph! {
         }
     }
 
+    graph Walk(x: &mut Buffer<u32>, steps: u32) {
+        unsafe kernels inline "kernel void walk(global const uint *x, global uint *y, uint step) { *y = 3 * *x + step; }";
+        let y: [u32; 1];
+        fill(x, 0);
+        for step in 0..steps {
+            walk[1](x, y, step);
+            swap(x, y);
+        }
+    }
+
     graph Mark(x: &mut Buffer<u32>, go: &Event) {
         unsafe kernels inline "kernel void mark(global uint *x) { *x = 1; }";
         mark[1](x) after go;
@@ -53,6 +63,15 @@ fn run(graph: &Mixed, kept: &mut Buffer<u32>) -> Result<()> {
         (&[16, 14, 15][..], &[[1, 2, 3]; 3][..], 0.5)
     );
     assert_eq!(kept.to_vec()?, [3, 2, 1]);
+    Ok(())
+}
+
+fn walk(graph: &Walk, x: &mut Buffer<u32>, steps: u32) -> Result<()> {
+    graph.run(x, steps)?;
+    assert_eq!(
+        x.to_vec()?,
+        [(0..steps).fold(0u32, |x, step| x.wrapping_mul(3).wrapping_add(step))]
+    );
     Ok(())
 }
 
@@ -140,6 +159,41 @@ fn every_kernel_fails_late_in_turn(driver: &Driver) -> Result<String> {
     Ok(format!("{kernels} kernels"))
 }
 
+fn every_call_of_a_long_loop_fails_in_turn(driver: &Driver) -> Result<String> {
+    const STEPS: u32 = 41;
+    let ctx = Context::open()?;
+    let (graph, mut x) = (Walk::new(&ctx)?, ctx.zeros(1)?);
+    let mut blamed = 0;
+    for call in 1.. {
+        walk(&graph, &mut x, STEPS)?;
+        let (outcome, has_failed) = driver.with_failing_call(call, || walk(&graph, &mut x, STEPS));
+        if let Err(error) = outcome {
+            assert!(has_failed && error.stage().is_some(), "call {call}: {error}");
+            if error.stage() == Some("walk") {
+                assert!(x.to_vec().is_err(), "call {call} leaves stale data");
+                blamed += 1;
+            }
+        }
+        if !has_failed {
+            assert!(blamed >= 2 * STEPS, "{blamed}");
+            return Ok(format!("{call} calls"));
+        }
+    }
+    unreachable!()
+}
+
+fn a_long_loop_sets_only_the_argument_that_changes(driver: &Driver) -> Result<String> {
+    const STEPS: u32 = 5000;
+    let ctx = Context::open()?;
+    let (graph, mut x) = (Walk::new(&ctx)?, ctx.zeros(1)?);
+    let before = driver.0.arguments.load(SeqCst);
+    walk(&graph, &mut x, STEPS)?;
+    let set = driver.0.arguments.load(SeqCst) - before;
+    // Pass by pass, it would be three for each step.
+    assert!(set < 2 * u64::from(STEPS), "{set}");
+    Ok(format!("{set} arguments in {STEPS} steps"))
+}
+
 fn priorities_order_submission_and_reach_the_driver(driver: &Driver) -> Result<String> {
     let ctx = Context::open()?;
     let (graph, (trigger, go)) = (Mark::new(&ctx)?, ctx.user_event()?);
@@ -172,9 +226,11 @@ fn a_burst_of_launches_progresses_and_leaves_no_handles(driver: &Driver) -> Resu
 fn main() -> Result<()> {
     type Case = fn(&Driver) -> Result<String>;
     let driver = Driver::load();
-    let cases: [(&str, Case); 4] = [
+    let cases: [(&str, Case); 6] = [
         ("priorities", priorities_order_submission_and_reach_the_driver),
         ("burst", a_burst_of_launches_progresses_and_leaves_no_handles),
+        ("a loop's arguments", a_long_loop_sets_only_the_argument_that_changes),
+        ("a loop's failing calls", every_call_of_a_long_loop_fails_in_turn),
         ("late errors", every_kernel_fails_late_in_turn),
         ("failing calls", every_call_of_a_whole_program_fails_in_turn),
     ];
