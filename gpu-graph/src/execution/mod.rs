@@ -2,7 +2,8 @@
 //!
 //! Every launch, transfer and stream command is a [`Job`](job::Job). A job's work arrives in
 //! [`Batch`]es of [`Op`]s, each op an instance of a planned [`Stage`]. A straight graph is one
-//! batch; a graph with loops is a [`Program`] that yields one batch after another.
+//! batch; a graph with loops is a [`Program`] that yields one batch after another, in which like
+//! passes are one [`Repeat`].
 //!
 //! Three things order an op. Inside one pass through a plan, the plan's edges do. Between the
 //! passes of a job, its [`slots`] do. Between jobs, the claims on [`buffers`] do. An op is *held*
