@@ -86,6 +86,14 @@ fn extreme_nesting_is_refused() {
     assert!(crate::compile(input).to_string().contains("nest more than"));
 }
 
+#[test]
+fn messages_quote_code_as_people_write_it() {
+    for code in ["x[0][1] + f(y)[2]", "for n in [1, 2]", r#"name == "a [b]""#] {
+        let text = crate::tokens::text_of(code.parse::<TokenStream>().unwrap());
+        assert_eq!(text.matches(" [").count(), code.matches(" [").count(), "{text}");
+    }
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

@@ -27,7 +27,8 @@ pub fn text_of(tokens: impl ToTokens) -> String {
 
 fn ends_with_operand(text: &str) -> bool {
     let last = text.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-    text.ends_with([')', ']']) || syn::parse_str::<Ident>(last).is_ok()
+    let is_in_string = text.matches('"').count() % 2 == 1;
+    !is_in_string && (text.ends_with([')', ']']) || syn::parse_str::<Ident>(last).is_ok())
 }
 
 /// Looks through parentheses, and through the invisible ones of `macro_rules!`.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use gpu_graph::{Buffer, Context, ErrorKind, Event, gpu_graph};
 
-use crate::support::{A_WHILE, Result, fails, is_long, open, slow};
+use crate::support::{A_WHILE, GatedSet, Result, Set, eventually, fails, is_long, open, slow};
 
 const LEN: usize = 4;
 
@@ -45,8 +45,11 @@ macro_rules! stirring {
                     require first <= LEN && second <= LEN;
                     stir[first]($a, $b, salt, weight, pair, first, local[u32; tile]);
                     let salt = !salt;
-                    stir[second]($b, $d, salt, 2.0, pair, 9, local[u32; 1]);
-                    stir[LEN]($d, $a, salt, weight, [0, 1], salt % 256, local[u32; 1]);
+                    stir[second]($b, $c, salt, 2.0, pair, 9, local[u32; 1]);
+                    stir[LEN]($c, $d, 1, 0.0, [0, 0], 0, local[u32; 1]);
+                    stir[LEN]($c, $d, 1, 0.0, [0, 0], 0, local[u32; 1]);
+                    stir[LEN]($d, $e, salt, 0.0, [0, 0], 0, local[u32; 1]);
+                    stir[LEN]($e, $a, salt, weight, [0, 1], salt % 256, local[u32; 1]);
                     $(swap($x, $y);)*
                     if pass.has_detour {
                         stir[LEN]($a, $e, 0, 0.0, [0, 0], 0, local[u32; 1]);
@@ -58,14 +61,14 @@ macro_rules! stirring {
         impl $name {
             fn check(&self, passes: &[Pass]) -> Result {
                 let start = [(); LEN].map(|()| fastrand::u32(..));
-                let [mut $a, mut $b, $c, mut $d, mut $e] = [start, [1; LEN], [2; LEN], [3; LEN], [4; LEN]];
-                #[allow(unused_mut, reason = "only some swap it")]
-                let mut $c = $c;
+                let [mut $a, mut $b, mut $c, mut $d, mut $e] = [start, [1; LEN], [2; LEN], [3; LEN], [4; LEN]];
                 for pass in passes.iter().filter(|pass| !pass.is_skipped) {
                     let &Pass { first, second, salt, weight, pair, .. } = pass;
                     stir(&$a, &mut $b[..first], salt, weight, pair, first as u32);
-                    stir(&$b, &mut $d[..second], !salt, 2.0, pair, 9);
-                    stir(&$d, &mut $a, !salt, weight, [0, 1], !salt % 256);
+                    stir(&$b, &mut $c[..second], !salt, 2.0, pair, 9);
+                    (0..2).for_each(|_| stir(&$c, &mut $d, 1, 0.0, [0, 0], 0));
+                    stir(&$d, &mut $e, !salt, 0.0, [0, 0], 0);
+                    stir(&$e, &mut $a, !salt, weight, [0, 1], !salt % 256);
                     $(std::mem::swap(&mut $x, &mut $y);)*
                     if pass.has_detour {
                         stir(&$a, &mut $e, 0, 0.0, [0, 0], 0);
@@ -157,7 +160,7 @@ fn completed(ctx: &Context) -> gpu_graph::Result<Event> {
 #[test]
 fn passes_wait_for_what_came_before_and_hold_up_what_follows() -> Result {
     let ctx = open();
-    let (graph, set) = (Blend::new(&ctx)?, crate::support::Set::new(&ctx)?);
+    let (graph, set) = (Blend::new(&ctx)?, Set::new(&ctx)?);
     let (mut a, mut x, (trigger, go)) = (ctx.zeros(2)?, ctx.upload(&[1, 2])?, ctx.user_event()?);
     set.launch(&mut a, 5, slow(&ctx))?;
     let mut run = graph.launch(&a, &mut x, 301, &go)?;
@@ -166,6 +169,28 @@ fn passes_wait_for_what_came_before_and_hold_up_what_follows() -> Result {
     assert!(run.wait_timeout(A_WHILE)?.is_none());
     trigger.complete();
     assert_eq!(x.to_vec()?, blended([6; 2], blended([5; 2], [1, 2], 301), 100));
+    Ok(())
+}
+
+#[test]
+fn a_stage_that_is_independent_of_the_others_does_not_wait_or_fail_with_them() -> Result {
+    gpu_graph! {
+        graph Apart(a: &mut Buffer<u32>, b: &mut Buffer<u32>, c: &mut Buffer<u32>) {
+            unsafe kernels "kernels/tests.cl";
+            for _ in 0..12 {
+                add[1](a, 1);
+                swap(b, c);
+            }
+        }
+    }
+    let ctx = open();
+    let ((trigger, go), mut a, mut b) = (ctx.user_event()?, ctx.zeros(1)?, ctx.zeros(1)?);
+    GatedSet::new(&ctx)?.launch(&mut b, 7, &go)?;
+    let run = Apart::new(&ctx)?.launch(&mut a, &mut b, &mut ctx.zeros(1)?)?;
+    assert_eq!(a.to_vec()?, [12]);
+    trigger.fail("never mind");
+    fails(run.wait(), ErrorKind::Poisoned, &["never mind"]);
+    assert_eq!(a.to_vec()?, [12]);
     Ok(())
 }
 
@@ -222,7 +247,7 @@ fn an_endless_one_can_be_cancelled() -> Result {
     let ctx = open();
     let (a, mut x) = (ctx.zeros(2)?, ctx.zeros(2)?);
     let mut run = Blend::new(&ctx)?.launch(&a, &mut x, u64::MAX, &completed(&ctx)?)?;
-    crate::support::eventually(|| ctx.stats().kernels > 1000);
+    eventually(|| ctx.stats().kernels > 1000);
     assert!(run.wait_timeout(A_WHILE)?.is_none());
     run.cancel();
     fails(run.wait(), ErrorKind::Cancelled, &[]);

@@ -122,7 +122,7 @@ impl Op {
 }
 
 impl Batch {
-    /// How much work it is, as if no pass were a repeat.
+    /// A measure of its work, in which a repeat counts for each of its kernels.
     #[inline]
     pub fn steps(&self) -> usize {
         self.ops.len() + self.repeated_kernels

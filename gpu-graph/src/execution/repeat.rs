@@ -42,7 +42,7 @@ struct Bound<'a> {
 }
 
 impl Repeat {
-    fn changing(
+    fn changing_arguments(
         &self,
         call: &Call,
         first_value: usize,
@@ -88,7 +88,7 @@ impl Submission<'_> {
                 };
                 self.set_arguments(op, call)
                     .map_err(|error| error.in_stage(&self.stage(op).label))?;
-                let changing = repeat.changing(call, first_value).collect();
+                let changing = repeat.changing_arguments(call, first_value).collect();
                 pass.push(Bound { op, kernel: &call.kernel, size, changing });
             }
             period.push(pass);
@@ -110,8 +110,8 @@ impl Submission<'_> {
                 let label = || &self.stages.all[self.batch.ops[*op].stage].label;
                 let blame = |failure| Error::from(failure).in_stage(label());
                 for (position, bytes) in changing {
-                    // SAFETY: `new` matched the parameter with the driver's account of it, and a
-                    // sampler never changes within a repeat.
+                    // SAFETY: `new` matched the parameter with the driver's account of it, and only
+                    // plain data changes within a repeat.
                     unsafe { kernel.set_value(*position, &values[bytes.clone()]) }
                         .map_err(blame)?;
                 }

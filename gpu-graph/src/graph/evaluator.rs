@@ -10,7 +10,7 @@ pub type Evaluate<'a> = &'a mut dyn FnMut(Expression, &mut Option<Value>) -> Res
 pub struct Evaluator<'a> {
     evaluate: Evaluate<'a>,
     definition: &'static Definition,
-    /// By expression, those that it has been asked for.
+    /// By expression; `None` for one that is yet to be evaluated.
     values: &'a mut [Option<Value>],
 }
 

@@ -50,8 +50,8 @@ pub struct Frame<'a> {
     pub(super) pass: usize,
     pub(super) first_value: usize,
     pub(super) model: Option<Model<'a>>,
-    /// What the open pass has been like so far, if it is a repeat.
-    pub(super) repeated: Option<Model<'a>>,
+    /// Whether a pass is open, and has been like the model so far.
+    pub(super) is_repeating: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -72,8 +72,8 @@ impl<'a> Frame<'a> {
             .chain([Bound { binding: site.fence.map(Binding::Slot), ..Bound::default() }])
             .collect();
         let values = site.part.definition.expressions.iter().map(|_| None).collect();
-        let (segment, pass, first_value, model, repeated) = Default::default();
-        Self { recorder, site, buffers, values, segment, pass, first_value, model, repeated }
+        let (segment, pass, first_value, model, is_repeating) = Default::default();
+        Self { recorder, site, buffers, values, segment, pass, first_value, model, is_repeating }
     }
 
     pub fn bind<T: ?Sized>(&mut self, buffer: usize, given: Reads<T>) {
@@ -113,7 +113,7 @@ impl<'a> Frame<'a> {
     #[inline]
     pub(super) fn assert_between_passes(&self) {
         let is_between =
-            self.repeated.is_none() && self.recorder.batch.ops.len() == self.recorder.committed;
+            !self.is_repeating && self.recorder.batch.ops.len() == self.recorder.committed;
         assert!(is_between, "a macro hid a `break` or `continue` from `gpu_graph!`; write it out");
     }
 

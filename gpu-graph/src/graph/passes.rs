@@ -38,7 +38,7 @@ impl Frame<'_> {
         expressions: Range<Expression>,
         mut evaluate: impl FnMut(Expression, &mut Option<Value>) -> Result<bool, Fault>,
     ) -> Result<(), Fault> {
-        let Some(model) = self.repeated else {
+        let (Some(model), true) = (self.model, self.is_repeating) else {
             return self.run_in_full(instructions, expressions, &mut evaluate);
         };
         self.continue_repeat(model, expressions.clone(), &mut evaluate).or_else(|departure| {
@@ -72,7 +72,7 @@ impl Frame<'_> {
 
     #[inline]
     pub fn end(&mut self) {
-        if let Some(model) = self.repeated.take() {
+        if let (Some(model), true) = (self.model, self.is_repeating) {
             return self.end_repeat(model);
         }
         self.model = self.as_model();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpu_graph_core::dag::Kind;
-use gpu_graph_core::opencl_c::Data;
+use gpu_graph_core::opencl_c::{Data, Form};
 
 use super::{Definition, Expression, Instruction, Operand, Segment, Work};
 use crate::Result;
@@ -20,7 +20,7 @@ pub struct Pattern {
     pub stage: usize,
     pub kernels: usize,
     pub period: Period,
-    /// Where each expression goes. One that is also a size cannot change, and is missing.
+    /// Where each expression goes that may change. Sizes, conditions and samplers may not.
     pub arguments: BTreeMap<Expression, Vec<Place>>,
 }
 
@@ -63,6 +63,7 @@ impl Pattern {
                 .collect::<Result<_>>()?,
             arguments: arguments(definition, segment, own),
         };
+        // A cancellation or a late fault must name a stage that the user knows.
         stages.push(Stage::new(&last.label, Kind::Kernel, all_uses(own)));
         Ok(Some(pattern))
     }
@@ -93,29 +94,38 @@ fn period(stages: &[Stage]) -> Option<usize> {
     })
 }
 
-/// Whether each kernel depends on the one before it, so that a single lane loses no overlap.
+/// Whether one op on one lane can stand for many passes. If some stage were independent of the
+/// others, it would lose its overlap with them, and be held or fail with them.
 fn is_serial(stages: &[Stage]) -> bool {
-    // The uses of the last kernel, and of the swaps that follow it.
-    let mut behind: Option<Vec<Use>> = None;
-    stages.iter().chain(stages).all(|stage| {
-        let depends_on = |theirs: &Use| {
-            let mut ours = stage.uses.iter().filter(|ours| ours.buffer == theirs.buffer);
-            ours.any(|ours| ours.writes || theirs.writes)
-        };
-        let follows = behind.as_ref().is_none_or(|uses| uses.iter().any(depends_on));
-        match &mut behind {
-            _ if stage.call.is_some() => behind = Some(stage.uses.to_vec()),
-            Some(uses) if follows => uses.extend(&stage.uses[..]),
-            _ => {}
+    let is_kernel = |stage: &&Stage| stage.call.is_some();
+    // A buffer that only swaps use need not hold the kernels up.
+    if all_uses(stages.iter().filter(is_kernel)).len() < all_uses(stages).len() {
+        return false;
+    }
+    // The last kernel, and the swaps that depend on it.
+    let mut behind: Vec<&Stage> = Vec::new();
+    // The second round links the first kernel to the last.
+    for stage in stages.iter().chain(stages) {
+        let follows = behind.iter().any(|earlier| conflict(earlier, stage));
+        match (is_kernel(&stage), follows) {
+            (true, false) if !behind.is_empty() => return false,
+            (true, _) => behind = vec![stage],
+            (false, true) => behind.push(stage),
+            (false, false) => {}
         }
-        follows || stage.call.is_none()
-    })
+    }
+    true
+}
+
+fn conflict(a: &Stage, b: &Stage) -> bool {
+    let clash = |a: &Use, b: &Use| a.buffer == b.buffer && (a.writes || b.writes);
+    a.uses.iter().any(|a| b.uses.iter().any(|b| clash(a, b)))
 }
 
 /// Each buffer, and whether any stage writes it.
-fn all_uses(stages: &[Stage]) -> BTreeMap<usize, bool> {
+fn all_uses<'a>(stages: impl IntoIterator<Item = &'a Stage>) -> BTreeMap<usize, bool> {
     let mut all = BTreeMap::new();
-    for usage in stages.iter().flat_map(|stage| &stage.uses) {
+    for usage in stages.into_iter().flat_map(|stage| &stage.uses) {
         *all.entry(usage.buffer).or_default() |= usage.writes;
     }
     all
@@ -126,26 +136,26 @@ fn arguments(
     segment: &Segment,
     stages: &[Stage],
 ) -> BTreeMap<Expression, Vec<Place>> {
-    let (mut places, mut sizes) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let (mut places, mut fixed_ones) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for (step, (&(node, ..), stage)) in segment.steps.iter().zip(stages).enumerate() {
         let (&Work::Kernel { global, local, arguments: operands, .. }, Some(call)) =
             (&definition.nodes[node].work, &stage.call)
         else {
             continue;
         };
-        sizes.extend(global.iter().chain(local));
+        fixed_ones.extend(global.iter().chain(local));
         let targets = call.arguments.iter().zip(&call.kernel.parameters);
         for (operand, (argument, parameter)) in operands.iter().zip(targets) {
             match (operand, argument) {
-                (&Operand::Value(value), Argument::Value(at)) => {
+                (&Operand::Value(value), Argument::Value(at)) if parameter.form == Form::Value => {
                     let place = Place { step, offset: at.bytes.start, data: parameter.data };
                     places.entry(value).or_default().push(place);
                 }
-                (Operand::Local(_, count), _) => sizes.push(count),
+                (Operand::Value(fixed) | Operand::Local(_, fixed), _) => fixed_ones.push(fixed),
                 _ => {}
             }
         }
     }
-    sizes.into_iter().for_each(|size| _ = places.remove(size));
+    fixed_ones.into_iter().for_each(|fixed| _ = places.remove(fixed));
     places
 }

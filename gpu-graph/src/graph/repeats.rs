@@ -37,13 +37,13 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    pub(super) fn begin_repeat(&mut self, model: Model<'a>) {
+    pub(super) fn begin_repeat(&mut self, model: Model) {
         if self.recorder.batch.last_repeat().is_none() {
             self.add_repeat(model);
         }
         let values = &mut self.recorder.batch.values;
         values.extend_from_within(values.len() - model.row_bytes..);
-        self.repeated = Some(model);
+        self.is_repeating = true;
     }
 
     fn add_repeat(&mut self, Model { pattern, row_bytes }: Model) {
@@ -75,6 +75,7 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
+    /// Fails if the expression may not change, or if a kernel cannot take its value.
     #[inline]
     fn amend_row(&mut self, model: Model, expression: Expression) -> Option<()> {
         let (batch, value) = (&mut self.recorder.batch, self.values[expression].as_ref()?);
@@ -86,6 +87,7 @@ impl<'a> Frame<'a> {
                 return None;
             };
             let in_model = first_value + place.offset;
+            // It only appends, so the bytes take a detour beyond the row.
             encode(value, place.data, &mut batch.values).ok()?;
             batch.values.copy_within(end.., in_model + since_model);
             batch.values.truncate(end);
@@ -102,6 +104,7 @@ impl<'a> Frame<'a> {
         let batch = &mut self.recorder.batch;
         batch.last_repeat().expect("`begin_repeat` added it").passes += 1;
         batch.repeated_kernels += model.pattern.kernels;
+        self.is_repeating = false;
     }
 
     /// Records the pass in full after all, up to these ends of its instructions and expressions.
@@ -117,7 +120,8 @@ impl<'a> Frame<'a> {
             batch.ops.pop();
             self.recorder.committed = batch.ops.len();
         }
-        self.repeated = None;
+        // The pass's row stays behind, unused.
+        self.is_repeating = false;
         self.begin_in_full(self.segment);
         let start = self.site.part.definition.segments[self.segment].instructions.start;
         // An expression without a value is asked for again, so that its stage reports the fault.
