@@ -265,7 +265,7 @@ fn a_mistake_in_a_late_pass_names_its_stage_and_ends_the_loop_there() -> Result 
                 stage count = add[1](x, calls.fetch_add(1, Relaxed));
                 require pass < ends[0];
                 stage turn = rotate_left[1; 1 + u32::from(pass == ends[1])](x, next);
-                let _ = (pass != ends[2]).then_some(()).ok_or("the code gave up")?;
+                (pass != ends[2]).then_some(()).ok_or("the code gave up")?;
                 stage back = set[1; 1](next, ends[3] - pass - 1, 1 / (ends[4] - pass));
                 rotate_left[1](x, next);
             }
