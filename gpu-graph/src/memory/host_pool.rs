@@ -7,7 +7,7 @@ use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::{mem, slice, thread};
 
 use super::size_class;
@@ -178,11 +178,14 @@ impl Drop for HostBlock {
 fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
     const BYTES_WORTH_A_THREAD: usize = 2 << 20;
     const MOST_THREADS: usize = 8;
+    // Asking reads files, which would add a twentieth to a run on a 4K picture.
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
     let wanted = (from.len() / BYTES_WORTH_A_THREAD).min(MOST_THREADS);
     if wanted < 2 {
         return to.copy_from_slice(from);
     }
-    let threads = wanted.min(thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let threads = wanted.min(*CORES);
     let part = BYTES_WORTH_A_THREAD / 4;
     let parts = Mutex::new(from.chunks(part).zip(to.chunks_mut(part)));
     let next_part = || lock(&parts).next();
