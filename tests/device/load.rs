@@ -59,7 +59,10 @@ fn a_loop_of_a_million_passes() -> Result {
                 rotate_left[1](x, next);
                 swap(x, next);
             }
-            add[1](x, passes);
+            // These go as repeats.
+            for pass in 0..passes {
+                add[1](x, pass % 2 * 2);
+            }
         }
     }
     if is_alone(&[]) {
