@@ -118,7 +118,7 @@ impl Submission<'_> {
                 shared.stats.kernels += 1;
                 shared.stats.commands += 1;
                 let command = Command::Kernel(kernel, size);
-                // SAFETY: the arguments are set, and `unsafe kernels` vouches for what the kernel does.
+                // SAFETY: the arguments are set, and `unsafe kernels` vouches for the kernel.
                 unsafe { shared.lanes.enqueue(route.lane, &route.after, command, false) }
                     .map_err(blame)?;
                 route.after = shared.lanes.tail(route.lane).into();
