@@ -6,6 +6,7 @@
 
 mod arguments;
 mod build;
+mod constant;
 mod declarations;
 mod definition;
 mod element;
@@ -29,7 +30,8 @@ pub use gpu_graph_core::fusion::{Formal, Role, StaticBody};
 pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
 
 pub use crate::execution::Lent;
-pub use build::{Builder, Constant, Part};
+pub use build::{Builder, Part};
+pub use constant::Constant;
 pub use definition::*;
 pub use element::{Favourable, Numeric, Opaque, Probe, Same, Verdict, assert_size, element};
 pub use exact::{Exact, Integer, Lift, Narrow};
