@@ -1,0 +1,1 @@
+#define I get_global_id(0)
