@@ -7,6 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::effect::Effect;
 use super::expression::precedence;
 use super::lexer::Kind;
 use super::types::{Shape, Type};
@@ -14,14 +15,6 @@ use super::unit::{Function, Unit};
 
 /// Calls that are followed one inside the other.
 const CALL_DEPTH: usize = 64;
-
-/// The most that may happen through a pointer, weakest first. Each carries a token's position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Effect {
-    Load,
-    Doubt(usize),
-    Store(usize),
-}
 
 #[derive(Clone)]
 enum Holds<'a> {
@@ -62,7 +55,7 @@ impl<'u, 't, 'a> Analysis<'u, 't, 'a> {
             return effect;
         }
         let function = &self.unit.functions[index];
-        let doubt = Effect::Doubt(function.name);
+        let doubt = Effect::doubt(function.name);
         if self.depth == CALL_DEPTH || parameter >= function.parameters.len() {
             return doubt;
         }
@@ -109,20 +102,16 @@ struct Trace<'r, 'u, 't, 'a> {
 
 impl<'a> Trace<'_, '_, '_, 'a> {
     fn run(&mut self) -> Effect {
-        let (mut effect, mut traced) = (Effect::Load, 0);
+        let (mut effect, mut traced) = (Effect::NONE, 0);
         while let Some(&alias) = self.aliases.get(traced) {
             traced += 1;
             let variable = &self.function.variables.all[alias];
             let Some(target) = variable.ty.target() else {
-                return Effect::Doubt(self.function.name);
+                return Effect::doubt(self.function.name);
             };
             for &at in &variable.uses {
                 let holds = Holds::Pointer(target.clone());
-                match self.follow(Expression { start: at, end: at + 1, holds }) {
-                    store @ Effect::Store(_) => return store,
-                    other if effect == Effect::Load => effect = other,
-                    _ => {}
-                }
+                effect = effect.and(self.follow(Expression { start: at, end: at + 1, holds }));
             }
         }
         effect
@@ -163,7 +152,7 @@ impl<'a> Trace<'_, '_, '_, 'a> {
                 let member = member(&whole, tokens.text(end + 1)).unwrap_or_default();
                 (end + 2, self.place(&Type { is_const: whole.is_read_only(), ..member }))
             }
-            ("++" | "--", Holds::Place(_)) => return Some(Growth::Ends(Effect::Store(start))),
+            ("++" | "--", Holds::Place(_)) => return Some(Growth::Ends(Effect::update(start))),
             ("++" | "--", Holds::Pointer(_)) => (end + 1, holds.clone()),
             _ => return None,
         };
@@ -176,13 +165,13 @@ impl<'a> Trace<'_, '_, '_, 'a> {
         let wider = |start, end, holds| Some(Growth::Wider(Expression { start, end, holds }));
         match (tokens.before(start), holds) {
             ("sizeof" | "vec_step" | "__alignof__" | "typeof" | "__typeof__", _) => {
-                ends(Effect::Load)
+                ends(Effect::NONE)
             }
-            ("++" | "--", Holds::Place(_)) => ends(Effect::Store(start)),
+            ("++" | "--", Holds::Place(_)) => ends(Effect::update(start)),
             ("++" | "--", Holds::Pointer(_)) => wider(start - 1, end, holds.clone()),
             ("*", Holds::Pointer(target)) => wider(start - 1, end, self.place(target)),
             // The address of a pointer variable, or of an array in the buffer.
-            ("&", Holds::Pointer(_)) => ends(Effect::Doubt(start)),
+            ("&", Holds::Pointer(_)) => ends(Effect::doubt(start)),
             ("&", Holds::Place(ty)) if !self.ends_operand(start - 2) => {
                 wider(start - 1, end, Holds::Pointer(ty.clone()))
             }
@@ -193,8 +182,8 @@ impl<'a> Trace<'_, '_, '_, 'a> {
                 let open = tokens.partner(start - 1).filter(|&open| !self.opens_list(open))?;
                 match self.function.variables.casts.get(&open).and_then(Type::target) {
                     Some(target) => wider(open, end, Holds::Pointer(target)),
-                    None if tokens.text(open + 1) == "void" => ends(Effect::Load),
-                    None => ends(Effect::Doubt(start)),
+                    None if tokens.text(open + 1) == "void" => ends(Effect::NONE),
+                    None => ends(Effect::doubt(start)),
                 }
             }
             _ => None,
@@ -231,15 +220,17 @@ impl<'a> Trace<'_, '_, '_, 'a> {
         let keeps_lvalue = caller.ends_with('"')
             || matches!(caller, "_Generic" | "__builtin_choose_expr")
             || matches!(tokens.before(place.start), "__real__" | "__imag__" | "__extension__");
-        if is_assignment(tokens.text(place.end)) {
-            Effect::Store(place.start)
+        if tokens.text(place.end) == "=" {
+            Effect::store(place.start)
+        } else if is_assignment(tokens.text(place.end)) {
+            Effect::update(place.start)
         } else if keeps_lvalue {
-            Effect::Doubt(place.start)
+            Effect::doubt(place.start)
         } else if matches!(ty.shape, Shape::Unknown | Shape::Forward(_)) {
             // It could be an array, and so a pointer.
             self.escape(place.start, ty)
         } else {
-            Effect::Load
+            Effect::LOAD
         }
     }
 
@@ -255,22 +246,22 @@ impl<'a> Trace<'_, '_, '_, 'a> {
         };
         let is_test = |text: &str| precedence(text).is_some_and(|level| level < 8);
         let effect = match (before, after) {
-            ("!" | "-", _) | (_, "=") => Effect::Load,
+            ("!" | "-", _) | (_, "=") => Effect::NONE,
             ("+", _) | (_, "+" | "-") => return self.widen(pointer, ends_sum),
             (_, "+=" | "-=") => {
                 let end = self.boundary(end, |text| text == ",");
                 return Growth::Wider(Expression { start, end, holds: pointer.holds.clone() });
             }
-            _ if is_test(before) || is_test(after) || after == "?" => Effect::Load,
+            _ if is_test(before) || is_test(after) || after == "?" => Effect::NONE,
             ("?", _) | (":", _) if self.in_ternary(start) => {
                 return self.widen(pointer, ends_ternary);
             }
             ("=", _) => return self.assign(pointer, target),
             ("(" | "," | ";", ")" | "," | ";") if self.in_list(start) => self.pass(start, target),
             // A statement, unless it is the value of `({ .. })`.
-            (_, ";" | ",") if before != "return" && self.is_discarded(start, end) => Effect::Load,
+            (_, ";" | ",") if before != "return" && self.is_discarded(start, end) => Effect::NONE,
             ("{" | ",", "}" | ",") | ("return", _) => self.escape(start, target),
-            _ => Effect::Doubt(start),
+            _ => Effect::doubt(start),
         };
         Growth::Ends(effect)
     }
@@ -323,7 +314,7 @@ impl<'a> Trace<'_, '_, '_, 'a> {
         let start = self.boundary_before(pointer.start, &stops);
         let end = self.boundary(pointer.end, &stops);
         if (start, end) == (pointer.start, pointer.end) {
-            return Growth::Ends(Effect::Doubt(start));
+            return Growth::Ends(Effect::doubt(start));
         }
         Growth::Wider(Expression { start, end, holds: pointer.holds.clone() })
     }
@@ -337,7 +328,7 @@ impl<'a> Trace<'_, '_, '_, 'a> {
         let Some(&variable) = declared.or(assigned) else {
             // `*out = p` may put it in a writable pointer with no cast.
             let is_member = matches!(tokens.before(name), "." | "->");
-            let effect = if is_member { self.escape(name, target) } else { Effect::Doubt(name) };
+            let effect = if is_member { self.escape(name, target) } else { Effect::doubt(name) };
             return Growth::Ends(effect);
         };
         match variables.all[variable].ty.shape {
@@ -345,12 +336,12 @@ impl<'a> Trace<'_, '_, '_, 'a> {
             Shape::Pointer(_) => self.aliases.push(variable),
             // The difference of two pointers.
             Shape::Number(_) | Shape::Size | Shape::DeviceNumber if self.subtracts(pointer) => {
-                return Growth::Ends(Effect::Load);
+                return Growth::Ends(Effect::NONE);
             }
-            _ => return Growth::Ends(Effect::Doubt(pointer.start)),
+            _ => return Growth::Ends(Effect::doubt(pointer.start)),
         }
         if declared.is_some() {
-            return Growth::Ends(Effect::Load);
+            return Growth::Ends(Effect::NONE);
         }
         Growth::Wider(Expression { start: name, end: pointer.end, holds: pointer.holds.clone() })
     }
@@ -362,26 +353,25 @@ impl<'a> Trace<'_, '_, '_, 'a> {
     /// The pointer is a whole argument of a call, or a whole clause of `if` or `for`.
     fn pass(&mut self, start: usize, target: &Type<'a>) -> Effect {
         let unit = self.analysis.unit;
-        let Some(open) = unit.tokens.enclosing(start) else { return Effect::Doubt(start) };
+        let Some(open) = unit.tokens.enclosing(start) else { return Effect::doubt(start) };
         let (callee, position) =
             (unit.tokens.before(open), unit.tokens.split(open + 1..start, ",").len());
         if let Some(overloads) = unit.by_name.get(callee) {
             let effects =
                 overloads.iter().map(|&function| self.analysis.effect(function, position));
-            return effects.max().unwrap_or(Effect::Load);
+            return effects.fold(Effect::NONE, Effect::and);
         }
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| callee.starts_with(prefix));
         match callee {
-            _ if is_control(callee) => Effect::Load,
-            _ if starts(&["vload", "atomic_load"]) => Effect::Load,
-            "prefetch" | "printf" => Effect::Load,
-            _ if starts(&["async_work_group_"]) && position > 0 => Effect::Load,
-            _ if starts(&["vstore", "atomic_", "atom_", "async_work_group_"]) => {
-                Effect::Store(start)
-            }
-            "fract" | "frexp" | "lgamma_r" | "modf" | "remquo" | "sincos" => Effect::Store(start),
+            _ if is_control(callee) => Effect::NONE,
+            _ if starts(&["vload", "atomic_load"]) => Effect::LOAD,
+            "prefetch" | "printf" => Effect::LOAD,
+            _ if starts(&["async_work_group_"]) && position > 0 => Effect::LOAD,
+            _ if starts(&["vstore", "async_work_group_"]) => Effect::store(start),
+            _ if starts(&["atomic_", "atom_"]) => Effect::update(start),
+            "fract" | "frexp" | "lgamma_r" | "modf" | "remquo" | "sincos" => Effect::store(start),
             // These return the pointer.
-            _ if starts(&["to_", "__"]) => Effect::Doubt(start),
+            _ if starts(&["to_", "__"]) => Effect::doubt(start),
             _ => self.escape(start, target),
         }
     }
@@ -398,7 +388,7 @@ impl<'a> Trace<'_, '_, '_, 'a> {
             && !self.has_writable_pointer_array()
             && !self.analysis.may_drop_const(self.index)
             && (self.function.is_kernel || !self.any_kernel_may_drop_const());
-        if stays_const { Effect::Load } else { Effect::Doubt(at) }
+        if stays_const { Effect::LOAD } else { Effect::doubt(at) }
     }
 
     fn returns_const(&self) -> bool {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::Location;
-use super::access::{Analysis, Effect};
+use super::access::Analysis;
 use super::declarations::constant;
+use super::effect::{Effect, Write};
 use super::elementwise::{Copier, Ending, Obstacle};
 use super::files::Files;
 use super::lexer::spell;
@@ -54,6 +55,10 @@ pub struct Parameter {
     pub access: Access,
     /// Whether it is declared to point to `const`.
     pub is_const: bool,
+    /// Whether it is proved that the kernel never mentions it, other than as `(void)name;`.
+    pub is_unused: bool,
+    /// False only if it is proved that the kernel never loads through it.
+    pub may_load: bool,
 }
 
 /// How a parameter is passed.
@@ -191,6 +196,9 @@ impl Parameter {
                 |data| matches!(data, Data::Record(_) | Data::Unknown { is_record: true });
             self.data = Data::Unknown { is_record: is_record(self.data) && is_record(other.data) };
         }
+        self.is_const &= other.is_const;
+        self.is_unused &= other.is_unused;
+        self.may_load |= other.may_load;
         // A store that only some devices make can be overridden by an author who knows the device.
         self.access = match (&self.access, &other.access) {
             (Access::Reads, Access::Reads) | (Access::Writes(_), Access::Writes(_)) => return,
@@ -232,6 +240,7 @@ impl Kernels {
         self.list.iter_mut().for_each(|kernel| kernel.body = Err("could not be read in full"));
         for signature in self.list.iter_mut().flat_map(|kernel| &mut kernel.signatures) {
             for parameter in &mut signature.parameters {
+                (parameter.is_unused, parameter.may_load) = (false, true);
                 let is_buffer = parameter.form == Form::Pointer(Space::Global);
                 if is_buffer && !parameter.is_const && parameter.access == Access::Reads {
                     parameter.access = Access::MayWrite(signature.location.clone());
@@ -264,11 +273,13 @@ pub(super) fn read_kernels(
             };
             let element = unit.names.complete(&ty.target().unwrap_or_else(|| ty.clone()).element());
             let form = form(&ty, &element);
+            let is_unused = name.is_some_and(|name| !is_mentioned(unit, function, name));
             let effect = match form {
                 Form::Pointer(Space::Global) => analysis.effect(index, position),
-                Form::Image if ty.writable => Effect::Store(declared.tokens.start),
-                Form::Unknown => Effect::Doubt(function.name),
-                _ => Effect::Load,
+                Form::Image if ty.writable => Effect::update(declared.tokens.start),
+                Form::Unknown => Effect::doubt(function.name),
+                _ if is_unused => Effect::NONE,
+                _ => Effect::LOAD,
             };
             Parameter {
                 name: name.map_or("", |at| unit.tokens.text(at)).into(),
@@ -276,12 +287,14 @@ pub(super) fn read_kernels(
                 type_name,
                 form,
                 data: data(&element),
-                access: match effect {
-                    Effect::Load => Access::Reads,
-                    Effect::Doubt(at) => Access::MayWrite(locate(at)),
-                    Effect::Store(at) => Access::Writes(locate(at)),
+                access: match effect.write {
+                    Write::Never => Access::Reads,
+                    Write::Possible(at) => Access::MayWrite(locate(at)),
+                    Write::Seen(at) => Access::Writes(locate(at)),
                 },
                 is_const: element.is_read_only(),
+                is_unused: is_unused && effect.write == Write::Never,
+                may_load: effect.may_load,
             }
         });
         let signature = Signature {
@@ -293,6 +306,17 @@ pub(super) fn read_kernels(
         (signature, copier.copy(index))
     });
     signatures.collect()
+}
+
+/// Goes by spelling alone, so that no mistake about scopes can hide a use.
+fn is_mentioned(unit: &Unit, function: &Function, name: usize) -> bool {
+    let (tokens, name) = (&unit.tokens, unit.tokens.text(name));
+    let is_member = |at| matches!(tokens.before(at), "." | "->");
+    let is_discarded = |at: usize| {
+        let around: [_; 5] = std::array::from_fn(|n| tokens.text((at + n).wrapping_sub(3)));
+        matches!(around, ["(", "void", ")", _, ";"])
+    };
+    function.body.clone().any(|at| tokens.text(at) == name && !is_member(at) && !is_discarded(at))
 }
 
 fn form(ty: &Type, element: &Type) -> Form {

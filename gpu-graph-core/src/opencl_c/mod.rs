@@ -7,8 +7,10 @@
 
 mod access;
 mod brackets;
+mod built_ins;
 mod configurations;
 mod declarations;
+mod effect;
 mod elementwise;
 mod embed;
 mod expression;
@@ -27,6 +29,7 @@ mod variables;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use built_ins::is_built_in_function;
 pub use configurations::read;
 pub use kernel::{Access, Data, Element, Form, Kernel, Parameter, Signature};
 pub use log::relocate;

@@ -4,6 +4,7 @@ mod accesses;
 mod devices;
 mod files;
 mod limits;
+mod loads;
 mod mutations;
 mod preprocessor;
 mod signatures;

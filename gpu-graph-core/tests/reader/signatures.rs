@@ -1,5 +1,7 @@
 //! Declarations, types and layouts.
 
+use gpu_graph_core::opencl_c::is_built_in_function;
+
 use crate::{assert_reads, read};
 
 #[test]
@@ -121,4 +123,16 @@ fn a_signature_prints_with_its_place() {
     let signature = &program.kernels[0].signatures[0];
     assert_eq!(signature.to_string(), "kernel void k(global const float *x, uint n)");
     assert_eq!(signature.location.to_string(), "test.cl:3");
+}
+
+#[test]
+fn built_in_functions_are_known_by_their_exact_names() {
+    let built_in = "mix step native_sin half_exp2 vload16 vstorea_half4_rtz convert_uchar4_sat_rte \
+                    as_float atomic_fetch_add_explicit atom_inc read_imagef work_group_reduce_add sub_sat";
+    for name in built_in.split(' ') {
+        assert!(is_built_in_function(name), "{name}");
+    }
+    for name in ["", "blend", "mixer", "vload5", "convert_image", "atomic_add_float", "half_step"] {
+        assert!(!is_built_in_function(name), "{name}");
+    }
 }
