@@ -88,7 +88,8 @@ fn opencl_dylib_path_names_the_loader() -> Result {
         assert!(loaded.any(|path| path.ends_with("/other-loader.so")));
         return Ok(());
     }
-    let loader = loaded.find(|path| path.contains("/libOpenCL.so")).ok_or("no loader")?;
+    let usual = loaded.find(|path| path.contains("/libOpenCL.so")).map(Into::into);
+    let loader = env::var_os("OPENCL_DYLIB_PATH").or(usual).ok_or("no loader")?;
     let folder = tempfile::tempdir()?;
     let copy = folder.path().join("other-loader.so");
     fs::copy(loader, &copy)?;
