@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::TokenTree;
-use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Arm, BinOp, Block, Expr, ExprReturn, Ident, Item, Local, Macro, Pat};
+use syn::{Arm, Block, Expr, ExprReturn, Ident, Item, Local, Macro, Pat};
 
-use crate::tokens::{as_name, bare, bindings, identity, leaves, mentions, name_of};
+use crate::tokens::{as_name, assigns, bare, bindings, identity, leaves, mentions, name_of};
 
 #[derive(Default)]
 pub struct Captures<'a> {
@@ -135,9 +134,4 @@ impl<'a> Visit<'a> for Captures<'a> {
             self.visit_macro(&definition.mac);
         }
     }
-}
-
-fn assigns(operator: BinOp) -> bool {
-    let text = operator.to_token_stream().to_string();
-    text.ends_with('=') && !matches!(&*text, "==" | "!=" | "<=" | ">=")
 }

@@ -13,6 +13,8 @@ pub struct Graph {
     pub parameters: Vec<Parameter>,
     pub results: Vec<Output>,
     pub body: Vec<Statement>,
+    /// All of the above, unparsed.
+    pub tokens: TokenStream,
 }
 
 pub struct Parameter {

@@ -4,7 +4,7 @@ use gpu_graph_core::opencl_c::Scalar;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{Expr, Ident, Lit, Pat, Type, UnOp};
+use syn::{BinOp, Expr, Ident, Lit, Pat, Type, UnOp};
 
 /// Without the `r#` of a raw identifier.
 pub fn name_of(ident: &Ident) -> String {
@@ -73,6 +73,12 @@ pub fn as_literal(expr: &Expr) -> Option<&Lit> {
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => as_literal(&unary.expr),
         _ => None,
     }
+}
+
+/// Such as `+=`.
+pub fn assigns(operator: BinOp) -> bool {
+    let text = operator.to_token_stream().to_string();
+    text.ends_with('=') && !matches!(&*text, "==" | "!=" | "<=" | ">=")
 }
 
 /// Whether evaluating it once is as good as evaluating it twice.

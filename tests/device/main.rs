@@ -19,5 +19,6 @@ mod one_rule;
 mod ordering;
 mod profiles;
 mod programs;
+mod rust_code;
 mod streams;
 mod support;

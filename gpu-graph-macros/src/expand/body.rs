@@ -1,40 +1,14 @@
 //! The code that runs at each launch, and that other graphs call.
 
-use std::collections::HashSet;
-
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-
 use syn::spanned::Spanned;
 
-use super::{arithmetic, content, local, pointing_at};
+use super::arithmetic::Arithmetic;
+use super::{constants, content, local, pointing_at};
 use crate::model::{Code, Item, Meaning, Model, Passed, Role, Takes, Work};
 use crate::syntax::{Const, Content, Graph, Passing};
-use crate::tokens::{mentions, name_of};
-
-/// The constants that are only known in `new`: its parameters, and what is computed from them.
-fn late_constants(graph: &Graph) -> Vec<&Const> {
-    let mut late = HashSet::new();
-    let (open, valued): (Vec<_>, Vec<_>) = graph.constants().partition(|c| c.value.is_none());
-    let is_late = |constant: &&Const| {
-        let is_late = constant
-            .value
-            .as_ref()
-            .is_none_or(|value| mentions(value).any(|name| late.contains(&name)));
-        is_late && late.insert(name_of(&constant.name))
-    };
-    open.into_iter().chain(valued).filter(is_late).collect()
-}
-
-pub fn constants(graph: &Graph) -> TokenStream {
-    let late = late_constants(graph);
-    let items = graph.constants().map(|constant @ Const { name, ty, value }| {
-        // A variable may shadow a function, but not a constant of the user's with the same name.
-        let is_late = late.iter().any(|&other| std::ptr::eq(other, constant));
-        if is_late { quote!(fn #name() {}) } else { quote!(const #name: #ty = #value;) }
-    });
-    items.collect()
-}
+use crate::tokens::name_of;
 
 pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let (name, unsafety) = (&graph.name, graph.unsafety);
@@ -129,7 +103,7 @@ fn arguments(graph: &Graph) -> Vec<Argument> {
 
 fn build(graph: &Graph, model: &Model) -> TokenStream {
     let [builder, node, defines, callee] = ["builder", "node", "defines", "callee"].map(local);
-    let late = late_constants(graph);
+    let late = constants::late(graph);
     let computed = late.iter().filter_map(|Const { name, ty, value }| {
         value.as_ref().map(|value| quote!(let #name: #ty = #value;))
     });
@@ -160,7 +134,7 @@ fn build(graph: &Graph, model: &Model) -> TokenStream {
 fn body(graph: &Graph, model: &Model) -> TokenStream {
     let [recorder, site, frame] = ["recorder", "site", "frame"].map(local);
     let (names, types): (Vec<_>, Vec<_>) =
-        late_constants(graph).iter().map(|c| (&c.name, &c.ty)).unzip();
+        constants::late(graph).iter().map(|c| (&c.name, &c.ty)).unzip();
     let constants = (!names.is_empty()).then(
         || quote!(#[allow(unused_variables)] let (#(#names,)*): (#(#types,)*) = #site.constants();),
     );
@@ -180,27 +154,29 @@ fn body(graph: &Graph, model: &Model) -> TokenStream {
             quote!(#outlet.set(#name);)
         },
     );
-    let items = items(&model.body, model);
+    let mut arithmetic = Arithmetic::new(graph);
+    let items = items(&model.body, model, &mut arithmetic);
+    let items = arithmetic.surround(quote!(#items #(#values)*));
     quote! {
         #constants
         #[allow(unused_mut)]
         let mut #frame = __g::Frame::new(#recorder, #site);
         #(#bound)*
         #items
-        #(#values)*
         ::core::result::Result::Ok(#frame.leave())
     }
 }
 
-fn items(list: &[Item], model: &Model) -> TokenStream {
+fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStream {
     let [frame, number, value, place] = ["frame", "number", "value", "place"].map(local);
     let each = list.iter().map(|item| match item {
         Item::Begin(segment) => quote!(#frame.begin(#segment);),
         Item::End => quote!(#frame.end();),
         Item::Run { instructions, expressions } => {
             let (start, end) = (instructions.start, instructions.end);
-            let values =
-                model.expressions[expressions.clone()].iter().map(|e| evaluate(&e.meaning, model));
+            let values = model.expressions[expressions.clone()]
+                .iter()
+                .map(|e| evaluate(&e.meaning, model, arithmetic));
             let (numbers, first, last) = (expressions.clone(), expressions.start, expressions.end);
             quote! {
                 #frame.run(#start..#end, #first..#last, |#number, #value| match #number {
@@ -222,7 +198,8 @@ fn items(list: &[Item], model: &Model) -> TokenStream {
             call(*node, *unsafety, arguments, *span, model)
         }
         Item::Block { heading, is_loop, body } => {
-            let (pass, body) = (is_loop.then(|| quote!(#frame.pass().await?;)), items(body, model));
+            let pass = is_loop.then(|| quote!(#frame.pass().await?;));
+            let body = items(body, model, arithmetic);
             quote!(#heading { #pass #body })
         }
     });
@@ -263,25 +240,25 @@ fn call(
     };}
 }
 
-fn evaluate(meaning: &Meaning, model: &Model) -> TokenStream {
+fn evaluate(meaning: &Meaning, model: &Model, arithmetic: &mut Arithmetic) -> TokenStream {
     let value = match meaning {
         Meaning::Integer(expr) => {
-            let exact = arithmetic::integer(expr);
+            let exact = arithmetic.integer(expr);
             return quote_spanned!(pointing_at(expr.span())=> __g::Value::integer(#exact));
         }
         Meaning::Expected(expr, expectation) => {
             let is_integer = model.expectations[*expectation].takes == Takes::Integer;
-            let value = if is_integer { arithmetic::integer(expr) } else { quote!(#expr) };
+            let value = if is_integer { arithmetic.integer(expr) } else { quote!(#expr) };
             let span = pointing_at(expr.span());
             let expectation = format_ident!("__Argument{expectation}", span = span);
             return quote_spanned!(span=> #expectation::value(#value));
         }
         Meaning::Unknown(expr) => {
-            let value = arithmetic::any(expr);
+            let value = arithmetic.any(expr);
             return quote!(__g::Lift::of(&(#value)).argument());
         }
         Meaning::Condition(expr) => {
-            let condition = arithmetic::condition(expr);
+            let condition = arithmetic.condition(expr);
             quote!(__g::Value::Truth(#condition))
         }
         Meaning::Typed(expr, ty) => quote!(__g::Value::data::<#ty>(#expr)),

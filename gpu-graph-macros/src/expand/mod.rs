@@ -3,6 +3,7 @@
 mod api;
 mod arithmetic;
 mod body;
+mod constants;
 mod tables;
 mod type_checks;
 
@@ -17,7 +18,7 @@ use crate::syntax::{Array, Graph};
 /// only ones.
 pub fn expand(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let (types, methods) = (api::types(graph, model), api::methods(graph));
-    let (constants, hidden) = (body::constants(graph), body::hidden_methods(graph, model));
+    let (constants, hidden) = (constants::items(graph), body::hidden_methods(graph, model));
     let tables = model.map(|model| tables::definition(graph, model));
     let checks = model.map(|model| type_checks::checks(graph, model));
     let conditions: Vec<_> = graph.attributes.iter().filter(|a| a.path().is_ident("cfg")).collect();
@@ -46,7 +47,7 @@ pub fn expand(graph: &Graph, model: Option<&Model>) -> TokenStream {
         const _: () = {
             use ::gpu_graph::__private as __g;
             #[allow(unused_imports)]
-            use __g::{Narrow as _, Opaque as _};
+            use __g::{Mixed as _, Narrow as _, Opaque as _};
 
             #constants
             #tables

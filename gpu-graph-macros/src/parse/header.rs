@@ -1,5 +1,7 @@
 //! A graph's name, parameters and results.
 
+use proc_macro2::TokenStream;
+use syn::buffer::Cursor;
 use syn::parse::ParseStream;
 use syn::{
     Attribute, Error, GenericArgument, Ident, PathArguments, Result, Token, Type, braced,
@@ -11,6 +13,7 @@ use crate::syntax::{Array, Content, Graph, Output, Parameter, Passing};
 use crate::tokens::{bare_type, primitive};
 
 pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
+    let start = input.cursor();
     let attributes = input.call(Attribute::parse_outer)?;
     let (visibility, unsafety) = (input.parse()?, input.parse()?);
     if !input.peek(keyword::graph) {
@@ -36,7 +39,17 @@ pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
     let inside;
     braced!(inside in input);
     let body = statement::block(&inside, errors);
-    Ok(Graph { attributes, visibility, unsafety, name, parameters, results, body })
+    let tokens = between(start, input.cursor());
+    Ok(Graph { attributes, visibility, unsafety, name, parameters, results, body, tokens })
+}
+
+fn between<'a>(mut start: Cursor<'a>, end: Cursor<'a>) -> TokenStream {
+    let next = || {
+        let (token, rest) = start.token_tree().filter(|_| start < end)?;
+        start = rest;
+        Some(token)
+    };
+    std::iter::from_fn(next).collect()
 }
 
 fn parameter(input: ParseStream) -> Result<Parameter> {

@@ -2,6 +2,7 @@
 //! are still read.
 
 mod control;
+mod fragments;
 mod header;
 mod stage;
 mod statement;
@@ -46,7 +47,7 @@ pub fn graphs(tokens: TokenStream) -> (Vec<(Graph, Vec<Error>)>, Option<Error>) 
             }
         }
     };
-    let error = parser.parse2(tokens).err();
+    let error = parser.parse2(fragments::keep_grouping(tokens)).err();
     (graphs, error)
 }
 

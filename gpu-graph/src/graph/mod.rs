@@ -34,7 +34,7 @@ pub use build::{Builder, Part};
 pub use constant::Constant;
 pub use definition::*;
 pub use element::{Favourable, Numeric, Opaque, Probe, Same, Verdict, assert_size, element};
-pub use exact::{Exact, Integer, Lift, Narrow};
+pub use exact::{Exact, Inference, Integer, Lift, Mixed, Narrow, Wide, Witness};
 pub use frame::{Frame, Left, Site};
 pub use launch::Graph;
 pub use recorder::{Reads, Recorder, Writes};
