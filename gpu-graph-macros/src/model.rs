@@ -28,6 +28,12 @@ pub struct Model<'a> {
     pub type_checks: Vec<TypeCheck<'a>>,
     /// Each stage with those that it directly waits for.
     pub outline: Vec<(String, Vec<String>)>,
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Warning {
+    pub message: String,
+    pub span: Span,
 }
 
 pub struct Program {

@@ -4,6 +4,7 @@
 mod arguments;
 mod asynchronous;
 mod capture;
+mod constants;
 mod contexts;
 mod control;
 mod events;

@@ -6,6 +6,7 @@ use quote::ToTokens;
 use syn::{Expr, Ident, Type};
 
 use super::Checker;
+use super::constants::known_integer;
 use super::programs::describe;
 use crate::model::{Meaning, Operand, TypeCheck, Work};
 use crate::syntax::{Argument, Launch};
@@ -72,7 +73,7 @@ impl<'a> Checker<'a> {
     fn check_group(&mut self, launch: &Launch, signature: &Signature) {
         let Some(required) = signature.required_group else { return };
         let given = |axis: usize| match launch.local.get(axis) {
-            Some(size) => self.known_integer(size, 0),
+            Some(size) => known_integer(self.graph, size),
             None => (axis >= launch.global.len()).then_some(1),
         };
         if (0..3).any(|axis| given(axis).is_some_and(|size| size != required[axis] as i64)) {

@@ -6,11 +6,13 @@
 mod buffers;
 mod built_in;
 mod call;
+mod constants;
 mod emit;
 mod order;
 mod programs;
 mod scope;
 mod statements;
+mod switches;
 mod values;
 
 use std::collections::{HashMap, HashSet};
@@ -57,6 +59,7 @@ pub fn check(graph: &Graph) -> Result<Model<'_>, Vec<Error>> {
         has_unknown_writes: false,
     };
     checker.read_programs();
+    checker.model.warnings = switches::warnings(graph, &checker.model.programs);
     checker.survey();
     checker.prologue();
     checker.statements(&graph.body);

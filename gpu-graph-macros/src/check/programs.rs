@@ -5,12 +5,12 @@ use std::env;
 use std::path::PathBuf;
 
 use gpu_graph_core::opencl_c::{self, Constant, Data, Form, Location, Request, Signature, Source};
-use syn::{Expr, Ident, Lit};
+use syn::Ident;
 
-use super::{Checker, suggest};
+use super::{Checker, constants, suggest};
 use crate::model::{Kernel, Program};
 use crate::syntax::{Kernels, Launch, Statement};
-use crate::tokens::{as_name, bare, name_of};
+use crate::tokens::name_of;
 
 #[derive(Default)]
 pub struct Library {
@@ -30,15 +30,7 @@ pub struct Callee {
 
 impl Checker<'_> {
     pub(super) fn read_programs(&mut self) {
-        let constants = self.graph.constants().map(|constant| Constant {
-            name: name_of(&constant.name),
-            value: constant
-                .value
-                .as_ref()
-                .and_then(|value| self.known_integer(value, 0))
-                .map(|n| n.to_string()),
-        });
-        let constants: Vec<_> = constants.collect();
+        let constants = constants::for_reader(self.graph);
         for statement in &self.graph.body {
             let Statement::Kernels(kernels) = statement else { continue };
             match read(kernels, &constants) {
@@ -55,16 +47,6 @@ impl Checker<'_> {
                 }
             }
         }
-    }
-
-    /// The value of an integer literal, or of a `const` of the graph that is one.
-    pub(super) fn known_integer(&self, expr: &Expr, depth: usize) -> Option<i64> {
-        if let Expr::Lit(syn::ExprLit { lit: Lit::Int(literal), .. }) = bare(expr) {
-            return literal.base10_parse().ok().filter(|_| !literal.suffix().starts_with('f'));
-        }
-        let constant =
-            self.graph.constants().find(|constant| Some(&constant.name) == as_name(expr))?;
-        self.known_integer(constant.value.as_ref().filter(|_| depth < 8)?, depth + 1)
     }
 
     pub(super) fn is_kernel(&self, name: &Ident) -> bool {

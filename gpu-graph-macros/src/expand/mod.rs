@@ -11,7 +11,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{Ident, Type};
 
-use crate::model::Model;
+use crate::model::{Model, Warning};
 use crate::syntax::{Array, Graph};
 
 /// Without a model, the result is a stub with the same API, so that the graph's errors are the
@@ -21,6 +21,7 @@ pub fn expand(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let (constants, hidden) = (constants::items(graph), body::hidden_methods(graph, model));
     let tables = model.map(|model| tables::definition(graph, model));
     let checks = model.map(|model| type_checks::checks(graph, model));
+    let warnings = model.iter().flat_map(|model| &model.warnings).map(warning);
     let conditions: Vec<_> = graph.attributes.iter().filter(|a| a.path().is_ident("cfg")).collect();
     let lints = ["allow", "warn", "deny"];
     let lints =
@@ -52,8 +53,21 @@ pub fn expand(graph: &Graph, model: Option<&Model>) -> TokenStream {
             #constants
             #tables
             #checks
+            #(#warnings)*
             #methods
             #hidden
+        };
+    }
+}
+
+/// On stable Rust, a macro can only warn by using something that is deprecated.
+fn warning(Warning { message, span }: &Warning) -> TokenStream {
+    let used = Ident::new("WARNING", *span);
+    quote! {
+        const _: () = {
+            #[deprecated(note = #message)]
+            const WARNING: () = ();
+            #used
         };
     }
 }

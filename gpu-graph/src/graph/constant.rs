@@ -1,4 +1,6 @@
 //! How a graph's constants are spelled for its kernels.
+//!
+//! The macro tells the reader of OpenCL C the same spellings, where it knows the values.
 
 use std::fmt;
 
@@ -25,13 +27,22 @@ macro_rules! constants {
 }
 
 constants! {
-    u8 u16 u32 u64 usize i8 i16 i32 i64 isize bool => |value| match value as i128 {
-        value if value > i64::MAX.into() => format!("{value}UL"),
-        value if value < 0 => format!("({} - 1)", value + 1),
-        value => value.to_string(),
-    };
+    u8 u16 usize i8 i16 i32 isize bool => |value| spell_integer(value as i128, "");
+    u32 => |value| spell_integer(value.into(), if i32::try_from(value).is_ok() { "" } else { "U" });
+    u64 => |value| spell_integer(value.into(), "UL");
+    i64 => |value| spell_integer(value.into(), "L");
     f32 => |value| spell_float(value, value.into(), "f");
     f64 => |value| spell_float(value, value, "");
+}
+
+/// With no suffix, it is the first of `int`, `long` and `ulong` that holds the value.
+fn spell_integer(value: i128, suffix: &str) -> String {
+    match value {
+        // C has no negative literals, and the least value of a type has no positive twin.
+        ..0 => format!("({}{suffix} - 1)", value + 1),
+        _ if value > i64::MAX.into() => format!("{value}UL"),
+        _ => format!("{value}{suffix}"),
+    }
 }
 
 fn spell_float(exact: impl fmt::Debug, value: f64, suffix: &str) -> String {
