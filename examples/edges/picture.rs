@@ -4,9 +4,10 @@ use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
-use image::{ExtendedColorType, ImageFormat, ImageReader, RgbImage};
+use image::metadata::Orientation;
+use image::{DynamicImage, ExtendedColorType, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 
-/// Any PNG or JPEG, whatever its name says.
+/// Any PNG or JPEG, whatever its name says, the way up that a viewer shows it.
 pub fn read(path: &Path) -> Result<RgbImage, String> {
     let decode = || -> Result<_, Box<dyn std::error::Error>> {
         let bytes = fs::read(path)?;
@@ -19,10 +20,30 @@ pub fn read(path: &Path) -> Result<RgbImage, String> {
         }
         let mut limits = image::Limits::default();
         limits.max_alloc = Some(4 << 30);
-        reader.limits(limits);
-        Ok(reader.decode()?.into_rgb8())
+        reader.limits(limits.clone());
+        let mut decoder = reader.into_decoder()?;
+        limits.reserve(decoder.total_bytes())?;
+        // Damaged metadata is no reason to refuse the pixels.
+        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        let mut picture = DynamicImage::from_decoder(decoder)?;
+        picture.apply_orientation(orientation);
+        Ok(to_8_bits(picture))
     };
     decode().map_err(|cause| one_line("read", path, &cause))
+}
+
+/// A deeper picture may keep all its detail in the low bits, so its range is stretched first. That
+/// changes no edge, since their strengths are relative.
+fn to_8_bits(picture: DynamicImage) -> RgbImage {
+    if picture.color().bytes_per_pixel() == picture.color().channel_count() {
+        return picture.into_rgb8();
+    }
+    let deep = picture.into_rgb16();
+    let [least, most] = [deep.iter().min(), deep.iter().max()].map(|end| *end.unwrap_or(&0));
+    let scale = 255.0 / f32::from((most - least).max(1));
+    RgbImage::from_fn(deep.width(), deep.height(), |x, y| {
+        deep[(x, y)].0.map(|level| (f32::from(level - least) * scale).round() as u8).into()
+    })
 }
 
 /// The decoder would fill the missing part with grey. Scan data holds no marker but restarts, so

@@ -18,6 +18,7 @@ mod long_loops;
 mod memory;
 mod one_rule;
 mod ordering;
+mod pictures;
 mod profiles;
 mod programs;
 mod rust_code;

@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "each example also has a `main`")]
 
 #[path = "../../examples/edges/graph.rs"]
-mod edges;
+pub(crate) mod edges;
 #[path = "../../examples/frames.rs"]
 mod frames;
 #[path = "../../examples/heat.rs"]
@@ -11,7 +11,7 @@ mod heat;
 #[path = "../../examples/overlap.rs"]
 mod overlap;
 #[path = "../../examples/edges/picture.rs"]
-mod picture;
+pub(crate) mod picture;
 #[path = "../../examples/pyramid.rs"]
 mod pyramid;
 #[path = "../../examples/search.rs"]
