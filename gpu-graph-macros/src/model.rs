@@ -1,6 +1,7 @@
 //! A graph that has been checked and planned. Expansion only reads it.
 //!
-//! Most of it mirrors the runtime's tables. Items refer to one another by their places.
+//! Most of it mirrors the runtime's tables. A row refers to another by its id, which is its
+//! place in its table.
 
 use std::ops::Range;
 
@@ -8,23 +9,52 @@ use gpu_graph_core::fusion::Body;
 use gpu_graph_core::opencl_c::{self, Data, Form};
 use gpu_graph_core::plan::Plan;
 use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use syn::{Block, Expr, Ident, Path, Token, Type};
+use typed_index_collections::TiVec;
 
 use crate::syntax::{Array, Part};
 
+macro_rules! ids {
+    ($($name:ident)*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(usize);
+
+        impl From<usize> for $name {
+            fn from(place: usize) -> Self {
+                Self(place)
+            }
+        }
+
+        impl From<$name> for usize {
+            fn from(id: $name) -> Self {
+                id.0
+            }
+        }
+
+        impl ToTokens for $name {
+            fn to_tokens(&self, tokens: &mut TokenStream) {
+                self.0.to_tokens(tokens);
+            }
+        }
+    )*};
+}
+
+ids!(ProgramId KernelId BufferId NodeId BlockId SegmentId InstructionId ExpressionId ExpectationId);
+
 #[derive(Default)]
 pub struct Model<'a> {
-    pub programs: Vec<Program>,
-    pub kernels: Vec<Kernel>,
-    pub buffers: Vec<Buffer<'a>>,
-    pub nodes: Vec<Node<'a>>,
-    pub blocks: Vec<String>,
-    pub segments: Vec<Segment>,
-    pub instructions: Vec<Instruction>,
-    pub expressions: Vec<Expression<'a>>,
+    pub programs: TiVec<ProgramId, Program>,
+    pub kernels: TiVec<KernelId, Kernel>,
+    pub buffers: TiVec<BufferId, Buffer<'a>>,
+    pub nodes: TiVec<NodeId, Node<'a>>,
+    pub blocks: TiVec<BlockId, String>,
+    pub segments: TiVec<SegmentId, Segment>,
+    pub instructions: TiVec<InstructionId, Instruction>,
+    pub expressions: TiVec<ExpressionId, Expression<'a>>,
     pub body: Vec<Item<'a>>,
     /// What rustc must check, because it depends on what a type's name stands for.
-    pub expectations: Vec<Expectation>,
+    pub expectations: TiVec<ExpectationId, Expectation>,
     pub type_checks: Vec<TypeCheck<'a>>,
     /// Each stage with those that it directly waits for.
     pub outline: Vec<(String, Vec<String>)>,
@@ -42,7 +72,7 @@ pub struct Program {
 }
 
 pub struct Kernel {
-    pub program: usize,
+    pub program: ProgramId,
     pub name: String,
     pub parameters: Vec<(Form, Data)>,
     pub body: Result<Body, &'static str>,
@@ -56,6 +86,14 @@ pub struct Buffer<'a> {
     pub may_swap: bool,
 }
 
+impl Buffer<'_> {
+    /// It holds no data, and orders stages that no plan has together.
+    pub fn token() -> Self {
+        Self { name: "after".into(), array: None, role: Role::Token, may_swap: false }
+    }
+}
+
+/// The numbers are places in the heading, where the results follow the parameters.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Parameter(usize),
@@ -66,61 +104,81 @@ pub enum Role {
 
 pub struct Node<'a> {
     pub label: String,
-    pub blocks: Vec<usize>,
-    pub uses: Vec<(usize, bool)>,
-    pub after: Vec<usize>,
+    pub blocks: Vec<BlockId>,
+    pub uses: Vec<Use>,
+    pub after: Vec<NodeId>,
     pub work: Work<'a>,
 }
 
-pub type Bounds = [Option<usize>; 2];
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub buffer: BufferId,
+    pub writes: bool,
+}
+
+impl Use {
+    pub fn read(buffer: BufferId) -> Self {
+        Self { buffer, writes: false }
+    }
+
+    pub fn write(buffer: BufferId) -> Self {
+        Self { buffer, writes: true }
+    }
+}
+
+pub type Bounds = [Option<ExpressionId>; 2];
 
 pub enum Work<'a> {
     Kernel {
-        kernel: usize,
-        global: Vec<usize>,
-        local: Vec<usize>,
+        kernel: KernelId,
+        global: Vec<ExpressionId>,
+        local: Vec<ExpressionId>,
         arguments: Vec<Operand<'a>>,
     },
     Upload,
     Download,
-    Gate(usize),
-    Fill(Bounds, usize),
+    Gate(ExpressionId),
+    Fill(Bounds, ExpressionId),
     Copy(Bounds, Bounds),
     Swap,
-    Host(Vec<Bounds>, usize),
-    Raw(usize, usize),
+    Host(Vec<Bounds>, ExpressionId),
+    /// With the number of its buffers.
+    Raw(usize, ExpressionId),
     Subgraph {
         path: &'a Path,
         constants: &'a [TokenStream],
-        arguments: Vec<Option<usize>>,
-        fence: Option<usize>,
+        arguments: Vec<Option<BufferId>>,
+        fence: Option<BufferId>,
     },
     Fence,
 }
 
 pub enum Operand<'a> {
     Buffer,
-    Value(usize),
-    Local(&'a Type, usize),
+    Value(ExpressionId),
+    Local(&'a Type, ExpressionId),
 }
 
 /// Stages with no loop, branch, read-back or subgraph between them.
 #[derive(Default)]
 pub struct Segment {
-    pub nodes: Vec<usize>,
+    pub nodes: Vec<NodeId>,
     /// Its nodes are places in `nodes`.
     pub plan: Option<Plan>,
-    pub instructions: Range<usize>,
+    pub instructions: Range<InstructionId>,
     pub is_in_loop: bool,
-    pub seals: Vec<usize>,
-    pub closes: Vec<usize>,
-    pub private: Vec<usize>,
+    /// The buffers that later segments only read.
+    pub seals: Vec<BufferId>,
+    /// Those that no later segment uses.
+    pub closes: Vec<BufferId>,
+    /// Scratch that no other segment uses.
+    pub private: Vec<BufferId>,
 }
 
 pub enum Instruction {
-    Require(usize),
-    Declare(usize, Vec<usize>),
-    Stage(usize),
+    Require(ExpressionId),
+    Declare(BufferId, Vec<ExpressionId>),
+    Stage(NodeId),
 }
 
 pub struct Expression<'a> {
@@ -134,7 +192,7 @@ pub enum Meaning<'a> {
     Integer(&'a Expr),
     Condition(&'a Expr),
     /// Through one of the expectations.
-    Expected(&'a Expr, usize),
+    Expected(&'a Expr, ExpectationId),
     /// It has this primitive or element type.
     Typed(&'a Expr, TokenStream),
     /// It is made of floating-point literals, and takes its type on the device.
@@ -158,20 +216,20 @@ pub struct Code<'a> {
 
 /// A statement of the generated body.
 pub enum Item<'a> {
-    Begin(usize),
+    Begin(SegmentId),
     Run {
-        instructions: Range<usize>,
-        expressions: Range<usize>,
+        instructions: Range<InstructionId>,
+        expressions: Range<ExpressionId>,
     },
     End,
     /// Gives a buffer's name a meaning in Rust expressions.
-    Name(&'a Ident, usize),
+    Name(&'a Ident, BufferId),
     Rust(&'a TokenStream),
     /// Makes room for the value of the next read-back.
     Expect,
-    ReadBack(usize, &'a TokenStream),
+    ReadBack(NodeId, &'a TokenStream),
     Call {
-        node: usize,
+        node: NodeId,
         unsafety: Option<Token![unsafe]>,
         arguments: Vec<Passed<'a>>,
         span: Span,
@@ -185,7 +243,7 @@ pub enum Item<'a> {
 
 /// An argument of a subgraph.
 pub enum Passed<'a> {
-    Buffer { buffer: usize, writes: bool, span: Span },
+    Buffer { buffer: BufferId, writes: bool, span: Span },
     Value(&'a Expr),
 }
 

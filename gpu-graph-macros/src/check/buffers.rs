@@ -1,152 +1,158 @@
-//! Who may write a buffer, whether anything has, and where its life ends.
+//! A graph's buffers: whether anything has written each, and where its life ends.
 
 use proc_macro2::Span;
-use syn::{Expr, Ident};
+use syn::Ident;
+use typed_index_collections::TiVec;
 
-use super::Checker;
-use super::scope::Named;
-use crate::model::{Buffer, Instruction, Item, Role};
-use crate::syntax::{Array, Passing};
-use crate::tokens::{as_name, name_of};
+use super::diagnostics::Diagnostics;
+use super::script::Script;
+use crate::model::{Buffer, BufferId, Role, Segment, SegmentId, Use};
+use crate::syntax::Array;
+use crate::tokens::name_of;
 
 #[derive(Default)]
-pub struct Life<'a> {
-    pub name: Option<&'a Ident>,
-    /// The depth of its scope.
-    depth: usize,
-    pub is_written: bool,
-    /// The first read that comes before every write, and whether a later write may excuse it.
-    early_read: Option<(Span, bool)>,
-    /// Segments of its own scope. There are none until it is declared.
-    declared_in: Option<usize>,
-    last_write: usize,
-    last_use: usize,
+pub struct Buffers<'a> {
+    all: TiVec<BufferId, Buffer<'a>>,
+    lives: TiVec<BufferId, Life<'a>>,
+    /// Uses inside a block that the buffer's own scope has yet to see the end of.
+    inner_uses: Vec<Use>,
 }
 
-impl<'a> Checker<'a> {
-    pub(super) fn add_buffer(&mut self, name: &'a Ident, array: &'a Array, role: Role) -> usize {
-        self.model.buffers.push(Buffer {
-            name: name_of(name),
-            array: Some(array),
-            role,
-            may_swap: false,
-        });
+#[derive(Default)]
+struct Life<'a> {
+    /// A token has none.
+    name: Option<&'a Ident>,
+    /// Of its scope.
+    depth: usize,
+    is_written: bool,
+    early_read: Option<EarlyRead>,
+    /// Missing until it is declared.
+    segments: Option<Segments>,
+}
+
+/// The first read that comes before every write.
+#[derive(Clone, Copy)]
+struct EarlyRead {
+    span: Span,
+    /// In a branch inside a loop, it may be reading what an earlier pass wrote.
+    may_follow_write: bool,
+}
+
+/// All three are in the buffer's own scope.
+#[derive(Clone, Copy)]
+struct Segments {
+    declaration: SegmentId,
+    last_write: SegmentId,
+    last_use: SegmentId,
+}
+
+impl<'a> Buffers<'a> {
+    pub fn add(&mut self, name: &'a Ident, array: &'a Array, role: Role, depth: usize) -> BufferId {
         let is_written = matches!(role, Role::Parameter(_));
-        self.lives.push(Life {
-            name: Some(name),
-            depth: self.scopes.len() - 1,
-            is_written,
-            ..Life::default()
-        });
-        self.model.buffers.len() - 1
+        self.lives.push(Life { name: Some(name), depth, is_written, ..Life::default() });
+        let buffer = Buffer { name: name_of(name), array: Some(array), role, may_swap: false };
+        self.all.push_and_get_key(buffer)
     }
 
-    pub(super) fn add_token(&mut self) -> usize {
-        self.model.buffers.push(Buffer {
-            name: "after".into(),
-            array: None,
-            role: Role::Token,
-            may_swap: false,
-        });
+    pub fn add_token(&mut self) -> BufferId {
         self.lives.push(Life::default());
-        self.model.buffers.len() - 1
+        self.all.push_and_get_key(Buffer::token())
     }
 
-    pub(super) fn declare(&mut self, buffer: usize, sizes: &'a [Expr]) {
-        let sizes = self.sizes(sizes);
-        self.instruct(Instruction::Declare(buffer, sizes));
-        self.lives[buffer].declared_in = Some(self.segment());
-        self.touch(buffer, true);
+    pub fn get(&self, buffer: BufferId) -> &Buffer<'a> {
+        &self.all[buffer]
     }
 
-    /// Brings a declared buffer into scope, for Rust code too if any may want it.
-    pub(super) fn name_buffer(&mut self, name: &'a Ident, buffer: usize) {
-        self.define(name, Named::Buffer(buffer));
-        if self.mentioned.contains(&name_of(name)) {
-            self.item(Item::Name(name, buffer));
-        }
+    pub fn find(&self, is_wanted: impl FnMut(&Buffer<'a>) -> bool) -> Option<BufferId> {
+        self.all.position(is_wanted)
     }
 
-    pub(super) fn is_declared(&self, buffer: usize) -> bool {
-        self.lives[buffer].declared_in.is_some()
+    pub fn declare(&mut self, buffer: BufferId, segment: SegmentId) {
+        debug_assert!(!self.is_declared(buffer), "a buffer is declared once");
+        self.lives[buffer].segments =
+            Some(Segments { declaration: segment, last_write: segment, last_use: segment });
     }
 
-    /// Extends a buffer's life to here, or to the end of the block of its own scope that is open.
-    pub(super) fn touch(&mut self, buffer: usize, writes: bool) {
-        if self.model.buffers[buffer].role == Role::Token {
-            return;
-        }
-        let depth = self.lives[buffer].depth;
-        if depth + 1 < self.scopes.len() {
-            return self.scopes[depth].used_inside.push((buffer, writes));
-        }
-        let segment = self.segment();
+    pub fn is_declared(&self, buffer: BufferId) -> bool {
+        self.lives[buffer].segments.is_some()
+    }
+
+    pub fn is_written(&self, buffer: BufferId) -> bool {
+        self.lives[buffer].is_written
+    }
+
+    pub fn set_written(&mut self, buffer: BufferId, is_written: bool) {
+        self.lives[buffer].is_written = is_written;
+    }
+
+    pub fn allow_swap(&mut self, buffer: BufferId) {
+        self.all[buffer].may_swap = true;
+    }
+
+    pub fn note_read(&mut self, buffer: BufferId, span: Span, script: &Script) {
         let life = &mut self.lives[buffer];
-        life.last_use = segment;
-        if writes {
-            life.last_write = segment;
-        }
-    }
-
-    pub(super) fn note_read(&mut self, buffer: usize, name: &Ident) {
-        let life = &mut self.lives[buffer];
-        // In a branch inside a loop, it may be reading what an earlier pass wrote.
-        let around = &self.scopes[life.depth + 1..];
-        let may_be_later =
-            around.split_last().is_some_and(|(_, outer)| outer.iter().any(|s| s.is_loop));
         if !life.is_written {
-            life.early_read.get_or_insert((name.span(), may_be_later));
+            let may_follow_write = script.is_block_in_loop_below(life.depth);
+            life.early_read.get_or_insert(EarlyRead { span, may_follow_write });
         }
     }
 
-    /// `how` says why it counts as a write, and `remedy` adds to the advice.
-    pub(super) fn note_write(&mut self, buffer: usize, name: &Ident, how: &str, remedy: &str) {
-        self.lives[buffer].is_written = true;
-        let Role::Parameter(place) = self.model.buffers[buffer].role else { return };
-        let advice = match &self.graph.parameters[place].passing {
-            Passing::Resident { is_mut: true, .. } => return,
-            Passing::Resident { .. } => "declare it `&mut`",
-            _ => "write to scratch or to a result instead",
-        };
-        self.error(
-            name,
-            format!("`{name}` is a read-only parameter, but {how}\nhelp: {advice}{remedy}"),
-        );
-    }
-
-    pub(super) fn refuse_buffer(&mut self, expr: &Expr) {
-        if let Some(name) = as_name(expr).filter(|name| self.find_buffer(name).is_some()) {
-            self.error(
-                name,
-                format!("`{name}` is a buffer, not a number; did you mean `{name}.len()`?"),
-            );
+    /// Extends lives to here, or to the end of the block that is open in a buffer's own scope.
+    pub fn extend_lives(&mut self, uses: &[Use], script: &mut Script) {
+        for &used in uses {
+            let Life { depth, segments: Some(segments), .. } = &mut self.lives[used.buffer] else {
+                continue;
+            };
+            if *depth < script.depth() {
+                self.inner_uses.push(used);
+                continue;
+            }
+            segments.last_use = script.segment();
+            if used.writes {
+                segments.last_write = segments.last_use;
+            }
         }
     }
 
-    pub(super) fn end_lives(&mut self) {
-        // A stage with an error may have been meant to write anything.
-        let is_certain = !self.has_unknown_writes;
-        for (buffer, life) in std::mem::take(&mut self.lives).iter().enumerate() {
-            let (Some(name), Some(declared_in)) = (life.name, life.declared_in) else { continue };
-            let role = self.model.buffers[buffer].role;
-            match life.early_read.filter(|&(_, may_be_later)| !(may_be_later && life.is_written)) {
-                Some((span, _)) if is_certain => self.error_at(span, format!(
+    /// For the end of a loop, a block, or the last branch of a choice.
+    pub fn extend_lives_past_block(&mut self, script: &mut Script) {
+        let is_ours = |used: &mut Use| self.lives[used.buffer].depth == script.depth();
+        let uses: Vec<_> = self.inner_uses.extract_if(.., is_ours).collect();
+        self.extend_lives(&uses, script);
+    }
+
+    pub fn report_unwritten(&self, diagnostics: &mut Diagnostics) {
+        for (buffer, life) in self.all.iter().zip(&self.lives) {
+            let (Some(name), Some(_)) = (life.name, life.segments) else { continue };
+            match life.early_read.filter(|read| !(read.may_follow_write && life.is_written)) {
+                Some(read) => diagnostics.error_at(read.span, format!(
                     "`{name}` is read here, but nothing has written it yet\n\
                      help: move the stage that writes it above this one, or start with `fill({name}, 0);`"
                 )),
-                None if is_certain && !life.is_written && matches!(role, Role::Result(_)) => {
-                    self.error(name, format!("no stage writes the result `{name}`"));
+                None if !life.is_written && matches!(buffer.role, Role::Result(_)) => {
+                    diagnostics.error(name, format!("no stage writes the result `{name}`"));
                 }
-                _ => {}
-            }
-            let segments = &mut self.model.segments;
-            segments[life.last_use].closes.push(buffer);
-            if life.last_write < life.last_use {
-                segments[life.last_write].seals.push(buffer);
-            }
-            if role == Role::Scratch && declared_in == life.last_use {
-                segments[declared_in].private.push(buffer);
+                None => {}
             }
         }
+    }
+
+    /// Tells each segment which lives end in it.
+    pub fn finish(self, segments: &mut TiVec<SegmentId, Segment>) -> TiVec<BufferId, Buffer<'a>> {
+        debug_assert!(self.inner_uses.is_empty(), "every block has ended");
+        for (buffer, life) in self.lives.iter_enumerated() {
+            let Some(Segments { declaration, last_write, last_use }) = life.segments else {
+                continue;
+            };
+            debug_assert!(declaration <= last_write && last_write <= last_use);
+            segments[last_use].closes.push(buffer);
+            if last_write < last_use {
+                segments[last_write].seals.push(buffer);
+            }
+            if self.all[buffer].role == Role::Scratch && declaration == last_use {
+                segments[declaration].private.push(buffer);
+            }
+        }
+        self.all
     }
 }

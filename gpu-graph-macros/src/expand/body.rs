@@ -1,12 +1,12 @@
 //! The code that runs at each launch, and that other graphs call.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::arithmetic::Arithmetic;
-use super::{constants, content, local, pointing_at};
-use crate::model::{Code, Item, Meaning, Model, Passed, Role, Takes, Work};
+use super::{constants, content, local, pointing_at, type_checks};
+use crate::model::{Code, Item, Meaning, Model, NodeId, Passed, Role, Takes, Work};
 use crate::syntax::{Const, Content, Graph, Passing};
 use crate::tokens::name_of;
 
@@ -112,7 +112,7 @@ fn build(graph: &Graph, model: &Model) -> TokenStream {
         let text = name_of(name);
         quote!((#text, <#ty as __g::Constant>::spell(#name)))
     });
-    let callees = model.nodes.iter().enumerate().filter_map(|(number, node)| match node.work {
+    let callees = model.nodes.iter_enumerated().filter_map(|(number, node)| match node.work {
         Work::Subgraph { path, constants, .. } => {
             Some(quote!(#number => #path::__build(#builder, #(#constants),*),))
         }
@@ -139,7 +139,7 @@ fn body(graph: &Graph, model: &Model) -> TokenStream {
         || quote!(#[allow(unused_variables)] let (#(#names,)*): (#(#types,)*) = #site.constants();),
     );
     let result = |place: usize| local(&format!("result{}", place - graph.parameters.len()));
-    let bound = model.buffers.iter().enumerate().filter_map(|(number, buffer)| {
+    let bound = model.buffers.iter_enumerated().filter_map(|(number, buffer)| {
         let given = match buffer.role {
             Role::Parameter(place) => graph.parameters[place].name.clone(),
             Role::Result(place) => result(place),
@@ -177,7 +177,8 @@ fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStre
             let values = model.expressions[expressions.clone()]
                 .iter()
                 .map(|e| evaluate(&e.meaning, model, arithmetic));
-            let (numbers, first, last) = (expressions.clone(), expressions.start, expressions.end);
+            let (first, last) = (expressions.start, expressions.end);
+            let numbers = usize::from(first)..last.into();
             quote! {
                 #frame.run(#start..#end, #first..#last, |#number, #value| match #number {
                     #(#numbers => __g::Value::put(#values, #value),)*
@@ -207,7 +208,7 @@ fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStre
 }
 
 fn call(
-    node: usize,
+    node: NodeId,
     unsafety: Option<syn::Token![unsafe]>,
     arguments: &[Passed],
     span: proc_macro2::Span,
@@ -250,7 +251,7 @@ fn evaluate(meaning: &Meaning, model: &Model, arithmetic: &mut Arithmetic) -> To
             let is_integer = model.expectations[*expectation].takes == Takes::Integer;
             let value = if is_integer { arithmetic.integer(expr) } else { quote!(#expr) };
             let span = pointing_at(expr.span());
-            let expectation = format_ident!("__Argument{expectation}", span = span);
+            let expectation = type_checks::trait_name(*expectation, span);
             return quote_spanned!(span=> #expectation::value(#value));
         }
         Meaning::Unknown(expr) => {

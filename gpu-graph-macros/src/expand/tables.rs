@@ -7,7 +7,7 @@ use quote::{format_ident, quote};
 
 use super::element;
 use crate::model::{
-    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Program, Role, Segment, Work,
+    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Program, Role, Segment, Use, Work,
 };
 use crate::syntax::Graph;
 use crate::tokens::name_of;
@@ -20,7 +20,7 @@ pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
     let (segments, instructions) =
         (model.segments.iter().map(segment), model.instructions.iter().map(instruction));
     let (blocks, expressions) =
-        (&model.blocks, model.expressions.iter().map(|expression| &expression.text));
+        (model.blocks.iter(), model.expressions.iter().map(|expression| &expression.text));
     let files = model
         .programs
         .iter()
@@ -119,7 +119,7 @@ fn buffer(Buffer { name, array, role, may_swap }: &Buffer) -> TokenStream {
 
 fn node(Node { label, blocks, uses, after, work }: &Node) -> TokenStream {
     let (uses, work) =
-        (uses.iter().map(|(buffer, writes)| quote!((#buffer, #writes))), self::work(work));
+        (uses.iter().map(|Use { buffer, writes }| quote!((#buffer, #writes))), self::work(work));
     quote!(__g::Node { label: #label, blocks: &[#(#blocks),*], uses: &[#(#uses),*], after: &[#(#after),*], work: __g::Work::#work })
 }
 

@@ -3,16 +3,16 @@
 //! Each check is a trait of its own, because only a trait can carry a message of ours, with the
 //! kernel's signature in it.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
 
 use super::{element, pointing_at, tables};
-use crate::model::{Expectation, Model, Takes, TypeCheck};
+use crate::model::{Expectation, ExpectationId, Model, Takes, TypeCheck};
 use crate::syntax::{Graph, Statement};
 
 pub fn checks(graph: &Graph, model: &Model) -> TokenStream {
-    let expectations =
-        model.expectations.iter().enumerate().map(|(number, e)| expectation(number, e));
+    let expectations = model.expectations.iter_enumerated().map(|(id, it)| expectation(id, it));
     let types = model.type_checks.iter().map(type_check);
     // With the author's own token, so that `forbid(unsafe_code)` sees the promise.
     let promises = graph.body.iter().filter_map(|statement| match statement {
@@ -24,6 +24,10 @@ pub fn checks(graph: &Graph, model: &Model) -> TokenStream {
         #(#types)*
         #(#[allow(unused_unsafe)] const _: () = #promises;)*
     }
+}
+
+pub fn trait_name(expectation: ExpectationId, span: Span) -> Ident {
+    format_ident!("__Argument{}", usize::from(expectation), span = span)
 }
 
 /// Braces would start a placeholder.
@@ -41,10 +45,10 @@ fn rust_type(name: &str) -> TokenStream {
 }
 
 fn expectation(
-    number: usize,
+    id: ExpectationId,
     Expectation { takes, message, signature }: &Expectation,
 ) -> TokenStream {
-    let name = format_ident!("__Argument{number}");
+    let name = trait_name(id, Span::call_site());
     let result = quote!(::core::result::Result<__g::Value, __g::Fault>);
     let implement = |generics: TokenStream, ty: TokenStream, value: TokenStream| {
         quote! {

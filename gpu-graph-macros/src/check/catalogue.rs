@@ -3,74 +3,88 @@
 use std::collections::HashMap;
 use std::env;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use gpu_graph_core::opencl_c::{self, Constant, Data, Form, Location, Request, Signature, Source};
 use syn::Ident;
+use typed_index_collections::TiVec;
 
-use super::{Checker, constants, suggest};
-use crate::model::{Kernel, Program};
-use crate::syntax::{Kernels, Launch, Statement};
+use super::constants;
+use super::diagnostics::{Diagnostics, suggest};
+use crate::model::{Kernel, KernelId, Program, ProgramId};
+use crate::syntax::{Graph, Kernels, Launch, Statement};
 use crate::tokens::name_of;
 
 #[derive(Default)]
-pub struct Library {
+pub struct Catalogue {
+    programs: TiVec<ProgramId, Program>,
+    /// Only those that are called.
+    kernels: TiVec<KernelId, Kernel>,
     /// For each name, the programs that have it and its place in each.
-    by_name: HashMap<String, Vec<(usize, usize)>>,
+    by_name: HashMap<String, Vec<(ProgramId, usize)>>,
     /// By name and number of arguments.
-    called: HashMap<(String, usize), Callee>,
+    callees: HashMap<(String, usize), Callee>,
     has_unreadable_program: bool,
 }
 
 #[derive(Clone)]
 pub struct Callee {
-    pub kernel: usize,
+    pub kernel: KernelId,
     /// Missing if only the driver can tell whether the kernel exists.
-    pub signature: Option<std::rc::Rc<Signature>>,
+    pub signature: Option<Rc<Signature>>,
 }
 
-impl Checker<'_> {
-    pub(super) fn read_programs(&mut self) {
-        let constants = constants::for_reader(self.graph);
-        for statement in &self.graph.body {
+impl Catalogue {
+    pub fn read(graph: &Graph, diagnostics: &mut Diagnostics) -> Self {
+        let (mut catalogue, constants) = (Self::default(), constants::for_reader(graph));
+        for statement in &graph.body {
             let Statement::Kernels(kernels) = statement else { continue };
             match read(kernels, &constants) {
-                Ok(program) => {
-                    for (place, kernel) in program.read.kernels.iter().enumerate() {
-                        let found = self.library.by_name.entry(kernel.name.clone()).or_default();
-                        found.push((self.model.programs.len(), place));
-                    }
-                    self.model.programs.push(program);
-                }
+                Ok(program) => catalogue.add(program),
                 Err(message) => {
-                    self.error(&kernels.source, message);
-                    self.library.has_unreadable_program = true;
+                    diagnostics.error(&kernels.source, message);
+                    catalogue.has_unreadable_program = true;
                 }
             }
         }
+        catalogue
     }
 
-    pub(super) fn is_kernel(&self, name: &Ident) -> bool {
-        self.library.by_name.contains_key(&name_of(name))
+    fn add(&mut self, program: Program) {
+        let id = self.programs.push_and_get_key(program);
+        for (place, kernel) in self.programs[id].read.kernels.iter().enumerate() {
+            self.by_name.entry(kernel.name.clone()).or_default().push((id, place));
+        }
+    }
+
+    pub fn has(&self, kernel: &Ident) -> bool {
+        self.by_name.contains_key(&name_of(kernel))
     }
 
     /// Reports why, if there is no such kernel.
-    pub(super) fn callee(&mut self, launch: &Launch) -> Option<Callee> {
+    pub fn callee(&mut self, launch: &Launch, diagnostics: &mut Diagnostics) -> Option<Callee> {
         let key = (name_of(&launch.kernel), launch.arguments.len());
-        if !self.library.called.contains_key(&key) {
-            let (kernel, signature) = self.find_kernel(launch)?;
-            let callee =
-                Callee { kernel: self.model.kernels.len(), signature: signature.map(Into::into) };
-            self.model.kernels.push(kernel);
-            self.library.called.insert(key.clone(), callee);
+        if !self.callees.contains_key(&key) {
+            let (kernel, signature) = self.find(launch, diagnostics)?;
+            let kernel = self.kernels.push_and_get_key(kernel);
+            self.callees.insert(key.clone(), Callee { kernel, signature: signature.map(Rc::new) });
         }
-        self.library.called.get(&key).cloned()
+        self.callees.get(&key).cloned()
     }
 
-    fn find_kernel(&mut self, launch: &Launch) -> Option<(Kernel, Option<Signature>)> {
+    pub fn finish(self) -> (TiVec<ProgramId, Program>, TiVec<KernelId, Kernel>) {
+        (self.programs, self.kernels)
+    }
+
+    fn find(
+        &self,
+        launch: &Launch,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<(Kernel, Option<Signature>)> {
         let (name, count, programs) =
-            (name_of(&launch.kernel), launch.arguments.len(), &self.model.programs);
-        let mut unsure = programs.iter().enumerate().filter(|(_, program)| !program.read.complete);
-        let found = self.library.by_name.get(&name).map_or(&[][..], Vec::as_slice);
+            (name_of(&launch.kernel), launch.arguments.len(), &self.programs);
+        let mut unsure = programs.iter_enumerated().filter(|(_, program)| !program.read.complete);
+        let found = self.by_name.get(&name).map_or(&[][..], Vec::as_slice);
         let (span, message) = match (found, unsure.next(), unsure.next()) {
             (&[(program, place)], ..) => {
                 let kernel = &programs[program].read.kernels[place];
@@ -87,15 +101,14 @@ impl Checker<'_> {
                 }
                 (launch.parentheses, wrong_count(kernel, count))
             }
-            ([], ..) if self.library.has_unreadable_program => return None,
+            ([], ..) if self.has_unreadable_program => return None,
             ([], Some((program, _)), None) => return Some((unread(program, name, count), None)),
             ([], ..) if programs.is_empty() => {
                 let help = "say where its source is, with `unsafe kernels \"file.cl\";`";
                 (launch.kernel.span(), format!("there is no kernel `{name}`\nhelp: {help}"))
             }
             ([], ..) => {
-                let help =
-                    suggest(&name, "kernels", self.library.by_name.keys().map(String::as_str));
+                let help = suggest(&name, "kernels", self.by_name.keys().map(String::as_str));
                 (launch.kernel.span(), format!("there is no kernel `{name}`{help}"))
             }
             (several, ..) => {
@@ -110,13 +123,13 @@ impl Checker<'_> {
                 )
             }
         };
-        self.error_at(span, message);
+        diagnostics.error_at(span, message);
         None
     }
 }
 
 /// A kernel that `new` will look for, and check.
-fn unread(program: usize, name: String, arguments: usize) -> Kernel {
+fn unread(program: ProgramId, name: String, arguments: usize) -> Kernel {
     let parameters = vec![(Form::Unknown, Data::Unknown { is_record: false }); arguments];
     Kernel { program, name, parameters, body: Err("could not be read") }
 }

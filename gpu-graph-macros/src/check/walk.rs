@@ -1,0 +1,201 @@
+//! The walk through a graph's statements.
+
+use proc_macro2::Delimiter;
+use syn::Ident;
+
+use super::catalogue::Catalogue;
+use super::context::Context;
+use super::diagnostics::{Diagnostics, suggest};
+use super::labels::{Labelled, Labels, Wait};
+use super::survey::Survey;
+use super::{built_in, call, code, heading};
+use crate::model::{self, Instruction, Item, Meaning, Model, Passed, Role, Use};
+use crate::syntax::{Array, Branch, Graph, Rust, Stage, Statement, Work};
+use crate::tokens::{as_borrowed_name, is_capitalised, mentions, name_of, names_before};
+
+struct Walk<'a> {
+    cx: Context<'a>,
+    catalogue: Catalogue,
+    labels: Labels<'a>,
+    survey: Survey,
+}
+
+/// The model has no plans yet.
+pub fn walk(graph: &Graph) -> (Model<'_>, Vec<Wait<'_>>, Diagnostics) {
+    let mut cx = Context::new(graph);
+    let catalogue = Catalogue::read(graph, &mut cx.diagnostics);
+    let mut walk = Walk { cx, catalogue, labels: Labels::default(), survey: Survey::of(graph) };
+    heading::open(&mut walk.cx, &mut walk.labels, &walk.survey);
+    walk.statements(&graph.body);
+    heading::close(&mut walk.cx);
+
+    let Context { scopes, buffers, script, types, mut diagnostics, .. } = walk.cx;
+    if diagnostics.knows_all_writes() {
+        buffers.report_unwritten(&mut diagnostics);
+    }
+    let mut model = script.finish();
+    model.buffers = buffers.finish(&mut model.segments);
+    (model.programs, model.kernels) = walk.catalogue.finish();
+    (model.expectations, model.type_checks) = types.finish();
+    (model, walk.labels.resolve(&scopes, &mut diagnostics), diagnostics)
+}
+
+impl<'a> Walk<'a> {
+    fn statements(&mut self, statements: &'a [Statement]) {
+        let is_nested = self.cx.script.depth() > 0;
+        for statement in statements {
+            let Context { script, diagnostics, .. } = &mut self.cx;
+            match statement {
+                Statement::Kernels(kernels) if is_nested => {
+                    let message = "`unsafe kernels` belongs at the top level of the graph";
+                    diagnostics.error(kernels.unsafety, message);
+                }
+                Statement::Const(constant) if is_nested => {
+                    let message = "a `const` belongs at the top level of the graph";
+                    diagnostics.error(&constant.name, message);
+                }
+                Statement::Kernels(_) | Statement::Const(_) => {}
+                Statement::Require(condition) => {
+                    let condition = script.add_expression(condition, Meaning::Condition(condition));
+                    script.add_instruction(Instruction::Require(condition));
+                }
+                Statement::Scratch(name, array) => self.scratch(name, array),
+                Statement::Stage(stage) => self.stage(stage),
+                Statement::Rust(rust) => self.rust(rust),
+                Statement::Control(branches) => self.control(branches),
+            }
+        }
+    }
+
+    fn scratch(&mut self, name: &'a Ident, array: &'a Array) {
+        let (cx, text) = (&mut self.cx, name_of(name));
+        let result = cx.buffers.find(|it| matches!(it.role, Role::Result(_)) && it.name == text);
+        let buffer = match result.filter(|_| cx.script.depth() == 0) {
+            None => cx.add_buffer(name, array, Role::Scratch),
+            Some(result) if cx.buffers.is_declared(result) => {
+                let message = format!("the result `{name}` is declared already");
+                return cx.diagnostics.error(name, message);
+            }
+            Some(result) => {
+                built_in::check_result_type(cx, result, name, array);
+                result
+            }
+        };
+        cx.declare(buffer, &array.sizes);
+        cx.name_buffer(name, buffer, &self.survey);
+    }
+
+    fn rust(&mut self, rust: &'a Rust) {
+        // rustc would only say that it knows no such function.
+        if let Some((name, problem)) = self.nested_stage(rust).or_else(|| self.miscalled(rust)) {
+            self.cx.diagnostics.error(name, problem);
+            self.cx.diagnostics.assume_writes();
+        }
+        if mentions(&rust.tokens).any(|word| word == "break" || word == "continue") {
+            self.cx.script.end_segment();
+        }
+        self.cx.script.add_item(Item::Rust(&rust.tokens));
+        self.cx.scopes.define_values(&rust.binds);
+    }
+
+    fn nested_stage(&self, rust: &Rust) -> Option<(Ident, String)> {
+        let brackets = [Delimiter::Bracket, Delimiter::Parenthesis];
+        let mut launches = names_before(rust.tokens.clone(), brackets).into_iter();
+        let name =
+            launches.find(|it| self.catalogue.has(it) && self.cx.scopes.lookup(it).is_none())?;
+        Some((name, "a stage is a statement, and cannot be part of an expression".into()))
+    }
+
+    /// A call of a function that seems to be meant as a stage.
+    fn miscalled(&self, rust: &Rust) -> Option<(Ident, String)> {
+        let (name, arguments) = rust.call.as_ref()?;
+        let names = arguments.iter().filter_map(as_borrowed_name);
+        let buffers = names.filter(|(name, _)| self.cx.scopes.buffer(name).is_some());
+        let are_borrowed = buffers.map(|(_, borrow)| borrow.is_some()).min();
+        let problem = match (are_borrowed, rust.uses_value) {
+            (Some(true), true) if is_capitalised(name) => format!(
+                "a subgraph's results are its last arguments, as in `{name}(.., &mut result);`"
+            ),
+            (_, false) if self.catalogue.has(name) => {
+                format!("a kernel needs its global size, as in `{name}[n](..)`")
+            }
+            (Some(false), false) => {
+                let stages = ["copy", "fill", "host", "swap"];
+                let help = suggest(&name_of(name), "built-in stages", stages);
+                format!("there is no stage `{name}`{help}")
+            }
+            _ => return None,
+        };
+        Some((name.clone(), problem))
+    }
+
+    fn control(&mut self, branches: &'a [Branch]) {
+        self.cx.script.end_segment();
+        for Branch { heading, binds, is_loop, body } in branches {
+            self.cx.script.open_block(heading, *is_loop);
+            self.cx.scopes.open();
+            self.cx.scopes.define_values(binds);
+            self.statements(body);
+            self.cx.scopes.close();
+            self.cx.script.close_block();
+        }
+        self.cx.buffers.extend_lives_past_block(&mut self.cx.script);
+    }
+
+    fn stage(&mut self, stage: &'a Stage) {
+        let (cx, label) = (&mut self.cx, self.labels.choose(stage, &self.survey));
+        let target = match &stage.work {
+            Work::Host { target, .. } => target.as_ref(),
+            _ => None,
+        };
+        if target.is_some() {
+            cx.script.add_item(Item::Expect);
+        }
+        let checked = match &stage.work {
+            Work::Kernel(launch) => call::launch(cx, &mut self.catalogue, launch),
+            Work::Fill(part, value) => built_in::fill(cx, part, value),
+            Work::Copy(from, to) => built_in::copy(cx, from, to),
+            Work::Swap(a, b) => built_in::swap(cx, a, b),
+            Work::Host { parts, code, .. } => code::stage(cx, parts, code, None, target.is_some()),
+            Work::Raw { unsafety, queue, parts, code } => {
+                code::stage(cx, parts, code, Some((*unsafety, queue)), false)
+            }
+            Work::Subgraph { .. } => return self.subgraph(stage, label),
+        };
+        // A stage with an error keeps its label, so that `after` still finds it.
+        let (uses, work) = checked.unwrap_or((Vec::new(), model::Work::Fence));
+        let node = cx.add_stage(label.clone(), uses, work);
+        self.labels.add_stage(stage, label, node.into(), &mut cx.diagnostics);
+        if let Some(target) = target {
+            cx.script.end_segment();
+            cx.script.add_item(Item::ReadBack(node, &target.tokens));
+            cx.scopes.define_values(&target.binds);
+        }
+    }
+
+    /// The callee records its own stages, so `after` works on a node before them and one after.
+    fn subgraph(&mut self, stage: &'a Stage, label: String) {
+        let Work::Subgraph { unsafety, path, constants, arguments } = &stage.work else { return };
+        let cx = &mut self.cx;
+        let (passed, uses) = code::subgraph_arguments(cx, arguments);
+        let is_ordered = !stage.after.is_empty() || self.survey.is_awaited(&label);
+        let fence = is_ordered.then(|| cx.buffers.add_token());
+        let add_fence = |cx: &mut Context<'a>| {
+            Some(cx.add_stage(label.clone(), vec![Use::write(fence?)], model::Work::Fence))
+        };
+        let entry = add_fence(cx);
+        cx.script.end_segment();
+        let arguments = passed.iter().map(|passed| match passed {
+            Passed::Buffer { buffer, .. } => Some(*buffer),
+            Passed::Value(_) => None,
+        });
+        let work = model::Work::Subgraph { path, constants, arguments: arguments.collect(), fence };
+        let node = cx.script.add_node(label.clone(), uses.clone(), work);
+        let (unsafety, span) = (*unsafety, stage.span);
+        cx.script.add_item(Item::Call { node, unsafety, arguments: passed, span });
+        cx.buffers.extend_lives(&uses, &mut cx.script);
+        let exit = add_fence(cx);
+        let nodes = Labelled { node, entry: entry.unwrap_or(node), exit: exit.unwrap_or(node) };
+        self.labels.add_stage(stage, label, nodes, &mut cx.diagnostics);
+    }
+}
