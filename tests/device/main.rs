@@ -21,6 +21,7 @@ mod ordering;
 mod pictures;
 mod profiles;
 mod programs;
+mod reader;
 mod rust_code;
 mod streams;
 mod support;

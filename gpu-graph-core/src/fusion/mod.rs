@@ -17,6 +17,13 @@ pub(crate) const INDEX_MACRO: &str = "GPU_GRAPH_INDEX_";
 /// What stands for `get_global_id(0)` in a body.
 pub(crate) const OWN_ID: &str = "gpu_graph_id";
 
+/// A fused kernel needs these to mean what they do in OpenCL C.
+pub(crate) const WORK_ITEM_WORDS: [&str; 3] = ["size_t", "get_global_id", "get_global_size"];
+
+/// A program defines this macro if its driver does not preprocess it as the reader did. The bodies,
+/// and what was proved about them, are then void, so a fused kernel refuses to build.
+pub(crate) const MISREAD: &str = "GPU_GRAPH_MISREAD";
+
 /// A kernel that can be called from a fused one. The reader owns its strings, and the macro's
 /// tables borrow theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

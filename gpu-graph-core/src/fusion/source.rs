@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
-use super::{Group, INDEX_MACRO, OWN_ID, Operand, Role, Step};
+use super::{Group, INDEX_MACRO, MISREAD, OWN_ID, Operand, Role, Step};
 
 /// How many work-items one of a wide kernel stands in for. With several loads in flight for each,
 /// a GPU comes close to its memory's bandwidth.
@@ -93,7 +93,9 @@ impl Group {
         let body = |step: usize| steps[step].launch().and_then(|launch| launch.body.ok());
         let is_plain = |&step: &usize| body(step).is_some_and(|b| !b.has_loops && !b.asks_place);
         let has_wide = self.members.len() <= MOST_WIDE_MEMBERS && self.members.iter().all(is_plain);
-        let mut kernel = FusedKernel { has_wide, ..FusedKernel::default() };
+        let cause = "this driver defines a macro that may change what these kernels mean";
+        let text = format!("#ifdef {MISREAD}\n#error {cause}\n#endif\n");
+        let mut kernel = FusedKernel { text, has_wide, ..FusedKernel::default() };
         let (mut parameters, mut registers, mut calls) = (Vec::new(), BTreeMap::new(), Vec::new());
         let mut positions = HashMap::new();
         for (member, &step) in self.members.iter().enumerate() {
@@ -147,7 +149,7 @@ impl Group {
         }
         kernel.write_entry("", &parameters, &registers, &calls, 1);
         if has_wide {
-            parameters.push("uint gpu_graph_items".into());
+            parameters.push("unsigned gpu_graph_items".into());
             kernel.write_entry("_wide", &parameters, &registers, &calls, ITEMS_PER_WIDE_ITEM);
         }
         kernel

@@ -1,14 +1,17 @@
 //! Preprocessed tokens with their brackets matched, so that a parser can step over any group.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::lexer::Token;
-use super::limits::NESTING;
+use super::limits::{LOOKS, LOOKS_PER_TOKEN, NESTING};
 
 pub(super) struct Tokens<'t, 'a> {
     pub all: &'t [Token<'a>],
     partners: Vec<Option<usize>>,
     enclosing: Vec<Option<usize>>,
+    /// Every search goes through [`Self::text`], so this measures the work of all of them.
+    looks: Cell<usize>,
 }
 
 impl<'t, 'a> Tokens<'t, 'a> {
@@ -36,12 +39,22 @@ impl<'t, 'a> Tokens<'t, 'a> {
                 (partners[start], partners[at]) = (Some(at), Some(start));
             }
         }
-        Ok(Self { all, partners, enclosing })
+        Ok(Self { all, partners, enclosing, looks: Cell::new(0) })
     }
 
     /// The token's text, or nothing outside the program.
     pub fn text(&self, at: usize) -> &'a str {
+        self.looks.set(self.looks.get() + 1);
         if at < self.all.len() { self.all[at].text } else { "" }
+    }
+
+    pub fn looks(&self) -> usize {
+        self.looks.get()
+    }
+
+    /// Whether the work has outgrown the program. Loops then stop, and the program is refused.
+    pub fn is_exhausted(&self) -> bool {
+        self.looks() > LOOKS + LOOKS_PER_TOKEN * self.all.len()
     }
 
     pub fn before(&self, at: usize) -> &'a str {
@@ -72,7 +85,7 @@ impl<'t, 'a> Tokens<'t, 'a> {
     }
 
     /// The first token of `range`, outside any group, that `wanted` accepts; else its end.
-    pub fn find(&self, range: Range<usize>, wanted: impl Fn(&str) -> bool) -> usize {
+    pub fn find(&self, range: Range<usize>, mut wanted: impl FnMut(&str) -> bool) -> usize {
         let mut at = range.start;
         while at < range.end && !wanted(self.text(at)) {
             at = self.skip(at);
@@ -80,11 +93,19 @@ impl<'t, 'a> Tokens<'t, 'a> {
         at.min(range.end)
     }
 
-    /// The parts of `range` between separators that are outside any group.
+    /// The parts of `range` between separators that are outside any group and any `? .. :`.
     pub fn split(&self, range: Range<usize>, separator: &str) -> Vec<Range<usize>> {
         let (mut parts, mut start) = (Vec::new(), range.start);
         while start < range.end {
-            let end = self.find(start..range.end, |text| text == separator);
+            let mut open_conditionals = 0_usize;
+            let end = self.find(start..range.end, |text| {
+                match text {
+                    "?" => open_conditionals += 1,
+                    ":" => open_conditionals = open_conditionals.saturating_sub(1),
+                    _ => {}
+                }
+                text == separator && open_conditionals == 0
+            });
             parts.push(start..end);
             start = end + 1;
         }

@@ -1,4 +1,4 @@
-//! The names that OpenCL C, or a driver, gives a meaning before the program starts.
+//! The functions of OpenCL C.
 
 use super::types::Number;
 
@@ -77,6 +77,7 @@ fn without_rounding(name: &str) -> &str {
     ["_rte", "_rtz", "_rtp", "_rtn"].iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name)
 }
 
-fn is_one_of(word: &str, list: &str) -> bool {
+/// `list` has a blank between its words.
+pub(super) fn is_one_of(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }

@@ -1,15 +1,15 @@
 //! Reads a program once for each way that its device-dependent conditions can fall.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use typed_arena::Arena;
 
-use super::embed::IncludeTree;
+use super::embed::{IncludeTree, check_undefined};
 use super::files::Files;
-use super::kernel::{Kernels, read_kernels};
 use super::lexer::Lexer;
 use super::options::Options;
 use super::preprocess::{Assumptions, Preprocessor};
+use super::survey::Survey;
 use super::unit::Unit;
 use super::{Error, Location, Program, Request, Source, limits};
 
@@ -22,37 +22,31 @@ pub fn read(request: &Request) -> Result<Program, Error> {
     let prelude = files.open(Source::Inline(&options.directives, &in_options))?;
     let sources = [prelude, files.open(request.source)?];
 
-    let mut includes = IncludeTree::new(&sources);
-    let mut kernels = Kernels::default();
+    let (mut includes, mut survey) = (IncludeTree::new(&sources), Survey::default());
     let (mut complete, mut any_valid, mut first_error) = (true, false, None);
-    let (mut configurations, mut tokens_read) = (0, 0);
-    // Breadth first: if a limit ends the search, each condition has been tried by itself.
-    let mut untried = VecDeque::from([Assumptions::new()]);
-    while configurations < limits::CONFIGURATIONS
-        && tokens_read < limits::TOKENS_IN_ALL_CONFIGURATIONS
-        && let Some(given) = untried.pop_front()
-    {
-        configurations += 1;
+    let (mut skips_code, mut assumed_undefined) = (options.selects_cpp(), BTreeSet::new());
+    let mut search = Search::new();
+    while let Some(given) = search.next() {
         let settled = given.len();
         let mut preprocessor = Preprocessor::new(&mut files, request.constants, given);
         let tokens = preprocessor.run(&sources);
-        let ending = preprocessor.ending();
-        let Preprocessor { assumptions, inclusions, pasted_unknown, .. } = preprocessor;
-        includes.merge(&inclusions, &assumptions);
-        for flipped in (settled..assumptions.len()).take(limits::CONFIGURATIONS) {
-            if untried.len() <= limits::CONFIGURATIONS {
-                let mut other = assumptions[..=flipped].to_vec();
-                other[flipped].1 = true;
-                untried.push_back(other);
-            }
-        }
+        let (assumptions, findings) = preprocessor.finish();
+        search.branch(&assumptions, settled);
+        search.steps += findings.steps;
+        includes.merge(&findings.inclusions, &assumptions);
+        assumed_undefined.extend(&findings.assumed_undefined);
         match tokens {
             Ok(tokens) => {
-                tokens_read += tokens.len();
                 let unit = Unit::parse(&tokens, &files)?;
-                complete &= unit.complete && !pasted_unknown;
+                survey.add(&unit, &files, &findings.ending, &options);
+                unit.check_effort(&files)?;
+                search.tokens += tokens.len();
+                search.steps += unit.tokens.looks() / limits::LOOKS_PER_STEP;
+                complete &= unit.complete && !findings.pastes_unknown_constant;
+                skips_code |= findings.skips_a_file;
                 any_valid = true;
-                kernels.extend(read_kernels(&unit, &files, &ending));
+                // A driver can take options from its environment too.
+                assumed_undefined.extend(unit.names_floats.then_some("__FAST_RELAXED_MATH__"));
             }
             Err(error) if error.exceeds_limit => return Err(error),
             // `#error` in one branch only means that such a device cannot build the program.
@@ -62,15 +56,47 @@ pub fn read(request: &Request) -> Result<Program, Error> {
     if let (false, Some(error)) = (any_valid, first_error) {
         return Err(error);
     }
-    if !untried.is_empty() || options.selects_cpp() {
-        complete = false;
-        kernels.trust_only_const();
-    }
+    let is_read_in_full = search.is_exhaustive() && !skips_code;
     Ok(Program {
-        text: includes.flatten(&files),
+        text: check_undefined(&assumed_undefined) + &includes.flatten(&files, is_read_in_full),
         options: options.others.join(" "),
         files: files.paths,
-        kernels: kernels.into_list(),
-        complete,
+        kernels: survey.into_kernels(is_read_in_full),
+        complete: complete && is_read_in_full,
     })
+}
+
+/// The configurations that are still to be read, and the work that has gone into the others.
+struct Search {
+    /// Breadth first: if a limit ends the search, each condition has been tried by itself.
+    untried: VecDeque<Assumptions>,
+    tried: usize,
+    has_dropped_any: bool,
+    tokens: usize,
+    steps: usize,
+}
+
+impl Search {
+    fn new() -> Self {
+        let untried = VecDeque::from([Assumptions::default()]);
+        Self { untried, tried: 0, has_dropped_any: false, tokens: 0, steps: 0 }
+    }
+
+    fn next(&mut self) -> Option<Assumptions> {
+        let may_go_on = self.tokens < limits::TOKENS_IN_ALL_CONFIGURATIONS
+            && self.steps < limits::STEPS_IN_ALL_CONFIGURATIONS;
+        self.untried.pop_front_if(|_| may_go_on).inspect(|_| self.tried += 1)
+    }
+
+    /// Queues the other side of each condition that was met after the first `settled`.
+    fn branch(&mut self, assumptions: &Assumptions, settled: usize) {
+        let room = limits::CONFIGURATIONS - self.tried - self.untried.len();
+        let places = settled..assumptions.len().max(settled);
+        self.has_dropped_any |= places.len() > room;
+        self.untried.extend(places.take(room).map(|place| assumptions.flipped_at(place)));
+    }
+
+    fn is_exhaustive(&self) -> bool {
+        self.untried.is_empty() && !self.has_dropped_any
+    }
 }

@@ -1,14 +1,15 @@
 //! C declarations: specifiers, declarators, attributes, and the named types they build up.
 
 use std::collections::HashMap;
+use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::brackets::Tokens;
-use super::expression::{self, Environment, Integer};
-use super::lexer::Token;
+use super::expression::constant;
 use super::limits::NESTING;
-use super::types::{Alignment, Number, Record, Scalar, Shape, Space, Type};
+use super::qualifiers::{attributes_at, is_qualifier, qualify};
+use super::types::{Alignment, Number, Record, Scalar, Shape, Type};
 
 /// What comes before the declarators: `static global const float`.
 #[derive(Clone, Debug, Default)]
@@ -32,11 +33,22 @@ pub(super) struct Declarator<'a> {
     pub end: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum TypeName<'a> {
+    Typedef(&'a str),
+    Tag(&'a str),
+}
+
 /// The type names in scope, and the parser that uses and extends them.
 #[derive(Default)]
 pub(super) struct Names<'a> {
-    typedefs: HashMap<&'a str, Type<'a>>,
-    tags: HashMap<&'a str, Type<'a>>,
+    types: HashMap<TypeName<'a>, Type<'a>>,
+    /// Where the scope of what is now declared ends, unless that is the whole program.
+    scope_end: Option<usize>,
+    /// Each local name, with the end of its scope and what it hides. Innermost last.
+    local: Vec<(usize, TypeName<'a>, Option<Type<'a>>)>,
+    /// By name, the type of each member that holds pointers in every struct that has it.
+    pub pointer_members: HashMap<&'a str, Option<Type<'a>>>,
     /// Whether some struct could hold a pointer through which a buffer can be written.
     pub has_writable_pointer_member: bool,
     depth: usize,
@@ -45,16 +57,36 @@ pub(super) struct Names<'a> {
 impl<'a> Names<'a> {
     /// Whether a declaration or a cast can start with this word.
     pub fn starts_type(&self, word: &str) -> bool {
-        qualifier(word).is_some()
+        is_qualifier(word)
             || built_in(word).is_some()
             || matches!(word, "struct" | "union" | "enum" | "signed" | "unsigned" | "typedef")
-            || self.typedefs.contains_key(word)
+            || self.types.contains_key(&TypeName::Typedef(word))
+    }
+
+    /// Makes what is declared from now on last until `end`, or for good.
+    pub fn set_scope(&mut self, end: Option<usize>) {
+        self.scope_end = end;
+    }
+
+    /// Forgets the names whose scopes have ended at this position.
+    pub fn advance_to(&mut self, at: usize) {
+        while let Some((_, name, hidden)) = self.local.pop_if(|(end, ..)| *end <= at) {
+            match hidden {
+                Some(ty) => self.types.insert(name, ty),
+                None => self.types.remove(&name),
+            };
+        }
+    }
+
+    fn define(&mut self, name: TypeName<'a>, ty: Type<'a>) {
+        let hidden = self.types.insert(name, ty);
+        self.local.extend(self.scope_end.map(|end| (end, name, hidden)));
     }
 
     /// Looks through a struct that was named before it was defined.
     pub fn complete(&self, ty: &Type<'a>) -> Type<'a> {
         let Shape::Forward(tag) = ty.shape else { return ty.clone() };
-        let Type { shape, depth, .. } = self.tags.get(tag).unwrap_or(ty).clone();
+        let Type { shape, depth, .. } = self.types.get(&TypeName::Tag(tag)).unwrap_or(ty).clone();
         Type { shape, depth, ..ty.clone() }
     }
 
@@ -64,10 +96,18 @@ impl<'a> Names<'a> {
         tokens: &Tokens<'_, 'a>,
         range: Range<usize>,
     ) -> Option<(Specifiers<'a>, Vec<Declarator<'a>>)> {
-        let (specifiers, start) = self.specifiers(tokens, range.clone())?;
+        let (mut specifiers, start) = self.specifiers(tokens, range.clone())?;
+        // These attributes are about what is declared, not about the items of an array.
+        let Alignment { at_least, packed, .. } = &mut specifiers.ty.alignment;
+        let asked = Alignment {
+            at_least: mem::take(at_least),
+            packed: mem::take(packed),
+            ..Alignment::default()
+        };
         let mut declarators = Vec::new();
         for part in tokens.split(start..range.end, ",") {
             let mut declarator = self.declarator(tokens, part.clone(), specifiers.ty.clone())?;
+            declarator.ty.alignment = declarator.ty.alignment.and(asked);
             match tokens.text(declarator.end) {
                 _ if declarator.end == part.end => {}
                 "=" => {}
@@ -76,7 +116,9 @@ impl<'a> Names<'a> {
                 _ => return None,
             }
             if let (true, Some(name)) = (specifiers.is_typedef, declarator.name) {
-                self.typedefs.insert(tokens.text(name), declarator.ty.clone());
+                let alignment = declarator.ty.alignment.of_typedef();
+                let ty = Type { alignment, ..declarator.ty.clone() };
+                self.define(TypeName::Typedef(tokens.text(name)), ty);
             }
             declarators.push(declarator);
         }
@@ -94,6 +136,8 @@ impl<'a> Names<'a> {
         while at < range.end && tokens.is_identifier(at) {
             let word = tokens.text(at);
             match word {
+                // A statement may start with an attribute too.
+                "do" | "for" | "while" | "if" | "switch" | "return" | "goto" => return None,
                 "typedef" => found.is_typedef = true,
                 "kernel" | "__kernel" => found.is_kernel = true,
                 "kernel_exec" | "__kernel_exec" => {
@@ -108,13 +152,13 @@ impl<'a> Names<'a> {
                     (base, found.type_name, at) = (Some(ty), name, end);
                     continue;
                 }
-                _ if qualifier(word).is_some() => {
+                _ if is_qualifier(word) => {
                     at = qualify(tokens, at, &mut qualifiers);
                     continue;
                 }
                 _ if base.is_some() || !integer_words.is_empty() => break,
                 _ => {
-                    let known = self.typedefs.get(word).cloned();
+                    let known = self.types.get(&TypeName::Typedef(word)).cloned();
                     base = Some(known.or_else(|| built_in(word).map(Type::of)).unwrap_or_default());
                     found.type_name = word.into();
                 }
@@ -141,13 +185,21 @@ impl<'a> Names<'a> {
 
     /// Reads `struct tag { .. }` and its like: the type, its name and the position after it.
     fn tagged(&mut self, tokens: &Tokens<'_, 'a>, at: usize) -> Option<(Type<'a>, String, usize)> {
-        let keyword = tokens.text(at);
+        let (keyword, packing) = (tokens.text(at), tokens.all[at].packing);
+        let stands_alone =
+            matches!(tokens.before(at), "{" | "}" | ";") && tokens.text(at + 2) == ";";
         let mut attributes = Type::default();
         let mut at = attributes_at(tokens, at + 1, &mut attributes);
         let tag = if tokens.is_identifier(at) { tokens.text(at) } else { "" };
         at += usize::from(!tag.is_empty());
         let name = format!("{keyword} {tag}");
         if tokens.text(at) != "{" {
+            // In a function, `struct tag;` or an unknown tag starts a new type, which no later
+            // struct outside the function completes.
+            let is_new = stands_alone || !self.types.contains_key(&TypeName::Tag(tag));
+            if is_new && self.scope_end.is_some() {
+                self.define(TypeName::Tag(tag), Type::default());
+            }
             return Some((Type::of(Shape::Forward(tag)), name, at));
         }
         let body = tokens.inside(at)?;
@@ -156,12 +208,13 @@ impl<'a> Names<'a> {
             enumeration(tokens, body, attributes.alignment)
         } else {
             let members = self.nested(|names| names.members(tokens, body));
-            let record = |members| Record::new(members, keyword == "union", attributes.alignment);
+            let record =
+                |members| Record::new(members, keyword == "union", attributes.alignment, packing);
             members.map_or(Shape::Unknown, |members| Shape::Record(Rc::new(record(members))))
         };
         self.has_writable_pointer_member |= matches!(shape, Shape::Unknown);
         let ty = Type::of(shape);
-        self.tags.insert(tag, ty.clone());
+        self.define(TypeName::Tag(tag), ty.clone());
         Some((ty, name, end))
     }
 
@@ -179,8 +232,11 @@ impl<'a> Names<'a> {
             }
             for Declarator { name, ty, .. } in declarators {
                 let target = ty.element().target();
+                let name = name.map_or("", |name| tokens.text(name));
+                let known = self.pointer_members.entry(name).or_insert_with(|| Some(ty.clone()));
+                known.take_if(|_| target.is_none());
                 self.has_writable_pointer_member |= target.is_some_and(|ty| !ty.is_read_only());
-                members.push((name.map_or("", |name| tokens.text(name)), ty));
+                members.push((name, ty));
             }
         }
         Some(members)
@@ -196,7 +252,7 @@ impl<'a> Names<'a> {
         while at < range.end {
             match tokens.text(at) {
                 "*" => (ty, at) = (Type::of(Shape::Pointer(Rc::new(ty))), at + 1),
-                word if qualifier(word).is_some() => at = qualify(tokens, at, &mut ty),
+                word if is_qualifier(word) => at = qualify(tokens, at, &mut ty),
                 _ => break,
             }
         }
@@ -234,79 +290,6 @@ impl<'a> Names<'a> {
         self.depth -= 1;
         parsed
     }
-}
-
-/// The value of a constant expression made of literals.
-pub(super) fn constant(tokens: &Tokens, range: Range<usize>) -> Option<usize> {
-    struct NoNames;
-    impl Environment for NoNames {
-        fn value(&mut self, _: &Token) -> Option<Integer> {
-            None
-        }
-        fn is_defined(&mut self, _: &Token) -> Option<bool> {
-            None
-        }
-        fn assume(&mut self, _: String) -> Option<bool> {
-            None
-        }
-    }
-    expression::value(&tokens.all[range], &mut NoNames).ok()??.bits.try_into().ok()
-}
-
-enum Qualifier {
-    Const,
-    Space(Space),
-    Writable,
-    Attribute,
-    Irrelevant,
-}
-
-fn qualifier(word: &str) -> Option<Qualifier> {
-    Some(match word.strip_prefix("__").unwrap_or(word) {
-        "const" | "const__" => Qualifier::Const,
-        "global" => Qualifier::Space(Space::Global),
-        "constant" => Qualifier::Space(Space::Constant),
-        "local" => Qualifier::Space(Space::Local),
-        "write_only" | "read_write" => Qualifier::Writable,
-        "attribute__" => Qualifier::Attribute,
-        "private" | "generic" | "read_only" | "volatile" | "volatile__" | "restrict"
-        | "restrict__" | "static" | "extern" | "inline" | "inline__" | "register" => {
-            Qualifier::Irrelevant
-        }
-        _ => return None,
-    })
-}
-
-/// Applies the qualifier at `at` and returns the position after it.
-fn qualify(tokens: &Tokens, at: usize, ty: &mut Type) -> usize {
-    match qualifier(tokens.text(at)) {
-        Some(Qualifier::Const) => ty.is_const = true,
-        Some(Qualifier::Space(space)) => ty.space = Some(space),
-        Some(Qualifier::Writable) => ty.writable = true,
-        Some(Qualifier::Attribute) => return attributes_at(tokens, at, ty),
-        Some(Qualifier::Irrelevant) | None => {}
-    }
-    at + 1
-}
-
-/// Applies any attributes at `at` and returns the position after them.
-fn attributes_at(tokens: &Tokens, mut at: usize, ty: &mut Type) -> usize {
-    while tokens.text(at) == "__attribute__" {
-        for attribute in tokens.split(tokens.inside(at + 2).unwrap_or_default(), ",") {
-            let argument = || constant(tokens, tokens.inside(attribute.start + 1)?);
-            match tokens.text(attribute.start).trim_matches('_') {
-                "packed" => ty.alignment.packed = true,
-                "aligned" => match argument() {
-                    Some(bytes) => ty.alignment.at_least = bytes.max(ty.alignment.at_least),
-                    None => ty.alignment.unknown = true,
-                },
-                "ext_vector_type" | "vector_size" | "mode" => ty.alignment.unknown = true,
-                _ => {}
-            }
-        }
-        at = tokens.skip(at + 1);
-    }
-    at
 }
 
 fn built_in<'a>(word: &str) -> Option<Shape<'a>> {

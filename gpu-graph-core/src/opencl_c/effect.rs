@@ -33,6 +33,14 @@ impl Effect {
         Self { write: Write::Seen(at), may_load: true }
     }
 
+    /// The same, where it is not certain to happen to this buffer.
+    pub fn weakened(self) -> Self {
+        match self.write {
+            Write::Seen(at) => Self { write: Write::Possible(at), ..self },
+            _ => self,
+        }
+    }
+
     /// Both effects. Of two writes of the same kind, the first is the one to report.
     pub fn and(self, other: Self) -> Self {
         let write = match (self.write, other.write) {

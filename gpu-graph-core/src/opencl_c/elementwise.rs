@@ -4,7 +4,10 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::access::is_assignment;
+use super::access::{hands_on_lvalue, is_assignment};
+use super::options::Options;
+use super::portability::Portability;
+use super::preprocess::Ending;
 use super::types::{Shape, Space, Type};
 use super::unit::{Function, Unit};
 use crate::fusion::{Body, Formal, INDEX_MACRO, OWN_ID, Role};
@@ -12,22 +15,16 @@ use crate::fusion::{Body, Formal, INDEX_MACRO, OWN_ID, Role};
 /// Calls that are followed one inside the other.
 const CALL_DEPTH: usize = 64;
 const TOO_DEEP: Obstacle = "calls too deep";
+const UNREAD: Obstacle = "could not be read in full";
 /// Those of `get_global_id(0)`.
 const ID_TOKENS: usize = 4;
 
 /// Why a kernel cannot be fused. It continues a sentence that starts with the stage's name.
 pub type Obstacle = &'static str;
 
-/// What the preprocessor knows at the end of a program, where the copies go.
-pub(super) struct Ending {
-    /// The symbols that are macros there.
-    pub macros: HashSet<usize>,
-    pub sets_contraction: bool,
-}
-
 pub(super) struct Copier<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
-    ending: &'u Ending,
+    portability: Portability<'u, 't, 'a>,
     /// By function.
     habits: HashMap<usize, Result<Habits, Obstacle>>,
 }
@@ -42,37 +39,15 @@ struct Habits {
 }
 
 impl<'u, 't, 'a> Copier<'u, 't, 'a> {
-    pub fn new(unit: &'u Unit<'t, 'a>, ending: &'u Ending) -> Self {
-        Self { unit, ending, habits: HashMap::new() }
+    pub fn new(unit: &'u Unit<'t, 'a>, ending: &'u Ending, options: &Options) -> Self {
+        Self { unit, portability: Portability::new(unit, ending, options), habits: HashMap::new() }
     }
 
     pub fn copy(&mut self, index: usize) -> Result<Body, Obstacle> {
         let (tokens, function) = (&self.unit.tokens, &self.unit.functions[index]);
-        // Fused kernels are built as a program of their own, which would have its own variables.
-        if self.unit.has_variables {
-            return Err("is in a program with variables");
-        }
-        let Habits { has_loops, asks_place, .. } = self.habits(index, 0)?;
-        let whole = function.heading.start..function.body.end;
-        let obstacle =
-            whole.into_iter().find_map(|at| match tokens.text(at).trim_start_matches('_') {
-                "local" => Some("uses `__local` memory"),
-                "attribute__" | "kernel_exec" if at < function.heading.end => {
-                    Some("has an attribute")
-                }
-                "constant" if at > function.heading.end => Some("declares lasting variables"),
-                _ if tokens.is_identifier(at)
-                    && self.ending.macros.contains(&tokens.all[at].symbol) =>
-                {
-                    Some("uses a name that is a macro further down")
-                }
-                _ => None,
-            });
-        if let Some(obstacle) =
-            obstacle.or(self.ending.sets_contraction.then_some("is under `FP_CONTRACT`"))
-        {
-            return Err(obstacle);
-        }
+        let Habits { has_loops, asks_place, .. } =
+            self.portability.check_program().and_then(|()| self.habits(index, 0))?;
+        self.portability.check_kernel(function)?;
         let own_ids = self.own_ids(function);
         let mut wrappers = HashMap::new();
         let formals = function.parameters.iter().enumerate().map(|(position, parameter)| {
@@ -159,6 +134,10 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         }
         self.habits.insert(index, Err(TOO_DEEP));
         let (unit, mut habits) = (self.unit, Habits::default());
+        if unit.functions[index].mystery.is_some() {
+            self.habits.insert(index, Err(UNREAD));
+            return Err(UNREAD);
+        }
         let mut words =
             unit.functions[index].body.clone().filter(|&at| unit.tokens.is_identifier(at));
         let found =
@@ -185,6 +164,10 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
                 habits.asks_place |= word.starts_with("get_")
                     || (word.starts_with("__") && unit.tokens.text(at + 1) == "(")
             }
+        }
+        let is_call = unit.tokens.text(at + 1) == "(";
+        if is_call && unit.may_hide_code(word) {
+            return Err(UNREAD);
         }
         for &callee in unit.by_name.get(word).into_iter().flatten() {
             if depth == CALL_DEPTH || word == "get_global_id" {
@@ -258,7 +241,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
     }
 
     fn has_address_taken(&self, at: usize) -> bool {
-        self.operator_before(at) == "&"
+        self.operator_before(at) == "&" || self.is_handed_on(at)
     }
 
     fn may_change(&self, at: usize) -> bool {
@@ -268,6 +251,16 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
             (start, end) = (start - 1, end + 1);
         }
         let (before, after) = (tokens.before(start), tokens.text(end));
-        matches!(before, "&" | "++" | "--") || matches!(after, "++" | "--") || is_assignment(after)
+        matches!(before, "&" | "++" | "--")
+            || matches!(after, "++" | "--")
+            || is_assignment(after)
+            || self.is_handed_on(at)
+    }
+
+    /// Whether the name stands in something like `_Generic(..)`, whose result may be its lvalue.
+    fn is_handed_on(&self, at: usize) -> bool {
+        let tokens = &self.unit.tokens;
+        let mut starts = std::iter::successors(Some(at), |&inner| tokens.enclosing(inner));
+        starts.any(|start| hands_on_lvalue(tokens.before(start)))
     }
 }

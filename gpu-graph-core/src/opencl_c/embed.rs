@@ -1,48 +1,55 @@
 //! Folds a program's includes into one text, so that a binary needs no `.cl` file.
 //!
 //! Conditions stay for the driver to evaluate, so the text holds every header that any
-//! configuration includes, in the place where it does.
+//! configuration reads, in the place where it does. Wherever the driver can be caught going a way
+//! that the reader did not, the text defines [`MISREAD`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use super::files::Files;
-use super::lexer::spell;
+use super::files::{File, Files};
+use super::log::line_directive;
 use super::preprocess::{Assumptions, Inclusion};
+use crate::fusion::MISREAD;
 
-/// A file at one place in the tree of includes.
-struct Site {
-    file: usize,
-    /// The configurations that reach it, each as a condition.
-    conditions: Vec<String>,
-    /// By the line of the directive. `#include MACRO` may name another file on another device.
-    includes: BTreeMap<usize, Vec<usize>>,
+/// A configuration that was not read may be the first to need a guarded header at a later
+/// `#include`, so a few of those keep their text.
+const SPARE_COPIES: usize = 8;
+
+/// Text to put before a program, which the reader has read as if no driver defined these names.
+pub(super) fn check_undefined(names: &BTreeSet<&str>) -> String {
+    names.iter().map(|name| format!("#ifdef {name}\n#define {MISREAD}\n#endif\n")).collect()
 }
 
-impl Site {
-    fn new(file: usize) -> Self {
-        Self { file, conditions: Vec::new(), includes: BTreeMap::new() }
-    }
+/// A file at one place in the tree of includes.
+#[derive(Default)]
+struct Site {
+    file: usize,
+    /// The configurations that reach it.
+    configurations: Vec<usize>,
+    /// False if its guard keeps all of them out.
+    is_entered: bool,
+    /// By the line of the directive. `#include MACRO` may name another file on another device.
+    includes: BTreeMap<usize, Vec<usize>>,
 }
 
 /// The includes of all configurations. The first sites are the files that the program starts from.
 pub(super) struct IncludeTree {
     sites: Vec<Site>,
     sources: usize,
+    /// Each configuration as a condition.
+    conditions: Vec<String>,
 }
 
 impl IncludeTree {
     pub fn new(sources: &[usize]) -> Self {
-        Self { sites: sources.iter().copied().map(Site::new).collect(), sources: sources.len() }
+        let sites = sources.iter().map(|&file| Site { file, is_entered: true, ..Site::default() });
+        Self { sites: sites.collect(), sources: sources.len(), conditions: Vec::new() }
     }
 
     pub fn merge(&mut self, inclusions: &[Inclusion], assumptions: &Assumptions) {
-        let terms = assumptions.iter().map(|(condition, truth)| {
-            format!(" && {}({condition})", if *truth { "" } else { "!" })
-        });
-        let condition = format!("(1{})", terms.collect::<String>());
         let (mut sites, mut sources_seen) = (Vec::new(), 0);
-        for &Inclusion { parent, line, file } in inclusions {
+        for &Inclusion { parent, line, file, is_entered } in inclusions {
             let site = match parent {
                 Some(parent) => self.child(sites[parent], line, file),
                 None => {
@@ -50,72 +57,116 @@ impl IncludeTree {
                     sources_seen - 1
                 }
             };
-            self.sites[site].conditions.push(condition.clone());
+            self.sites[site].configurations.push(self.conditions.len());
+            self.sites[site].is_entered |= is_entered;
             sites.push(site);
         }
+        self.conditions.push(assumptions.spell());
     }
 
     fn child(&mut self, parent: usize, line: usize, file: usize) -> usize {
         let mut known = self.sites[parent].includes.get(&line).into_iter().flatten().copied();
         known.find(|&site| self.sites[site].file == file).unwrap_or_else(|| {
             let site = self.sites.len();
-            self.sites.push(Site::new(file));
+            self.sites.push(Site { file, ..Site::default() });
             self.sites[parent].includes.entry(line).or_default().push(site);
             site
         })
     }
 
-    pub fn flatten(&self, files: &Files) -> String {
-        let mut text = String::new();
-        for site in 0..self.sources {
-            self.write(&self.sites[site], files, &mut text);
+    pub fn flatten(&self, files: &Files, is_read_in_full: bool) -> String {
+        let spare_copies = vec![if is_read_in_full { 0 } else { SPARE_COPIES }; files.all.len()];
+        let mut writer = Writer { tree: self, files, spare_copies, text: String::new() };
+        self.sites[..self.sources].iter().for_each(|site| writer.write(site));
+        writer.text
+    }
+}
+
+struct Writer<'w, 'a> {
+    tree: &'w IncludeTree,
+    files: &'w Files<'a>,
+    /// By file.
+    spare_copies: Vec<usize>,
+    text: String,
+}
+
+impl Writer<'_, '_> {
+    fn write(&mut self, site: &Site) {
+        let file = &self.files.all[site.file];
+        // `#pragma once` means nothing in a text that is not a file of its own.
+        let once = file.says_once.then(|| format!("GPU_GRAPH_ONCE_{}", site.file));
+        if !site.is_entered {
+            let Some(left) = self.spare_copies[site.file].checked_sub(1) else {
+                let guards = once.as_deref().into_iter().chain(file.guard.map(|name| name.text));
+                return self.write_omission(guards);
+            };
+            self.spare_copies[site.file] = left;
         }
-        text
+        match &once {
+            Some(once) => {
+                _ = writeln!(self.text, "#ifndef {once}");
+                self.write_lines(site, file, once);
+                self.text.push_str("#endif\n");
+            }
+            None => self.write_lines(site, file, ""),
+        }
     }
 
-    fn write(&self, site: &Site, files: &Files, text: &mut String) {
-        let file = &files.all[site.file];
+    /// Stands for a header that one of these macros would switch off.
+    fn write_omission<'g>(&mut self, guards: impl Iterator<Item = &'g str>) {
+        let tests: Vec<_> = guards.map(|guard| format!("!defined({guard})")).collect();
+        let cause = "this header was not embedded here; include it once outside any condition";
+        _ = writeln!(self.text, "#if {}\n#error {cause}\n#endif", tests.join(" && "));
+    }
+
+    fn write_lines(&mut self, site: &Site, file: &File, once: &str) {
         let rows: Vec<_> = file.text.split_inclusive('\n').collect();
-        let name = file.name.replace(['"', '\n'], "_");
-        let mark = |text: &mut String, row: usize| {
-            _ = writeln!(text, "#line {} \"{name}\"", file.first_line as usize + row);
-        };
-        let says_once = |line| file.directive(line).is_some_and(|d| spell(d) == "pragma once");
-        let guard = format!("GPU_GRAPH_ONCE_{}", site.file);
-        let guarded = (0..file.lines.len()).any(says_once);
-        if guarded {
-            _ = writeln!(text, "#ifndef {guard}");
-        }
-        mark(text, 0);
+        let mark = |row: usize| line_directive(file.first_line as usize + row, &file.name);
+        let is_include = |line| file.directive_name(line) == Some("include");
+        let has_includes = (0..file.lines.len()).any(is_include);
+        self.text += &mark(0);
         let mut copied = 0;
         for (number, line) in file.lines.iter().enumerate() {
-            let included = site.includes.get(&number);
             // A `#line` inside a skipped branch is skipped too, so each branch needs its own.
-            let after_branch = !site.includes.is_empty()
-                && matches!(file.directive_name(number), Some("elif" | "else" | "endif"));
-            let replaced = included.is_some() || says_once(number);
-            if !(replaced || after_branch) {
+            let follows_branch = has_includes
+                && matches!(
+                    file.directive_name(number),
+                    Some("elif" | "elifdef" | "elifndef" | "else" | "endif")
+                );
+            if !(is_include(number) || file.says_once_at(number) || follows_branch) {
                 continue;
             }
-            let end = line.rows.end.min(rows.len());
-            text.extend(rows[copied..if replaced { line.rows.start } else { end }].iter().copied());
+            let (start, end) = (line.rows.start, line.rows.end.min(rows.len()));
+            self.text.extend(rows[copied..start].iter().copied());
             copied = end;
-            match included.map(Vec::as_slice) {
-                Some(&[only]) => self.write(&self.sites[only], files, text),
-                Some(alternatives) => {
-                    for alternative in alternatives.iter().map(|&site| &self.sites[site]) {
-                        _ = writeln!(text, "#if {}", alternative.conditions.join(" || "));
-                        self.write(alternative, files, text);
-                        text.push_str("#endif\n");
+            match site.includes.get(&number) {
+                Some(sites) => self.write_alternatives(sites),
+                None if file.says_once_at(number) => _ = writeln!(self.text, "#define {once}"),
+                None => {
+                    if is_include(number) {
+                        _ = write!(self.text, "#define {MISREAD}\n{}", mark(start));
                     }
+                    self.text.extend(rows[start..end].iter().copied());
                 }
-                None if replaced => _ = writeln!(text, "#define {guard}"),
-                None => {}
             }
-            mark(text, end);
+            self.text += &mark(end);
         }
-        text.extend(rows[copied..].iter().copied());
+        self.text.extend(rows[copied..].iter().copied());
         // The blank line ends a continuation on the file's last line.
-        text.push_str(if guarded { "\n#endif\n" } else { "\n" });
+        self.text.push('\n');
+    }
+
+    fn write_alternatives(&mut self, sites: &[usize]) {
+        let tree = self.tree;
+        if let &[only] = sites {
+            return self.write(&tree.sites[only]);
+        }
+        for site in sites.iter().map(|&site| &tree.sites[site]) {
+            let conditions: Vec<_> =
+                site.configurations.iter().map(|&number| &*tree.conditions[number]).collect();
+            _ = writeln!(self.text, "#if {}", conditions.join(" || "));
+            self.write(site);
+            self.text.push_str("#endif\n");
+        }
     }
 }

@@ -1,17 +1,36 @@
 //! Integer constant expressions, for `#if`, array lengths and attributes.
 
+use std::ops::Range;
+
+use super::brackets::Tokens;
 use super::lexer::{Kind, Token, spell};
 use super::limits::NESTING;
 
+/// How many bits the arithmetic has. In an `#if`, OpenCL compilers differ in that.
+#[derive(Clone, Copy)]
+pub(super) enum Width {
+    Long,
+    LongLong,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Integer {
-    pub bits: i64,
+    pub bits: i128,
     unsigned: bool,
 }
 
 impl Integer {
-    pub fn signed(bits: impl Into<i64>) -> Self {
+    pub fn signed(bits: impl Into<i128>) -> Self {
         Self { bits: bits.into(), unsigned: false }
+    }
+
+    fn wrapped(bits: i128, unsigned: bool, width: Width) -> Self {
+        let bits = match width {
+            Width::Long if unsigned => (bits as u64).into(),
+            Width::Long => (bits as i64).into(),
+            Width::LongLong => bits,
+        };
+        Self { bits, unsigned }
     }
 }
 
@@ -31,8 +50,12 @@ pub(super) enum Fault {
 
 type Evaluated = Result<Option<Integer>, Fault>;
 
-pub(super) fn value(tokens: &[Token], environment: &mut dyn Environment) -> Evaluated {
-    let mut evaluator = Evaluator { tokens, at: 0, depth: 0, live: true, environment };
+pub(super) fn value(
+    tokens: &[Token],
+    width: Width,
+    environment: &mut dyn Environment,
+) -> Evaluated {
+    let mut evaluator = Evaluator { tokens, width, at: 0, depth: 0, live: true, environment };
     let value = evaluator.conditional()?;
     match tokens.get(evaluator.at) {
         None => Ok(value),
@@ -40,8 +63,26 @@ pub(super) fn value(tokens: &[Token], environment: &mut dyn Environment) -> Eval
     }
 }
 
+/// The value of a constant expression made of literals.
+pub(super) fn constant(tokens: &Tokens, range: Range<usize>) -> Option<usize> {
+    struct NoNames;
+    impl Environment for NoNames {
+        fn value(&mut self, _: &Token) -> Option<Integer> {
+            None
+        }
+        fn is_defined(&mut self, _: &Token) -> Option<bool> {
+            None
+        }
+        fn assume(&mut self, _: String) -> Option<bool> {
+            None
+        }
+    }
+    value(tokens.all.get(range)?, Width::Long, &mut NoNames).ok()??.bits.try_into().ok()
+}
+
 struct Evaluator<'e, 'a> {
     tokens: &'e [Token<'a>],
+    width: Width,
     at: usize,
     depth: usize,
     /// False in an operand that `&&`, `||` or `?` skips, where nothing is assumed or divided.
@@ -95,7 +136,10 @@ impl Evaluator<'_, '_> {
         let then = self.operand(condition != Some(false), Self::conditional)?;
         self.expect(":")?;
         let otherwise = self.operand(condition != Some(true), Self::conditional)?;
-        Ok(condition.and_then(|condition| if condition { then } else { otherwise }))
+        // The arm that is not taken has a say in the type.
+        let unsigned = [then, otherwise].into_iter().flatten().any(|arm| arm.unsigned);
+        let chosen = condition.and_then(|condition| if condition { then } else { otherwise });
+        Ok(chosen.map(|arm| Integer::wrapped(arm.bits, unsigned, self.width)))
     }
 
     fn binary(&mut self, above: u8) -> Evaluated {
@@ -115,7 +159,11 @@ impl Evaluator<'_, '_> {
             } else {
                 self.at += 1;
                 match (left, self.binary(level)?) {
-                    (Some(a), Some(b)) if self.live => Some(apply(operator, a, b)?),
+                    (Some(a), Some(b)) if self.live => Some(apply(operator, a, b, self.width)?),
+                    // Only its type matters.
+                    (Some(a), Some(b)) => {
+                        apply(operator, a, Integer { bits: 1, ..b }, self.width).ok()
+                    }
                     _ => None,
                 }
             };
@@ -137,8 +185,9 @@ impl Evaluator<'_, '_> {
                 let value = self.operand(true, Self::unary)?;
                 Ok(match sign {
                     "!" => self.truth(value, start).map(|truth| Integer::signed(!truth)),
-                    "-" => value.map(|v| Integer { bits: v.bits.wrapping_neg(), ..v }),
-                    "~" => value.map(|v| Integer { bits: !v.bits, ..v }),
+                    "-" => value
+                        .map(|v| Integer::wrapped(v.bits.wrapping_neg(), v.unsigned, self.width)),
+                    "~" => value.map(|v| Integer::wrapped(!v.bits, v.unsigned, self.width)),
                     _ => value,
                 })
             }
@@ -150,13 +199,14 @@ impl Evaluator<'_, '_> {
                 if bracketed {
                     self.expect(")")?;
                 }
-                let defined = if self.live { self.environment.is_defined(name) } else { None };
+                let defined =
+                    if self.live { self.environment.is_defined(name) } else { Some(false) };
                 Ok(defined.map(Integer::signed))
             }
             // `__has_builtin(x)`, `sizeof(x)` and their like.
             (Kind::Identifier, _) if self.peek() == "(" => self.skip_arguments().map(|()| None),
             (Kind::Identifier, _) => Ok(self.environment.value(&token)),
-            (Kind::Number, text) => literal(text).map(Some),
+            (Kind::Number, text) => literal(text, self.width).map(Some),
             (Kind::Quoted, text) => match *text.as_bytes() {
                 [b'\'', byte, b'\''] => Ok(Some(Integer::signed(byte))),
                 _ => Ok(None),
@@ -194,34 +244,37 @@ pub(super) fn precedence(operator: &str) -> Option<u8> {
     })
 }
 
-fn apply(operator: &str, left: Integer, right: Integer) -> Result<Integer, Fault> {
+fn apply(operator: &str, left: Integer, right: Integer, width: Width) -> Result<Integer, Fault> {
     let shift = matches!(operator, "<<" | ">>");
     let unsigned = left.unsigned || (right.unsigned && !shift);
-    let widen = |bits: i64| if unsigned { i128::from(bits as u64) } else { i128::from(bits) };
-    let (a, b) = (widen(left.bits), widen(right.bits));
-    let exact = match operator {
-        "==" => return Ok(Integer::signed(a == b)),
-        "!=" => return Ok(Integer::signed(a != b)),
-        "<" => return Ok(Integer::signed(a < b)),
-        ">" => return Ok(Integer::signed(a > b)),
-        "<=" => return Ok(Integer::signed(a <= b)),
-        ">=" => return Ok(Integer::signed(a >= b)),
+    let [a, b] = [left, right].map(|operand| Integer::wrapped(operand.bits, unsigned, width).bits);
+    let order = if unsigned { (a as u128).cmp(&(b as u128)) } else { a.cmp(&b) };
+    let bits = match operator {
+        "==" => return Ok(Integer::signed(order.is_eq())),
+        "!=" => return Ok(Integer::signed(order.is_ne())),
+        "<" => return Ok(Integer::signed(order.is_lt())),
+        ">" => return Ok(Integer::signed(order.is_gt())),
+        "<=" => return Ok(Integer::signed(order.is_le())),
+        ">=" => return Ok(Integer::signed(order.is_ge())),
         "/" | "%" if b == 0 => return Err(Fault::Malformed("division by zero".into())),
-        "/" => a / b,
-        "%" => a % b,
+        "/" if unsigned => (a as u128 / b as u128) as i128,
+        "%" if unsigned => (a as u128 % b as u128) as i128,
+        "/" => a.wrapping_div(b),
+        "%" => a.wrapping_rem(b),
         "*" => a.wrapping_mul(b),
-        "+" => a + b,
-        "-" => a - b,
-        "<<" => a << b.clamp(0, 64),
-        ">>" => a >> b.clamp(0, 64),
+        "+" => a.wrapping_add(b),
+        "-" => a.wrapping_sub(b),
+        "<<" => a << b.clamp(0, 127),
+        ">>" if unsigned => (a as u128 >> b.clamp(0, 127)) as i128,
+        ">>" => a >> b.clamp(0, 127),
         "&" => a & b,
         "^" => a ^ b,
         _ => a | b,
     };
-    Ok(Integer { bits: exact as i64, unsigned })
+    Ok(Integer::wrapped(bits, unsigned, width))
 }
 
-fn literal(text: &str) -> Result<Integer, Fault> {
+fn literal(text: &str, width: Width) -> Result<Integer, Fault> {
     let lower = text.to_ascii_lowercase();
     let digits = lower.trim_end_matches(['u', 'l']);
     let parsed = match digits.split_at_checked(2) {
@@ -230,6 +283,7 @@ fn literal(text: &str) -> Result<Integer, Fault> {
         _ if digits.starts_with('0') => u64::from_str_radix(digits, 8),
         _ => digits.parse(),
     };
-    let bits = parsed.map_err(|_| Fault::Malformed(format!("`{text}` is not an integer")))? as i64;
-    Ok(Integer { bits, unsigned: bits < 0 || lower.contains('u') })
+    let bits = parsed.map_err(|_| Fault::Malformed(format!("`{text}` is not an integer")))?;
+    let is_too_large = Integer::wrapped(bits.into(), false, width).bits < 0;
+    Ok(Integer { bits: bits.into(), unsigned: is_too_large || lower.contains('u') })
 }

@@ -15,6 +15,11 @@ pub(super) struct File<'a> {
     pub text: String,
     pub tokens: Vec<Token<'a>>,
     pub lines: Vec<Line>,
+    /// The macro that switches the whole file off, once it is defined.
+    pub guard: Option<Token<'a>>,
+    pub says_once: bool,
+    /// For each line that starts a branch, the `#elif`, `#else` or `#endif` that ends it.
+    branch_ends: Vec<Option<usize>>,
     /// Where its quoted includes are looked for first.
     folder: PathBuf,
 }
@@ -29,6 +34,49 @@ impl<'a> File<'a> {
     pub fn directive_name(&self, line: usize) -> Option<&'a str> {
         Some(self.directive(line)?.first()?.text)
     }
+
+    pub fn says_once_at(&self, line: usize) -> bool {
+        matches!(self.directive(line), Some([a, b]) if (a.text, b.text) == ("pragma", "once"))
+    }
+
+    pub fn branch_end(&self, line: usize) -> Option<usize> {
+        *self.branch_ends.get(line)?
+    }
+
+    /// The name in `#ifndef name` or `#if !defined(name)`.
+    pub fn wanted_undefined(&self, line: usize) -> Option<&Token<'a>> {
+        let directive = self.directive(line)?;
+        let words: Vec<_> = directive.iter().map(|token| token.text).collect();
+        match words[..] {
+            ["ifndef", _] | ["if", "!", "defined", _] => directive.last(),
+            ["if", "!", "defined", "(", _, ")"] => directive.get(4),
+            _ => None,
+        }
+    }
+
+    fn find_branch_ends(&self) -> Vec<Option<usize>> {
+        let (mut ends, mut open) = (vec![None; self.lines.len()], Vec::new());
+        for line in 0..self.lines.len() {
+            match self.directive_name(line) {
+                Some("if" | "ifdef" | "ifndef") => open.push(line),
+                Some(name @ ("elif" | "elifdef" | "elifndef" | "else" | "endif"))
+                    if let Some(start) = open.pop() =>
+                {
+                    ends[start] = Some(line);
+                    open.extend((name != "endif").then_some(line));
+                }
+                _ => {}
+            }
+        }
+        ends
+    }
+
+    fn find_guard(&self) -> Option<Token<'a>> {
+        let first = usize::from(self.says_once_at(0));
+        let end = self.branch_end(first)?;
+        let covers_file = end + 1 == self.lines.len() && self.directive_name(end) == Some("endif");
+        self.wanted_undefined(first).copied().filter(|_| covers_file)
+    }
 }
 
 pub(super) struct Files<'a> {
@@ -37,6 +85,8 @@ pub(super) struct Files<'a> {
     /// Every path that was read, as it was reached.
     pub paths: Vec<PathBuf>,
     by_real_path: HashMap<PathBuf, usize>,
+    /// What [`Self::include`] has found, by its arguments.
+    found: HashMap<(String, bool, usize), usize>,
     root: PathBuf,
     include_folders: Vec<PathBuf>,
 }
@@ -48,6 +98,7 @@ impl<'a> Files<'a> {
             all: Vec::new(),
             paths: Vec::new(),
             by_real_path: HashMap::new(),
+            found: HashMap::new(),
             root: root.into(),
             include_folders: include_folders.iter().map(|folder| root.join(folder)).collect(),
         }
@@ -69,6 +120,10 @@ impl<'a> Files<'a> {
 
     /// Finds the header that `#include "name"`, or `<name>`, means in the file `from`.
     pub fn include(&mut self, name: &str, quoted: bool, from: usize) -> Result<usize, String> {
+        let key = (name.into(), quoted, from);
+        if let Some(&file) = self.found.get(&key) {
+            return Ok(file);
+        }
         let name = name.replace('\\', "/");
         let mut folders: Vec<_> = self.include_folders.iter().collect();
         if quoted {
@@ -79,7 +134,7 @@ impl<'a> Files<'a> {
             folders.push(&self.root);
         }
         match folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file()) {
-            Some(path) => self.load(&path),
+            Some(path) => self.load(&path).inspect(|&file| _ = self.found.insert(key, file)),
             None => {
                 let tried: Vec<_> = folders.iter().map(|f| format!("`{}`", self.name(f))).collect();
                 let tried = tried.join(", ");
@@ -112,7 +167,13 @@ impl<'a> Files<'a> {
     fn add(&mut self, start: Location, text: String, folder: PathBuf) -> usize {
         let Location { file: name, line: first_line } = start;
         let (tokens, lines) = self.lexer.split(&text, self.all.len(), first_line);
-        self.all.push(Rc::new(File { name, first_line, text, tokens, lines, folder }));
+        let (guard, says_once, branch_ends) = Default::default();
+        let mut file =
+            File { name, first_line, text, tokens, lines, guard, says_once, branch_ends, folder };
+        file.branch_ends = file.find_branch_ends();
+        file.guard = file.find_guard();
+        file.says_once = (0..file.lines.len()).any(|line| file.says_once_at(line));
+        self.all.push(Rc::new(file));
         self.all.len() - 1
     }
 

@@ -1,9 +1,12 @@
 //! Splits text into preprocessing tokens and logical lines.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
 use typed_arena::Arena;
+
+use super::types::Packing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -12,6 +15,16 @@ pub(super) enum Kind {
     /// A string or a character.
     Quoted,
     Punctuation,
+}
+
+/// How sure it is that the driver's preprocessor has the same token in this place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    AsWritten,
+    /// A name that went through expansion as no macro of the program. The driver may replace it.
+    LeftToDriver,
+    /// Made from something that only the driver knows for certain, such as `__LINE__`.
+    Guessed,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +38,9 @@ pub(super) struct Token<'a> {
     pub space_before: bool,
     /// It was met inside the macro of its own name, and so never expands.
     pub frozen: bool,
+    pub standing: Standing,
+    /// For a name, what `#pragma pack` asks for where it stands.
+    pub packing: Packing,
 }
 
 impl Token<'_> {
@@ -56,32 +72,45 @@ pub(super) struct Line {
 pub(super) struct Lexer<'a> {
     arena: &'a Arena<u8>,
     symbols: HashMap<&'a str, usize>,
+    /// By symbol.
+    names: Vec<&'a str>,
+    /// Every name so far that has a digit in it.
+    pub numbered_names: Vec<&'a str>,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(arena: &'a Arena<u8>) -> Self {
-        Self { arena, symbols: HashMap::new() }
+        Self { arena, symbols: HashMap::new(), names: Vec::new(), numbered_names: Vec::new() }
     }
 
     pub fn symbol(&mut self, name: &str) -> usize {
         if let Some(&symbol) = self.symbols.get(name) {
             return symbol;
         }
-        self.symbols.insert(self.arena.alloc_str(name), self.symbols.len());
+        let name = &*self.arena.alloc_str(name);
+        self.symbols.insert(name, self.symbols.len());
+        self.names.push(name);
+        if name.bytes().any(|byte| byte.is_ascii_digit()) {
+            self.numbered_names.push(name);
+        }
         self.symbols.len() - 1
+    }
+
+    pub fn name(&self, symbol: usize) -> &'a str {
+        self.names[symbol]
     }
 
     /// A token made by the preprocessor, which stands where `like` stood.
     pub fn token(&mut self, text: &str, like: Token<'a>) -> Token<'a> {
-        let text = &*self.arena.alloc_str(text);
+        let text = without_digraph(self.arena.alloc_str(text));
         let (kind, _) = scan(text.as_bytes());
         let symbol = if kind == Kind::Identifier { self.symbol(text) } else { 0 };
-        Token { text, kind, symbol, frozen: false, ..like }
+        Token { text, kind, symbol, frozen: false, standing: Standing::AsWritten, ..like }
     }
 
     /// The tokens and the lines that hold any, for text that ends with a newline.
     pub fn split(&mut self, text: &str, file: usize, first: u32) -> (Vec<Token<'a>>, Vec<Line>) {
-        let (joined, row_ends) = join_continuations(text);
+        let (joined, row_ends) = join_continuations(&without_trigraphs(text));
         let text = &*self.arena.alloc_str(&joined);
         let bytes = text.as_bytes();
         let (mut tokens, mut lines) = (Vec::new(), Vec::new());
@@ -110,14 +139,47 @@ impl<'a> Lexer<'a> {
                 continue;
             }
             let (kind, length) = scan(&bytes[at..]);
-            let text = &text[at..at + length];
+            let text = without_digraph(&text[at..at + length]);
             let symbol = if matches!(kind, Kind::Identifier) { self.symbol(text) } else { 0 };
             let line = first.saturating_add(row as u32);
-            tokens.push(Token { text, kind, symbol, file, line, space_before, frozen: false });
+            tokens.push(Token {
+                text,
+                kind,
+                symbol,
+                file,
+                line,
+                space_before,
+                frozen: false,
+                standing: Standing::AsWritten,
+                packing: Packing::Natural,
+            });
             (at, space_before) = (at + length, false);
         }
         (tokens, lines)
     }
+}
+
+fn without_digraph(token: &str) -> &str {
+    match token.as_bytes() {
+        [b'<', b':'] => "[",
+        [b':', b'>'] => "]",
+        [b'<', b'%'] => "{",
+        [b'%', b'>'] => "}",
+        [b'%', b':'] => "#",
+        [b'%', b':', b'%', b':'] => "##",
+        _ => token,
+    }
+}
+
+fn without_trigraphs(text: &str) -> Cow<'_, str> {
+    if !text.contains("??") {
+        return text.into();
+    }
+    let pairs = "=/'()!<>-".chars().zip(r"#\^[]|{}~".chars());
+    let replace = |text: String, (last, meaning): (char, char)| {
+        text.replace(&format!("??{last}"), &meaning.to_string())
+    };
+    pairs.fold(text.into(), replace).into()
 }
 
 /// Removes each backslash-newline, and says where each physical line ends in the result.
@@ -166,6 +228,10 @@ fn scan(bytes: &[u8]) -> (Kind, usize) {
         }
         [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => {
             (Kind::Punctuation, 3)
+        }
+        [b'%', b':', b'%', b':', ..] => (Kind::Punctuation, 4),
+        [b'<' | b'%', b':', ..] | [b':' | b'%', b'>', ..] | [b'<', b'%', ..] => {
+            (Kind::Punctuation, 2)
         }
         [b'-', b'>', ..]
         | [

@@ -1,10 +1,23 @@
-//! Points a build log at the user's files, for drivers that ignore `#line` in their messages.
+//! Points a build log at the user's files: with `#line`, and by hand for drivers that ignore that.
+
+/// The name is a string literal of C, in which `src\util.rs` would hold a broken escape.
+pub(super) fn line_directive(line: usize, file: &str) -> String {
+    let escaped = file.replace('\\', r"\\").replace('"', "\\\"").replace('?', r"\?");
+    format!("#line {line} \"{}\"\n", escaped.replace(char::is_control, "_"))
+}
+
+fn unescape(literal: &str) -> Option<String> {
+    let mut characters = literal.strip_prefix('"')?.strip_suffix('"')?.chars();
+    let next =
+        || characters.next().and_then(|c| if c == '\\' { characters.next() } else { Some(c) });
+    Some(std::iter::from_fn(next).collect())
+}
 
 /// `text` is what the driver was given.
 pub fn relocate(log: &str, text: &str) -> String {
     let marks = text.lines().zip(1..).filter_map(|(line, physical): (_, u64)| {
         let (number, file) = line.strip_prefix("#line ")?.split_once(' ')?;
-        Some((physical, number.parse::<u64>().ok()?, file.trim_matches('"')))
+        Some((physical, number.parse::<u64>().ok()?, unescape(file)?))
     });
     let marks: Vec<_> = marks.collect();
     let moved = |message: &str| {
@@ -13,7 +26,7 @@ pub fn relocate(log: &str, text: &str) -> String {
         // A driver's own name for the text is like `input.cl` or `<kernel>`.
         let is_stand_in = !file.contains(['/', '\\']) && !marks.iter().any(|mark| mark.2 == file);
         let line: u64 = line.parse().ok().filter(|_| is_stand_in && !file.ends_with(".h"))?;
-        let &(physical, first, file) = marks.iter().rfind(|mark| mark.0 < line)?;
+        let (physical, first, file) = marks.iter().rfind(|mark| mark.0 < line)?;
         Some(format!("{file}:{}:{rest}", first + line - physical - 1))
     };
     let lines = log.lines().map(|message| moved(message).unwrap_or_else(|| message.into()));
@@ -29,5 +42,13 @@ mod tests {
             "<kernel>:6:2: error: x\na.cl:1:1: note: y\nopencl-c.h:5:1: note: z\n  code: here";
         let want = "b.h:8:2: error: x\na.cl:1:1: note: y\nopencl-c.h:5:1: note: z\n  code: here";
         assert_eq!(super::relocate(log, text), want);
+    }
+
+    #[test]
+    fn a_name_survives_being_escaped() {
+        let name = r#"src\util "new"??/.rs"#;
+        let text = super::line_directive(7, name);
+        assert_eq!(text.trim_end(), r#"#line 7 "src\\util \"new\"\?\?/.rs""#);
+        assert_eq!(super::relocate("<kernel>:2:1: x", &text), format!("{name}:7:1: x"));
     }
 }

@@ -37,6 +37,21 @@ impl Options {
         Ok(parsed)
     }
 
+    /// Whether the compiler may rearrange floating-point arithmetic, as `-cl-fast-relaxed-math` lets it.
+    pub fn relaxes_floats(&self) -> bool {
+        const PARTS: [&str; 8] = [
+            "math",
+            "mad-enable",
+            "signed-zero",
+            "denorm",
+            "fp-contract",
+            "fp-model",
+            "honor",
+            "Ofast",
+        ];
+        self.others.iter().any(|word| PARTS.iter().any(|part| word.contains(part)))
+    }
+
     /// References, templates and overloaded operators can write where C only reads.
     pub fn selects_cpp(&self) -> bool {
         self.others.iter().any(|word| word.to_lowercase().starts_with("-cl-std=clc++"))

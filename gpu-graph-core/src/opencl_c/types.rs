@@ -1,5 +1,6 @@
 //! OpenCL C's types and their layout.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -160,15 +161,33 @@ pub(super) struct Type<'a> {
 /// What `aligned` and `packed` attributes ask for.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Alignment {
+    /// Replaces the type's own alignment.
+    pub exactly: Option<usize>,
     pub at_least: usize,
     pub packed: bool,
     /// An attribute changes the layout in a way that the reader cannot work out.
     pub unknown: bool,
 }
 
+/// The alignment that `#pragma pack` allows a member.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Packing {
+    #[default]
+    Natural,
+    AtMost(u8),
+    Unknown,
+}
+
 impl Alignment {
+    /// A typedef's `aligned` may lower the alignment too, and its `packed` is ignored.
+    pub fn of_typedef(self) -> Self {
+        let exactly = if self.at_least > 0 { Some(self.at_least) } else { self.exactly };
+        Self { exactly, unknown: self.unknown, ..Self::default() }
+    }
+
     pub fn and(self, other: Self) -> Self {
         Self {
+            exactly: self.exactly.or(other.exactly),
             at_least: self.at_least.max(other.at_least),
             packed: self.packed || other.packed,
             unknown: self.unknown || other.unknown,
@@ -184,17 +203,29 @@ pub(super) struct Layout {
 
 #[derive(Debug)]
 pub(super) struct Record<'a> {
-    pub members: Vec<(&'a str, Type<'a>)>,
+    /// With those of its anonymous structs and unions.
+    members: HashMap<&'a str, Type<'a>>,
+    depth: usize,
     layout: Option<Layout>,
 }
 
 impl<'a> Record<'a> {
-    pub fn new(members: Vec<(&'a str, Type<'a>)>, is_union: bool, alignment: Alignment) -> Self {
+    pub fn new(
+        members: Vec<(&'a str, Type<'a>)>,
+        is_union: bool,
+        alignment: Alignment,
+        packing: Packing,
+    ) -> Self {
         let start = Layout { size: 0, align: alignment.at_least.max(1) };
         let layout = members.iter().try_fold(start, |whole, (_, member)| {
             let Layout { size, mut align } = member.layout()?;
             if alignment.packed || member.alignment.packed {
                 align = member.alignment.at_least.max(1);
+            }
+            match packing {
+                Packing::Natural => {}
+                Packing::AtMost(bytes) => align = align.min(bytes.into()),
+                Packing::Unknown => return None,
             }
             let offset = if is_union { 0 } else { whole.size.checked_next_multiple_of(align)? };
             let size = whole.size.max(offset.checked_add(size)?);
@@ -203,7 +234,19 @@ impl<'a> Record<'a> {
         let layout = layout.filter(|_| !alignment.unknown).and_then(|Layout { size, align }| {
             Some(Layout { size: size.checked_next_multiple_of(align)?, align })
         });
-        Self { members, layout }
+        let depth = members.iter().map(|(_, ty)| ty.depth).max().unwrap_or(0);
+        let mut by_name = HashMap::new();
+        for (name, ty) in members {
+            match (name, &ty.shape) {
+                ("", Shape::Record(inner)) => by_name.extend(inner.members.clone()),
+                _ => _ = by_name.insert(name, ty),
+            }
+        }
+        Self { members: by_name, depth, layout }
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Type<'a>> {
+        self.members.get(name)
     }
 }
 
@@ -211,9 +254,7 @@ impl<'a> Type<'a> {
     pub fn of(shape: Shape<'a>) -> Self {
         let depth = match &shape {
             Shape::Array(inner, _) | Shape::Pointer(inner) => inner.depth,
-            Shape::Record(record) => {
-                record.members.iter().map(|(_, ty)| ty.depth).max().unwrap_or(0)
-            }
+            Shape::Record(record) => record.depth,
             _ => 0,
         };
         // Walking or dropping a type recurses.
@@ -232,6 +273,10 @@ impl<'a> Type<'a> {
             space: self.space.or(inner.space),
             ..inner
         }
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.shape, Shape::Pointer(_))
     }
 
     /// Whether nothing can be stored in it without a cast.
@@ -259,11 +304,12 @@ impl<'a> Type<'a> {
             Shape::Number(number) => Layout { size: number.size(), align: number.size() },
             Shape::Record(record) => record.layout?,
             Shape::Array(item, length) => {
-                let item = item.layout()?;
+                let item = item.layout().filter(|item| item.size.is_multiple_of(item.align))?;
                 Layout { size: item.size.checked_mul((*length)?)?, ..item }
             }
             _ => return None,
         };
-        Some(Layout { align: natural.align.max(self.alignment.at_least), ..natural })
+        let align = self.alignment.exactly.unwrap_or(natural.align);
+        Some(Layout { align: align.max(self.alignment.at_least), ..natural })
     }
 }

@@ -1,12 +1,14 @@
 //! Splits a preprocessed program into its functions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::brackets::Tokens;
+use super::built_ins::{is_built_in_function, is_one_of};
 use super::declarations::{Declarator, Names, Specifiers};
 use super::files::Files;
-use super::lexer::Token;
+use super::lexer::{Kind, Token};
+use super::types::Number;
 use super::variables::Variables;
 use super::{Error, limits};
 
@@ -25,6 +27,18 @@ pub(super) struct Function<'a> {
     pub body: Range<usize>,
     pub parameters: Vec<Parameter<'a>>,
     pub variables: Variables<'a>,
+    /// The first token of its body that the reader can make no sense of.
+    pub mystery: Option<usize>,
+    /// Whether it has a `^{ .. }`, which takes and returns pointers out of the reader's sight.
+    pub has_blocks: bool,
+}
+
+impl Function<'_> {
+    /// Whether it visibly returns a pointer to `const`.
+    pub fn returns_const(&self, tokens: &Tokens) -> bool {
+        let star = tokens.find(self.heading.start..self.name, |text| text == "*");
+        star < self.name && (self.heading.start..star).any(|at| tokens.text(at) == "const")
+    }
 }
 
 /// One configuration of a program.
@@ -38,6 +52,10 @@ pub(super) struct Unit<'t, 'a> {
     pub complete: bool,
     /// Whether there are writable variables outside functions, as OpenCL C 2.0 allows.
     pub has_variables: bool,
+    /// Whether some floating-point type is named. If not, no buffer can be used as floats.
+    pub names_floats: bool,
+    /// What may be declared as a function or a block, outside the functions that were read.
+    pub outer_names: HashSet<&'a str>,
 }
 
 impl<'t, 'a> Unit<'t, 'a> {
@@ -46,11 +64,21 @@ impl<'t, 'a> Unit<'t, 'a> {
             let message = format!("brackets nest more than {} deep", limits::NESTING);
             Error::limit(files.locate(bracket), message)
         })?;
-        let (names, functions, by_name) = Default::default();
-        let mut unit =
-            Self { tokens, names, functions, by_name, complete: true, has_variables: false };
+        let (names, functions, by_name, outer_names) = Default::default();
+        let names_floats = tokens.all.iter().any(names_float);
+        let (complete, has_variables) = (true, false);
+        let mut unit = Self {
+            tokens,
+            names,
+            functions,
+            by_name,
+            complete,
+            has_variables,
+            names_floats,
+            outer_names,
+        };
         let (mut start, mut at) = (0, 0);
-        while at < unit.tokens.all.len() {
+        while at < unit.tokens.all.len() && !unit.tokens.is_exhausted() {
             let next = unit.tokens.skip(at);
             match unit.tokens.text(at) {
                 ";" => {
@@ -74,7 +102,57 @@ impl<'t, 'a> Unit<'t, 'a> {
             }
             at = next;
         }
-        Ok(unit)
+        unit.outer_names = unit.find_outer_names();
+        unit.check_effort(files).map(|()| unit)
+    }
+
+    /// Fails if the work so far has outgrown the program, in which case it was left unfinished.
+    pub fn check_effort(&self, files: &Files) -> Result<(), Error> {
+        let longest = self.functions.iter().max_by_key(|function| function.body.len());
+        match self.tokens.all.get(longest.map_or(0, |function| function.name)) {
+            Some(token) if self.tokens.is_exhausted() => {
+                let message = format!(
+                    "the analysis looks at each token more than {} times; split the longest expressions and functions",
+                    limits::LOOKS_PER_TOKEN
+                );
+                Err(Error::limit(files.locate(token), message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a call of this name may run code of the program that was not read as a function.
+    pub fn may_hide_code(&self, name: &str) -> bool {
+        self.outer_names.contains(name) && !self.by_name.contains_key(name)
+    }
+
+    fn find_outer_names(&self) -> HashSet<&'a str> {
+        let gap_starts = [0].into_iter().chain(self.functions.iter().map(|f| f.body.end));
+        let gap_ends = self.functions.iter().map(|f| f.name).chain([self.tokens.all.len()]);
+        let outer = gap_starts.zip(gap_ends).flat_map(|(start, end)| start..end);
+        let is_declared = |&at: &usize| {
+            let name = self.tokens.text(at);
+            self.tokens.is_identifier(at)
+                && matches!(self.tokens.text(at + 1), "(" | ")")
+                && !is_one_of(name, "sizeof vec_step if for while switch return __attribute__")
+                && !self.names.starts_type(name)
+                && !is_built_in_function(name)
+        };
+        outer.filter(is_declared).map(|at| self.tokens.text(at)).collect()
+    }
+
+    fn is_mystery(&self, at: usize) -> bool {
+        let tokens = &self.tokens;
+        match tokens.text(at) {
+            "(" | ")" | "[" | "]" => tokens.partner(at).is_none(),
+            // A backslash may spell a name in another way.
+            "\\" | "@" | "`" | "#" | "##" | "\"" | "'" => true,
+            // It hands a variable's address to a function that is never seen to be called.
+            "cleanup" | "__cleanup__" => tokens.enclosing(at).is_some_and(|open| {
+                tokens.before(open) == "(" && tokens.before(open - 1).starts_with("__attribute")
+            }),
+            _ => false,
+        }
     }
 
     fn mentions_kernel(&self, range: Range<usize>) -> bool {
@@ -105,6 +183,7 @@ impl<'t, 'a> Unit<'t, 'a> {
             self.complete = false;
             return;
         };
+        self.names.set_scope(Some(body.end));
         let mut ranges = self.tokens.split(list, ",");
         ranges.retain(|range| range.len() != 1 || self.tokens.text(range.start) != "void");
         let parameters = ranges.into_iter().map(|range| {
@@ -115,7 +194,31 @@ impl<'t, 'a> Unit<'t, 'a> {
         let parameters: Vec<_> = parameters.collect();
         let declared = parameters.iter().map(|p| p.reading.as_ref().map(|(_, name)| name));
         let variables = Variables::resolve(&self.tokens, &mut self.names, declared, body.clone());
+        self.names.advance_to(usize::MAX);
+        self.names.set_scope(None);
+        let mystery = body.clone().find(|&at| self.is_mystery(at));
+        let starts_block =
+            |at| self.tokens.text(at) == "^" && matches!(self.tokens.before(at), "(" | "=" | ",");
+        let has_blocks = body.clone().any(starts_block);
         self.by_name.entry(self.tokens.text(name)).or_default().push(self.functions.len());
-        self.functions.push(Function { name, is_kernel, heading, body, parameters, variables });
+        self.functions.push(Function {
+            name,
+            is_kernel,
+            heading,
+            body,
+            parameters,
+            variables,
+            mystery,
+            has_blocks,
+        });
     }
+}
+
+/// `float4`, `as_float`, `vload_half` and `read_imagef` all count.
+fn names_float(token: &Token) -> bool {
+    let is_float = |part: &str| {
+        Number::named(part).is_some_and(|number| number.scalar.is_float())
+            || matches!(part, "imagef" | "imageh" | "Float16" | "fp16")
+    };
+    token.kind == Kind::Identifier && token.text.split('_').any(is_float)
 }

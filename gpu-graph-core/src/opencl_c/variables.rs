@@ -27,8 +27,16 @@ pub(super) struct Variables<'a> {
     pub casts: HashMap<usize, Type<'a>>,
 }
 
-/// For each symbol, the variables that bear it and where their scopes end, innermost last.
-type Scopes = HashMap<usize, Vec<(usize, usize)>>;
+/// What a name means up to the end of its scope.
+#[derive(Clone, Copy)]
+struct Binding {
+    /// `None` for a typedef, which hides a variable just as another variable would.
+    variable: Option<usize>,
+    end: usize,
+}
+
+/// By symbol, innermost last.
+type Scopes = HashMap<usize, Vec<Binding>>;
 
 impl<'a> Variables<'a> {
     pub fn resolve<'d>(
@@ -43,14 +51,17 @@ impl<'a> Variables<'a> {
         let (mut variables, mut scopes) = (Self::default(), Scopes::new());
         for parameter in parameters {
             if let Some(name) = parameter.and_then(|declarator| declarator.name) {
-                scopes.insert(tokens.all[name].symbol, vec![(variables.all.len(), body.end)]);
+                let binding = Binding { variable: Some(variables.all.len()), end: body.end };
+                scopes.insert(tokens.all[name].symbol, vec![binding]);
             }
             let ty = parameter.map(|declarator| declarator.ty.clone()).unwrap_or_default();
             variables.all.push(Variable { ty, uses: Vec::new() });
         }
         // A variable enters scope at its name, so earlier initialisers still see the outer one.
         let mut upcoming = HashMap::new();
-        for at in body.filter(|&at| tokens.is_identifier(at)) {
+        for at in body.filter(|&at| tokens.is_identifier(at)).take_while(|_| !tokens.is_exhausted())
+        {
+            names.advance_to(at);
             let (symbol, before) = (tokens.all[at].symbol, tokens.before(at));
             if let Some(declared) = upcoming.remove(&at) {
                 scopes.entry(symbol).or_default().push(declared);
@@ -72,30 +83,36 @@ impl<'a> Variables<'a> {
     }
 
     fn read_cast(&mut self, tokens: &Tokens<'_, 'a>, names: &mut Names<'a>, open: usize) {
+        let mut around = std::iter::successors(tokens.enclosing(open), |&at| tokens.enclosing(at));
+        let block = around.find(|&at| tokens.text(at) == "{");
+        names.set_scope(Some(tokens.skip(block.unwrap_or(open))));
         let reading = tokens.inside(open).and_then(|inside| names.declaration(tokens, inside));
         let ty = reading.map(|(specifiers, mut rest)| rest.pop().map_or(specifiers.ty, |d| d.ty));
         self.casts.insert(open, ty.unwrap_or_default());
     }
 
-    /// Adds the variables of the declaration at `start`, and returns each one's position, number
-    /// and end of scope.
+    /// Adds the variables of the declaration at `start`, and returns the names that it binds, by position.
     fn declare(
         &mut self,
         tokens: &Tokens<'_, 'a>,
         names: &mut Names<'a>,
         start: usize,
-    ) -> Option<Vec<(usize, (usize, usize))>> {
+    ) -> Option<Vec<(usize, Binding)>> {
         let open = tokens.enclosing(start)?;
         let close = tokens.partner(open)?;
         let scope_end =
             if tokens.text(open) == "{" { close } else { statement_end(tokens, close + 1, 0) };
         let end = tokens.find(start..close, |text| text == ";");
-        let (_, declarators) = names.declaration(tokens, start..end)?;
+        names.set_scope(Some(scope_end));
+        let (specifiers, declarators) = names.declaration(tokens, start..end)?;
         let declared =
             declarators.into_iter().filter_map(|Declarator { name, ty, end, .. }| {
-                self.initialised_at.insert(end, self.all.len());
-                self.all.push(Variable { ty, uses: Vec::new() });
-                Some((name?, (self.all.len() - 1, scope_end)))
+                let variable = (!specifiers.is_typedef).then_some(self.all.len());
+                if let Some(variable) = variable {
+                    self.initialised_at.insert(end, variable);
+                    self.all.push(Variable { ty, uses: Vec::new() });
+                }
+                Some((name?, Binding { variable, end: scope_end }))
             });
         Some(declared.collect())
     }
@@ -103,8 +120,8 @@ impl<'a> Variables<'a> {
 
 fn innermost(scopes: &mut Scopes, symbol: usize, at: usize) -> Option<usize> {
     let candidates = scopes.get_mut(&symbol)?;
-    while candidates.pop_if(|(_, end)| *end <= at).is_some() {}
-    candidates.last().map(|&(variable, _)| variable)
+    while candidates.pop_if(|binding| binding.end <= at).is_some() {}
+    candidates.last()?.variable
 }
 
 /// The position after the statement that starts at `at`.
@@ -123,6 +140,7 @@ fn statement_end(tokens: &Tokens, mut at: usize, depth: usize) -> usize {
                 }
                 at += 1;
             }
+            "case" => at = tokens.find(at..tokens.all.len(), |text| text == ":") + 1,
             _ if tokens.text(at + 1) == ":" => at += 2,
             _ => return tokens.find(at..tokens.all.len(), |text| matches!(text, ";" | "}")) + 1,
         }

@@ -2,7 +2,7 @@
 
 use gpu_graph_core::opencl_c::Access;
 
-use crate::read;
+use crate::{assert_reads, read};
 
 const HELPERS: &str = "
     typedef struct { float x; float cells[4]; float4 v; struct { int deep; } inner; } Item;
@@ -22,7 +22,7 @@ fn access(parameter: &str, body: &str) -> Access {
     let source = format!(
         "{HELPERS} kernel void k({parameter}, global float *q, local float *l, int i) {{ {body} }}"
     );
-    read(&source).kernels[0].signatures[0].parameters[0].access.clone()
+    read(&source).kernels[0].signature_for(4).unwrap().parameters.remove(0).access
 }
 
 #[track_caller]
@@ -178,6 +178,92 @@ fn a_name_that_is_shadowed_means_the_inner_variable() {
         "{ global float *a = p; global float *p = a; p[0] = 1; }",
     ];
     assert_all("global float *p", &visible_again, is_store);
+}
+
+#[test]
+fn rare_spellings_of_a_store_are_seen() {
+    #[rustfmt::skip]
+    let bodies = [
+        "(p ?: q)[0] = 1;", "(q ?: p)[0] = 1;", "p<:0:> = 1;", "p??(0??) = 1;", "p[0] ??!= 1;", "<% *p = 1; %>",
+        "q = i ? l = l : p; *q = 1;", "q = i ? i++, q : p; *q = 1;", "store(i ? 1, 2 : 3, p);",
+        "__extension__(p[0]) = 1;", "_Pragma(\"nounroll\") while (i) *p = 1;", "^{ *p = 1; }();",
+        "__attribute__((opencl_unroll_hint)) do *p = 1; while (0);", "global float *a = { p }; *a = 1;",
+        "{ typedef global float *i; *(i)&p[0] = 1; }", "\n#ifdef as_int\n*p = 1;\n#endif\n",
+        "\n#ifndef sqrt\n#else\n*p = 1;\n#endif\n", "\n#if true\n*p = 1;\n#endif\n",
+    ];
+    assert_all("global float *p", &bodies, counts_as_written);
+}
+
+#[test]
+fn const_that_is_dropped_without_a_cast_proves_nothing() {
+    #[rustfmt::skip]
+    let bodies = [
+        "global const float *t[] = { p }; store(0, t[0]);",
+        "struct { global const float *from; } s = { p }; global float *a = s.from; *a = 1;",
+        "(global float *[]){ p }[0][0] = 1;", "void (^set)(global float *) = ^(global float *a) { *a = 1; }; set(p);",
+        r#"asm volatile("st.global.f32 [%0], 0;" :: "l"(p));"#, "intel_sub_group_block_write(p, 1);",
+        "size_t a = p - 1; *(global float *)a = 1;",
+    ];
+    assert_all("global const float *p", &bodies, counts_as_written);
+    assert_all(
+        "global const float *p",
+        &[r#"asm("ld.global.f32 %0, [%1];" : "=f"(*q) : "l"(p));"#],
+        is_read,
+    );
+}
+
+#[test]
+fn code_that_was_not_understood_proves_nothing() {
+    let bodies = ["\\u00e9 = 1;", "q[0] = (1;", "global float *a __attribute__((cleanup(f))) = p;"];
+    assert_all("global float *p", &bodies, counts_as_written);
+    let old_style = "void set(to) global float *to; { *to = 1; }";
+    assert_reads(
+        &format!("{old_style} kernel void k(global const float *p) {{ set(p); }}"),
+        "k(doubt float)",
+    );
+}
+
+#[test]
+fn an_overload_does_not_hide_the_built_in() {
+    assert_reads(
+        "__attribute__((overloadable)) float modf(int x, global float *from) { return *from; }
+         float atomic_peek(global float *from) { return *from; }
+         kernel void k(global float *p, global float *q) { modf(1.5f, p); atomic_peek(q); }",
+        "k(doubt float, reads float)",
+    );
+}
+
+#[test]
+fn a_private_table_of_pointers_is_followed() {
+    #[rustfmt::skip]
+    let reads = [
+        "global const float *t[] = { p, p + 1 }; ((global float4 *)q)[0] = t[i][0];",
+        "global const float *t[2]; t[0] = p; t[i] = p + 4; q[0] = load(t[1]);",
+        "global const float *t[2][1] = { { p }, { [0] = p } }; global const float *row = t[i][0]; *q = *row;",
+        "global const float *t[] = { p }; global const float **each = t + i; *q = **each;",
+    ];
+    assert_all("global float *p", &reads, is_read);
+    assert_all("global const float *p", &reads, is_read);
+    // It may be another pointer of the table that is written, so `&p` must stay allowed.
+    let is_doubt = |access: &Access| matches!(access, Access::MayWrite(_));
+    assert_all("global float *p", &["global float *t[] = { p, q }; *t[1] = 1;"], is_doubt);
+}
+
+#[test]
+fn a_test_of_alignment_is_no_write() {
+    #[rustfmt::skip]
+    let reads = [
+        "if (((size_t)p & 15) == 0) *q = *p;", "if ((uintptr_t)p % 16) return;", "i = !((ulong)p & i);",
+        "if (((ulong)p | (ulong)q) & 15) return;", "size_t a = (size_t)(p + i); if (a % i) return;",
+        "q[(size_t)p & (sizeof(float4) - 1)] = 1;", "i = 15 & -(intptr_t)&p[1]; q[i] = 1;",
+    ];
+    assert_all("global float *p", &reads, is_read);
+    #[rustfmt::skip]
+    let escapes = [
+        "*(global float *)((size_t)p & ~15) = 1;", "*(global ulong *)q = (ulong)p;", "ulong a = 0; a += (ulong)p;",
+        "ulong a = (ulong)p; elsewhere(&a);", "*(global float *)(16 % 5 + (size_t)p) = 1;",
+    ];
+    assert_all("global float *p", &escapes, counts_as_written);
 }
 
 #[test]

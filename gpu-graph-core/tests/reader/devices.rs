@@ -94,3 +94,47 @@ fn with_too_many_configurations_only_const_is_trusted() {
     let program = read(&((0..20).map(|n| group(n, enable)).collect::<String>() + kernel));
     assert_eq!((summary(&program).as_str(), program.complete), ("k(reads int, reads int)", true));
 }
+
+#[test]
+fn a_pasted_constant_may_make_any_name_that_fits() {
+    let constants = [Constant { name: "N".into(), value: None }];
+    let accesses = |body: &str| {
+        let source = format!(
+            "#define P(a, b) a##b\n#define J(a, b) P(a, b)
+             #define GET_0(x) x\n#define GET_1(x) -x\n#define SET_0(x) x\n#define SET_16(x) x = 1
+             #define SET_2_NOW(x) x = 1\n#define ON_120(x) x = 1
+             void put3(global int *to) {{ *to = 1; }}
+             kernel void k(global int *p0, global int *p1) {{ {body}; }}"
+        );
+        summary(&try_read(&source, "", &constants).unwrap())
+    };
+    #[rustfmt::skip]
+    let stores = [
+        "J(SET_, N)(*p0)", "J(J(SET_, N), _NOW)(*p0)", "J(SET_, J(N, _NOW))(*p0)", "J(put, N)((global const int *)p0)",
+        "J(ON_, __OPENCL_VERSION__)(*p0)",
+    ];
+    for body in stores {
+        assert_eq!(accesses(body), "k(doubt int, reads int)", "{body}");
+    }
+    assert_eq!(accesses("*J(p, N) = 1"), "k(doubt int, doubt int)");
+    for body in ["J(GET_, N)(*p0)", "J(int, N) v = J(vload, N)(0, p0)", "P(SET_, N)(*p0)"] {
+        assert_eq!(accesses(body), "k(reads int, reads int)", "{body}");
+    }
+}
+
+#[test]
+fn a_drivers_macro_may_be_there_until_the_program_removes_it() {
+    let kernel = "kernel void k(global int *p) { USE(*p); }";
+    let fallback = "#define USE(x) x = 1\n#ifndef FLT_MAX\n#define FLT_MAX\n#undef USE\n#endif\n";
+    assert_reads(&format!("{fallback}{kernel}"), "k(doubt int)");
+    let removed = "#ifdef NAN\n#undef NAN\n#ifndef NAN\n#define USE(x) x = 1\n#endif\n#endif\n";
+    assert_reads(&format!("{removed}{kernel}"), "k(doubt int)");
+}
+
+#[test]
+fn a_file_that_is_not_followed_leaves_only_const_trusted() {
+    assert_reads(
+        "#include_next <more.h>\nkernel void k(global const int *a, global int *b) {}",
+        "k(reads int, doubt int)",
+    );
+}

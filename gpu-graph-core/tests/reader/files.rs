@@ -116,3 +116,28 @@ fn an_unreadable_file_is_named_with_the_cause() {
         "a.cl:2: cannot find `gone.h` in `.`; add its folder with `-I` in `options`"
     );
 }
+
+#[test]
+fn a_guarded_header_is_embedded_once() {
+    let guards = [
+        ("#ifndef H\n#define H", "#endif"),
+        ("#if !defined(__H__)\n#define __H__", "#endif // H"),
+        ("#pragma once", ""),
+    ];
+    for (start, end) in guards {
+        let header = format!("/* A licence. */\n{start}\ntypedef int Marker;\n{end}\n");
+        let main = "#include \"h.h\"\n".repeat(50) + "kernel void k(Marker m) {}";
+        let files = [("main.cl", main), ("h.h", header)];
+        assert_eq!(read_files(&files, "").unwrap().text.matches("typedef").count(), 1);
+        assert_eq!(embedded_summary(&files, ""), "k(int)");
+    }
+}
+
+#[test]
+fn a_guarded_header_is_embedded_wherever_some_device_reads_it() {
+    let main = "#ifdef cl_khr_fp64\n#include \"h.h\"\n#endif\n#include \"h.h\"\n#include \"h.h\"
+                #undef H\n#include \"h.h\"\nkernel void k(Marker m) {}";
+    let files = [("main.cl", main), ("h.h", "#ifndef H\n#define H\ntypedef int Marker;\n#endif")];
+    assert_eq!(read_files(&files, "").unwrap().text.matches("typedef").count(), 3);
+    assert_eq!(embedded_summary(&files, ""), "k(int)");
+}

@@ -73,3 +73,35 @@ fn long_chains_do_not_overflow_the_stack() {
     let (open, close) = (chain(&|_| "#ifndef A\n".into()), chain(&|_| "#endif\n".into()));
     assert_reads(&format!("{open}kernel void k() {{}}\n{close}"), "k()");
 }
+
+#[test]
+fn work_that_leaves_no_tokens_ends_the_search_too() {
+    let conditions: String =
+        (0..7).map(|n| format!("#ifdef cl_{n}\n#define ON_{n}\n#endif\n")).collect();
+    let macros = doubling("", |n| format!(" M{n} M{n}"));
+    let program = |use_of_macro| {
+        read(&format!("{conditions}{macros}kernel void k(global int *p) {{ {use_of_macro} }}"))
+    };
+    assert!(program("M4").complete && !program("M16").complete);
+}
+
+#[test]
+fn a_header_that_is_read_over_and_over_is_refused() {
+    let files =
+        [("a.cl", "#include \"b.h\"\n".repeat(10_000)), ("b.h", "// text\n".repeat(10_000))];
+    let error = read_files(&files, "").unwrap_err().to_string();
+    assert!(
+        error.contains("8 MiB of headers are included again; add `#pragma once` to `b.h`"),
+        "{error}"
+    );
+}
+
+#[test]
+fn an_analysis_that_outgrows_its_program_is_refused() {
+    for body in [format!("f({}p);", "p, ".repeat(4_000)), "for (int i;;)".repeat(4_000) + ";"] {
+        assert_refused(
+            &format!("kernel void k(global int *p) {{ {body} }}"),
+            "more than 100 times",
+        );
+    }
+}

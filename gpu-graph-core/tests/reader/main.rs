@@ -3,6 +3,7 @@
 mod accesses;
 mod devices;
 mod files;
+mod fusion;
 mod limits;
 mod loads;
 mod mutations;

@@ -136,3 +136,34 @@ fn built_in_functions_are_known_by_their_exact_names() {
         assert!(!is_built_in_function(name), "{name}");
     }
 }
+
+#[test]
+fn pragma_pack_holds_until_it_is_popped() {
+    let structs = |pragma| {
+        format!(
+            "#pragma pack(push)\n{pragma}\nstruct A {{ char c; int i; }};\n#pragma pack(pop)
+             struct B {{ char c; int i; }}; kernel void k(struct A a, struct B b) {{}}"
+        )
+    };
+    assert_reads(&structs("#pragma pack(1)"), "k(5 bytes, 8 bytes)");
+    assert_reads(&structs("_Pragma(\"pack(2)\")"), "k(6 bytes, 8 bytes)");
+    assert_reads(&structs("#ifdef cl_khr_fp64\n#pragma pack(1)\n#endif"), "k(?, 8 bytes)");
+    assert_reads(&structs("#pragma pack(push, label, 1)"), "k(?, ?)");
+}
+
+#[test]
+fn a_type_that_is_named_in_a_function_stays_there() {
+    assert_reads(
+        "typedef float T; struct S { char c; };
+         void f(void) { typedef int T; struct S { long l; }; sizeof(struct U { int i; }); }
+         kernel void k(T t, struct S s, global struct U *u) {}",
+        "k(float, 1 bytes, reads ?)",
+    );
+    assert_reads(
+        "typedef struct { float cells; } T;
+         kernel void k(global float *p) {
+             { typedef struct { float cells[1]; } T; *((global T *)p)->cells = 1; }
+         }",
+        "k(writes float)",
+    );
+}

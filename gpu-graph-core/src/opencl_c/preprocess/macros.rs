@@ -3,12 +3,16 @@
 //! An expansion is pushed back onto the input, above a mark that ends it. Until that mark is
 //! reached the macro is *active*, and its name is frozen wherever it is met.
 
+use std::collections::HashMap;
 use std::mem;
 use std::rc::Rc;
 
-use super::super::lexer::{Kind, Token, spell};
+use super::super::lexer::{Standing, Token};
 use super::super::{Error, limits};
 use super::Preprocessor;
+
+/// Parameters that are compared in about the time that one token takes to expand.
+const LOOKUPS_PER_TOKEN: usize = 32;
 
 struct Macro<'a> {
     /// The symbols of its parameters, if it is function-like.
@@ -20,6 +24,8 @@ struct Macro<'a> {
 #[derive(Clone, Default)]
 struct Entry<'a> {
     definition: Option<Rc<Macro<'a>>>,
+    /// Whether the program has defined or undefined it. Until then it is as the driver made it.
+    is_set: bool,
     active: bool,
 }
 
@@ -32,25 +38,30 @@ enum Pending<'a> {
 pub(super) struct Macros<'a> {
     /// By symbol.
     table: Vec<Entry<'a>>,
+    /// What `#pragma push_macro` has put aside, by symbol.
+    saved: HashMap<usize, Vec<Entry<'a>>>,
     /// Input that comes before the source, last first.
     pending: Vec<Pending<'a>>,
     /// Above zero while an argument or a directive is expanded apart from the source.
     depth: usize,
     in_condition: bool,
     counter: u32,
-    produced: usize,
+    pub produced: usize,
     /// Tokens that may be produced beyond the fixed limit.
     pub allowance: usize,
 }
 
 impl<'a> Macros<'a> {
-    pub fn is_defined(&self, name: &Token) -> bool {
-        self.entry(name).is_some_and(|entry| entry.definition.is_some())
+    /// `None` unless the program has defined or undefined it.
+    pub fn is_defined(&self, name: &Token) -> Option<bool> {
+        self.entry(name).filter(|entry| entry.is_set).map(|entry| entry.definition.is_some())
     }
 
-    /// The symbols of all macros.
-    pub fn defined(&self) -> impl Iterator<Item = usize> {
-        (0..self.table.len()).filter(|&symbol| self.table[symbol].definition.is_some())
+    /// The symbols that the program has made macros of, or undefined, at any time.
+    pub fn changed(&self) -> impl Iterator<Item = usize> {
+        let is_changed =
+            |symbol: &usize| self.table[*symbol].is_set || self.saved.contains_key(symbol);
+        (0..self.table.len()).filter(is_changed)
     }
 
     fn entry(&self, name: &Token) -> Option<&Entry<'a>> {
@@ -58,8 +69,24 @@ impl<'a> Macros<'a> {
     }
 
     fn set(&mut self, symbol: usize, definition: Option<Macro<'a>>) {
+        let entry = self.entry_mut(symbol);
+        (entry.definition, entry.is_set) = (definition.map(Rc::new), true);
+    }
+
+    fn entry_mut(&mut self, symbol: usize) -> &mut Entry<'a> {
         self.table.resize(self.table.len().max(symbol + 1), Entry::default());
-        self.table[symbol].definition = definition.map(Rc::new);
+        &mut self.table[symbol]
+    }
+
+    pub fn save(&mut self, symbol: usize) {
+        let entry = self.entry_mut(symbol).clone();
+        self.saved.entry(symbol).or_default().push(entry);
+    }
+
+    pub fn restore(&mut self, symbol: usize) {
+        if let Some(saved) = self.saved.get_mut(&symbol).and_then(Vec::pop) {
+            self.table[symbol] = Entry { active: self.table[symbol].active, ..saved };
+        }
     }
 
     fn push_back(&mut self, tokens: &[Token<'a>]) {
@@ -146,14 +173,18 @@ impl<'a> Preprocessor<'_, 'a> {
 
     fn expand_built_in(&mut self, name: Token<'a>, out: &mut Vec<Token<'a>>) -> Result<(), Error> {
         match name.text {
-            "__LINE__" => out.push(self.files.lexer.token(&name.line.to_string(), name)),
+            "__LINE__" => {
+                let shift = self.stack.last().map_or(0, |open| open.line_shift);
+                out.push(self.guessed_number(name.line.wrapping_add(shift), name));
+            }
             "__COUNTER__" => {
-                out.push(self.files.lexer.token(&self.macros.counter.to_string(), name));
+                out.push(self.guessed_number(self.macros.counter, name));
                 self.macros.counter += 1;
             }
-            "_Pragma" => {
-                let operands = self.arguments(&name, usize::MAX)?.into_iter().flatten();
-                operands.for_each(|operand| self.note_pragma(&operand));
+            // In an argument, it waits until it has reached its place in the result.
+            "_Pragma" if self.macros.depth == 0 => {
+                let operand = self.arguments(&name, 1)?.unwrap_or_default().concat();
+                self.obey_quoted_pragma(&name, &operand)?;
             }
             "defined" if self.macros.in_condition => {
                 out.push(name);
@@ -164,9 +195,19 @@ impl<'a> Preprocessor<'_, 'a> {
                     }
                 }
             }
-            _ => out.push(name),
+            _ => {
+                let is_drivers =
+                    name.standing == Standing::AsWritten && self.macros.is_defined(&name).is_none();
+                let standing = if is_drivers { Standing::LeftToDriver } else { name.standing };
+                out.push(Token { standing, packing: self.pragmas.packing, ..name });
+            }
         }
         Ok(())
+    }
+
+    /// Drivers count lines in macro calls differently, and their own headers may use the counter.
+    fn guessed_number(&mut self, number: u32, like: Token<'a>) -> Token<'a> {
+        Token { standing: Standing::Guessed, ..self.files.lexer.token(&number.to_string(), like) }
     }
 
     /// Expands `tokens` as if nothing followed them.
@@ -202,7 +243,7 @@ impl<'a> Preprocessor<'_, 'a> {
         expanded
     }
 
-    fn charge(&mut self, tokens: usize, at: &Token) -> Result<(), Error> {
+    pub(super) fn charge(&mut self, tokens: usize, at: &Token) -> Result<(), Error> {
         self.macros.produced += tokens;
         if self.macros.produced > limits::EXPANSION + self.macros.allowance {
             let message = format!(
@@ -217,13 +258,14 @@ impl<'a> Preprocessor<'_, 'a> {
 
     /// Replaces a macro's name and arguments, unless it is function-like and has none.
     fn invoke(&mut self, definition: &Macro<'a>, name: &Token<'a>) -> Result<bool, Error> {
-        let mut arguments = Vec::new();
+        let (mut arguments, mut omits_rest) = (Vec::new(), false);
         if let Some(parameters) = &definition.parameters {
             let wanted = parameters.len();
             let most = if definition.variadic { wanted } else { usize::MAX };
             let Some(found) = self.arguments(name, most)? else { return Ok(false) };
             arguments = found;
-            if definition.variadic && arguments.len() + 1 == wanted {
+            omits_rest = definition.variadic && arguments.len() + 1 == wanted;
+            if omits_rest {
                 arguments.push(Vec::new());
             }
             let given =
@@ -234,7 +276,8 @@ impl<'a> Preprocessor<'_, 'a> {
                 return Err(self.error(name, message));
             }
         }
-        let mut tokens = self.substitute(definition, &arguments, name)?;
+        self.findings.ending.follows_a_guess |= name.standing == Standing::Guessed;
+        let mut tokens = self.substitute(definition, &arguments, omits_rest, name)?;
         // Pushing, popping and rescanning a macro costs about as much as two more tokens.
         self.charge(2, name)?;
         if let Some(first) = tokens.first_mut() {
@@ -286,6 +329,7 @@ impl<'a> Preprocessor<'_, 'a> {
         &mut self,
         definition: &Macro<'a>,
         arguments: &[Vec<Token<'a>>],
+        omits_rest: bool,
         name: &Token<'a>,
     ) -> Result<Vec<Token<'a>>, Error> {
         let parameter = |token: &Token| {
@@ -293,6 +337,8 @@ impl<'a> Preprocessor<'_, 'a> {
             parameters.iter().position(|&symbol| symbol == token.symbol)
         };
         let body = &definition.body[..];
+        // Each token of the body is looked up among the parameters, and may then come to nothing.
+        self.charge(body.len() * (arguments.len() + 1) / LOOKUPS_PER_TOKEN, name)?;
         let mut expanded = vec![None; arguments.len()];
         let mut output: Vec<Token<'a>> = Vec::with_capacity(body.len());
         // An empty argument beside `##` leaves the other side as it is.
@@ -308,16 +354,14 @@ impl<'a> Preprocessor<'_, 'a> {
                     continue;
                 }
                 (b"#", _) if let Some(index) = next.and_then(parameter) => {
-                    let text = format!("{:?}", spell(&arguments[index]));
-                    self.charge(text.len(), name)?;
-                    output.push(self.files.lexer.token(&text, token));
+                    output.push(self.stringify(&arguments[index], token, name)?);
                     at += 1;
                 }
                 (_, Some(index)) if pasting || next.is_some_and(|next| next.text == "##") => {
-                    // `, ## __VA_ARGS__` drops the comma if there are none, and pastes nothing.
+                    // `, ## __VA_ARGS__` drops the comma if they are left out, and pastes nothing.
                     let variadic = definition.variadic && index + 1 == arguments.len();
                     if pasting && variadic && output.last().is_some_and(|last| last.text == ",") {
-                        output.truncate(start - usize::from(arguments[index].is_empty()));
+                        output.truncate(start - usize::from(omits_rest));
                         pasting = false;
                     }
                     output.extend(&arguments[index]);
@@ -343,14 +387,5 @@ impl<'a> Preprocessor<'_, 'a> {
             pasting = false;
         }
         Ok(output)
-    }
-
-    fn paste(&mut self, left: Token<'a>, right: Token, at: &Token) -> Result<Token<'a>, Error> {
-        let text = [left.text, right.text].concat();
-        self.charge(text.len(), at)?;
-        let mut unknown = self.constants.iter().filter(|constant| constant.value.is_none());
-        self.pasted_unknown |= left.kind == Kind::Identifier
-            && unknown.any(|constant| [left.text, right.text].contains(&&*constant.name));
-        Ok(self.files.lexer.token(&text, left))
     }
 }

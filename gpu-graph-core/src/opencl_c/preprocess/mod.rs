@@ -1,19 +1,55 @@
 //! The C preprocessor, run for one configuration: files, directives and conditional groups.
 
+mod assumptions;
 mod conditions;
 mod macros;
+mod pasting;
+mod pragmas;
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::elementwise::Ending;
 use super::files::{File, Files};
 use super::lexer::{Kind, Token, spell};
+use super::types::Packing;
 use super::{Constant, Error, limits};
+use crate::fusion::WORK_ITEM_WORDS;
+pub(super) use assumptions::Assumptions;
 use macros::Macros;
+use pasting::Pasting;
+use pragmas::Pragmas;
 
-/// The truth given to each condition that only a device can settle, in the order they were met.
-pub(super) type Assumptions = Vec<(String, bool)>;
+/// Text costs work when it is embedded, even if it holds no token.
+const BYTES_PER_STEP: usize = 64;
+const STEPS_PER_INCLUSION: usize = 16;
+
+/// What a run finds out, apart from its tokens.
+#[derive(Default)]
+pub(super) struct Findings<'a> {
+    pub inclusions: Vec<Inclusion>,
+    /// The tokens are only right for a driver that defines none of these.
+    pub assumed_undefined: HashSet<&'a str>,
+    /// Whether some name was pasted from a constant whose value is unknown.
+    pub pastes_unknown_constant: bool,
+    /// Whether a directive brings in a file that the reader does not follow.
+    pub skips_a_file: bool,
+    pub steps: usize,
+    pub ending: Ending,
+}
+
+/// How the end of a program, where fused kernels go, differs from the places before it.
+#[derive(Default)]
+pub(super) struct Ending {
+    /// The symbols that the program has defined or undefined.
+    pub changed_macros: HashSet<usize>,
+    /// Whether those include a word that a fused kernel adds to the bodies.
+    pub redefines_work_item_words: bool,
+    pub packing: Packing,
+    /// Whether a pragma may change what code computes.
+    pub is_under_pragma: bool,
+    /// Whether a guessed token has decided a condition or named a macro.
+    pub follows_a_guess: bool,
+}
 
 /// An `#include` that was followed.
 #[derive(Clone, Copy, Debug)]
@@ -23,12 +59,18 @@ pub(super) struct Inclusion {
     /// The directive's logical line.
     pub line: usize,
     pub file: usize,
+    /// False if a guard or `#pragma once` switches the file off.
+    pub is_entered: bool,
 }
 
 struct OpenFile<'a> {
     file: Rc<File<'a>>,
     inclusion: usize,
     next_line: usize,
+    /// What `#line` adds to `__LINE__`.
+    line_shift: u32,
+    /// Whether this is the first time that the file is read.
+    is_new: bool,
     /// The tokens of the current line that are still to come.
     rest: std::ops::Range<usize>,
     /// The `#if` of each group that is being read.
@@ -42,11 +84,12 @@ pub(super) struct Preprocessor<'p, 'a> {
     stack: Vec<OpenFile<'a>>,
     /// Files that said `#pragma once`.
     once: HashSet<usize>,
-    pub assumptions: Assumptions,
-    pub inclusions: Vec<Inclusion>,
-    /// Whether some name was pasted from a constant whose value is unknown.
-    pub pasted_unknown: bool,
-    sets_contraction: bool,
+    entered: HashSet<usize>,
+    repeated_bytes: usize,
+    assumptions: Assumptions,
+    pasting: Pasting<'a>,
+    pragmas: Pragmas,
+    findings: Findings<'a>,
 }
 
 impl<'p, 'a> Preprocessor<'p, 'a> {
@@ -58,10 +101,12 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
             macros: Macros::default(),
             stack: Vec::new(),
             once: HashSet::new(),
+            entered: HashSet::new(),
+            repeated_bytes: 0,
             assumptions: given,
-            inclusions: Vec::new(),
-            pasted_unknown: false,
-            sets_contraction: false,
+            pasting: Pasting::default(),
+            pragmas: Pragmas::default(),
+            findings: Findings::default(),
         }
     }
 
@@ -70,14 +115,22 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
         self.define_constants();
         let mut output = Vec::new();
         for &file in sources {
-            self.enter(Inclusion { parent: None, line: 0, file });
+            self.enter(file, 0);
             self.expand_into(&mut output)?;
         }
         Ok(output)
     }
 
-    pub fn ending(&self) -> Ending {
-        Ending { macros: self.macros.defined().collect(), sets_contraction: self.sets_contraction }
+    pub fn finish(mut self) -> (Assumptions, Findings<'a>) {
+        let ending = &mut self.findings.ending;
+        ending.changed_macros = self.macros.changed().collect();
+        ending.redefines_work_item_words = WORK_ITEM_WORDS
+            .iter()
+            .any(|word| ending.changed_macros.contains(&self.files.lexer.symbol(word)));
+        (ending.packing, ending.is_under_pragma) =
+            (self.pragmas.packing, self.pragmas.any_changes_code);
+        self.findings.steps += self.macros.produced;
+        (self.assumptions, self.findings)
     }
 
     fn error(&self, at: &Token, message: impl Into<String>) -> Error {
@@ -88,13 +141,31 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
         Error::limit(self.files.locate(at), message)
     }
 
-    fn enter(&mut self, inclusion: Inclusion) {
-        let file = Rc::clone(&self.files.all[inclusion.file]);
-        if !self.once.contains(&inclusion.file) {
-            let (inclusion, open_groups) = (self.inclusions.len(), Vec::new());
-            self.stack.push(OpenFile { file, inclusion, next_line: 0, rest: 0..0, open_groups });
+    /// `line` is that of the `#include`.
+    fn enter(&mut self, number: usize, line: usize) {
+        let file = Rc::clone(&self.files.all[number]);
+        let is_guarded =
+            file.guard.is_some_and(|guard| self.macros.is_defined(&guard) == Some(true));
+        let is_entered = !is_guarded && !self.once.contains(&number);
+        let (parent, inclusion) =
+            (self.stack.last().map(|open| open.inclusion), self.findings.inclusions.len());
+        self.findings.inclusions.push(Inclusion { parent, line, file: number, is_entered });
+        self.findings.steps += STEPS_PER_INCLUSION;
+        if is_entered {
+            let is_new = self.entered.insert(number);
+            self.repeated_bytes += if is_new { 0 } else { file.text.len() };
+            self.findings.steps += file.text.len() / BYTES_PER_STEP;
+            let (next_line, line_shift, rest, open_groups) = Default::default();
+            self.stack.push(OpenFile {
+                file,
+                inclusion,
+                next_line,
+                line_shift,
+                is_new,
+                rest,
+                open_groups,
+            });
         }
-        self.inclusions.push(inclusion);
     }
 
     /// The next token of the source, after obeying the directives before it.
@@ -102,11 +173,15 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
         while let Some(open) = self.stack.last_mut() {
             if open.rest.start < open.rest.end {
                 open.rest.start += 1;
-                self.macros.allowance += limits::EXPANSION_PER_TOKEN;
+                // Including one header over and over must not lift the limit without end.
+                if open.is_new || self.macros.allowance < limits::EXPANSION {
+                    self.macros.allowance += limits::EXPANSION_PER_TOKEN;
+                }
                 return Ok(Some(open.file.tokens[open.rest.start - 1]));
             }
             let (file, line) = (Rc::clone(&open.file), open.next_line);
             open.next_line += 1;
+            self.findings.steps += file.lines.get(line).map_or(0, |line| line.tokens.len());
             match (file.lines.get(line), file.directive(line)) {
                 (Some(_), Some([name, operands @ ..])) => self.obey(&file, line, name, operands)?,
                 (Some(_), Some([])) => {}
@@ -135,20 +210,37 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
             "define" | "undef" => self.define(name, operands),
             "include" => self.include(line, name, operands),
             "error" => Err(self.error(name, format!("#error {}", spell(operands)))),
-            "pragma" if spell(operands) == "once" => {
+            "include_next" | "import" => {
+                self.findings.skips_a_file = true;
+                Ok(())
+            }
+            "pragma" if file.says_once_at(line) => {
                 self.once.insert(name.file);
                 Ok(())
             }
-            "pragma" => {
-                self.note_pragma(operands);
-                Ok(())
-            }
+            "pragma" => self.obey_pragma(name, operands),
+            "line" => self.renumber(file, line, name, operands),
+            // `# 12 "file"`, as another preprocessor leaves it.
+            _ if name.kind == Kind::Number => self.renumber(file, line, name, &[*name]),
             _ => Ok(()),
         }
     }
 
-    fn note_pragma(&mut self, operands: &[Token]) {
-        self.sets_contraction |= spell(operands).to_lowercase().contains("contract");
+    /// Obeys `#line`, for `__LINE__` only: messages keep to the real lines.
+    fn renumber(
+        &mut self,
+        file: &File,
+        line: usize,
+        at: &Token,
+        operands: &[Token<'a>],
+    ) -> Result<(), Error> {
+        let number =
+            self.expand_alone(operands, at)?.first().and_then(|n| n.text.parse::<u32>().ok());
+        if let (Some(number), Some(open)) = (number, self.stack.last_mut()) {
+            let next = file.first_line.wrapping_add(file.lines[line].rows.end as u32);
+            open.line_shift = number.wrapping_sub(next);
+        }
+        Ok(())
     }
 
     fn include(&mut self, line: usize, at: &Token<'a>, target: &[Token<'a>]) -> Result<(), Error> {
@@ -167,11 +259,18 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
         if self.stack.len() > limits::INCLUDE_DEPTH {
             return Err(self.limit(at, self.describe_deep_include(file)));
         }
-        if self.inclusions.len() > limits::INCLUSIONS {
+        if self.findings.inclusions.len() > limits::INCLUSIONS {
             let message = format!("more than {} files are included", limits::INCLUSIONS);
             return Err(self.limit(at, message));
         }
-        self.enter(Inclusion { parent: self.stack.last().map(|open| open.inclusion), line, file });
+        self.enter(file, line);
+        if self.repeated_bytes > limits::REPEATED_TEXT {
+            let (megabytes, name) = (limits::REPEATED_TEXT >> 20, &self.files.all[file].name);
+            let message = format!(
+                "more than {megabytes} MiB of headers are included again; add `#pragma once` to `{name}`"
+            );
+            return Err(self.limit(at, message));
+        }
         Ok(())
     }
 
