@@ -137,6 +137,29 @@ fn untyped_operands_take_the_type_of_their_neighbours() -> Result {
 }
 
 #[test]
+fn an_untyped_value_is_followed_through_ordinary_rust() -> Result {
+    gpu_graph! {
+        graph Followed(x: u64, k: u32) -> (y: [u64; 4], indexed: u8) {
+            let read_back = host() { 1 << k };
+            let make = || 1 << k;
+            let (pair, list) = ((1 << k, "unrelated"), vec![1, 1 << k]);
+            fill(y[0..], x & read_back);
+            fill(y[1..], x & make());
+            fill(y[2..], x & pair.0);
+            for bit in &list { fill(y[3..], x & bit); }
+
+            // A later use still decides the type.
+            let (index, bytes) = (3 - 2, Vec::from([7, 8]));
+            require x > index * k;
+            let indexed = bytes[index];
+        }
+    }
+    let out = Followed::new(&open())?.run(u64::MAX, 40)?;
+    assert_eq!((&*out.y, out.indexed), (&[1 << 40; 4][..], 8));
+    Ok(())
+}
+
+#[test]
 fn inference_takes_nothing_from_arithmetic_that_mixes_types() -> Result {
     gpu_graph! {
         graph Mixed(byte: u8, w: u32, long: u64) -> (y: [i64; 8], real: [f64; 1]) {

@@ -11,7 +11,7 @@ use quote::{ToTokens, quote};
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, ExprLit, Lit, Local, Pat, Stmt, UnOp};
 
-use crate::syntax::{Graph, Statement};
+use crate::syntax::{Graph, Stage, Statement, Work};
 use crate::tokens::{as_name, assigns, bare, bindings, mentions, name_of};
 
 /// What happens to an untyped integer on the way to its value.
@@ -97,7 +97,8 @@ impl Variables {
             Expr::Match(choice) => self.all(choice.arms.iter().map(|arm| &*arm.body)),
             Expr::Block(block) => self.last_of(&block.block),
             Expr::Array(array) => self.all(&array.elems),
-            Expr::Call(call) => self.all(&call.args),
+            Expr::Closure(closure) => self.untyped(&closure.body),
+            Expr::Call(call) => self.untyped(&call.func).or_else(|| self.all(&call.args)),
             Expr::Range(range) => self.all(range.start.iter().chain(&range.end).map(|end| &**end)),
             Expr::Tuple(tuple) => {
                 tuple.elems.iter().filter_map(|part| self.untyped(part)).reduce(BitOr::bitor)
@@ -170,6 +171,9 @@ impl Visit<'_> for Variables {
         match expr {
             Expr::ForLoop(each) => self.bind(&each.pat, self.untyped(&each.expr)),
             Expr::Let(test) => self.bind(&test.pat, self.untyped(&test.expr)),
+            Expr::Match(choice) => {
+                choice.arms.iter().for_each(|arm| self.bind(&arm.pat, self.untyped(&choice.expr)));
+            }
             Expr::Assign(assignment) => {
                 self.change(&assignment.left, self.untyped(&assignment.right));
             }
@@ -182,11 +186,18 @@ impl Visit<'_> for Variables {
     }
 }
 
-/// The Rust statements of a graph, and the headings of its blocks.
+/// The Rust statements of a graph, its read-backs, and the headings of its blocks.
 fn gather(statements: &[Statement], code: &mut Vec<Stmt>) {
     for statement in statements {
         match statement {
             Statement::Rust(rust) => code.extend(syn::parse2(rust.tokens.clone()).ok()),
+            Statement::Stage(Stage {
+                work: Work::Host { target: Some(target), code: block, .. },
+                ..
+            }) => {
+                let target = &target.tokens;
+                code.extend(syn::parse2(quote!(#target #block;)).ok());
+            }
             Statement::Control(branches) => {
                 for branch in branches {
                     let heading = branch.heading.clone().into_iter();
