@@ -14,7 +14,7 @@ const PRELUDE: &str = "
     typedef global int *Ints;
     typedef struct { int x, cells[2]; struct { int deep; }; } Item;
     typedef struct { global const int *from; } View;
-    #define SET(place) place = 1
+    #define SET(...) __VA_ARGS__ = 1
     #define JOIN(a, b) a ## b
     void put(int value, global int *to) { *to = value; }
     int get(global const int *from, int unused) { return *from; }

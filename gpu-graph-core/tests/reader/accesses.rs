@@ -188,6 +188,7 @@ fn rare_spellings_of_a_store_are_seen() {
         "q = i ? l = l : p; *q = 1;", "q = i ? i++, q : p; *q = 1;", "store(i ? 1, 2 : 3, p);",
         "__extension__(p[0]) = 1;", "_Pragma(\"nounroll\") while (i) *p = 1;", "^{ *p = 1; }();",
         "__attribute__((opencl_unroll_hint)) do *p = 1; while (0);", "global float *a = { p }; *a = 1;",
+        "global const float *t[] = { q = (global float *[]){ p }[0] }; *q = 1;",
         "{ typedef global float *i; *(i)&p[0] = 1; }", "\n#ifdef as_int\n*p = 1;\n#endif\n",
         "\n#ifndef sqrt\n#else\n*p = 1;\n#endif\n", "\n#if true\n*p = 1;\n#endif\n",
     ];
@@ -209,6 +210,16 @@ fn const_that_is_dropped_without_a_cast_proves_nothing() {
         "global const float *p",
         &[r#"asm("ld.global.f32 %0, [%1];" : "=f"(*q) : "l"(p));"#],
         is_read,
+    );
+}
+
+#[test]
+fn const_that_a_later_return_drops_proves_nothing() {
+    assert_reads(
+        "global const int *next(global const int *p) { return p + 1; }
+         global int *same(global int *p) { return p; }
+         kernel void k(global const int *p) { *same(next(p)) = 1; }",
+        "k(doubt int)",
     );
 }
 

@@ -15,8 +15,9 @@ pub(super) struct Constness {
     casts_to_writable: HashMap<usize, bool>,
     in_any_kernel: Option<bool>,
     is_dropped_silently: Option<bool>,
-    /// True in the analysis that finds out the last of these.
-    pub is_on_trial: bool,
+    /// True in the analysis that finds out the last of these. That one follows each pointer from
+    /// where it comes back, so it need not mind where one escapes.
+    is_on_trial: bool,
 }
 
 impl<'a> Trace<'_, '_, '_, 'a> {
@@ -26,22 +27,16 @@ impl<'a> Trace<'_, '_, '_, 'a> {
             Holds::Table(item) => points_to_const(&item.element()),
             Holds::Address => false,
         };
-        let analysis = &mut *self.analysis;
         // Its new type is out of sight too, if it goes to a caller's variable.
         let changes_type = self.syntax.is_returned(value.start)
             && (self.function.has_blocks || !self.function.returns_const(self.syntax.tokens));
-        let stays_const = is_const
-            && !changes_type
-            && !analysis.unit.names.has_writable_pointer_member
-            && !analysis.casts_to_writable(self.index)
-            && (self.function.is_kernel || !analysis.any_kernel_casts_to_writable())
-            && !analysis.drops_const_silently();
+        let stays_const = is_const && !changes_type && self.analysis.keeps_const(self.index);
         if stays_const { Effect::LOAD } else { Effect::doubt(value.start) }
     }
 
-    /// Whether the function stores through a `const` pointer that it takes from a member, a table
+    /// Whether the function may store through a `const` pointer that it takes from a member, a table
     /// or a call: the places from which one that has escaped can come back.
-    fn stores_through_escaped_pointer(&mut self) -> bool {
+    fn may_store_through_escaped_pointer(&mut self) -> bool {
         let (unit, function) = (self.analysis.unit, self.function);
         let mut effect = Effect::NONE;
         for at in function.body.clone().filter(|&at| unit.tokens.is_identifier(at)) {
@@ -54,7 +49,7 @@ impl<'a> Trace<'_, '_, '_, 'a> {
                 self.add_alias(number, Carrier::Table);
             }
         }
-        matches!(effect.and(self.follow_aliases()).write, Write::Seen(_))
+        effect.and(self.follow_aliases()).write != Write::Never
     }
 
     fn escaped_pointer_at(&self, at: usize) -> Option<Expression<'a>> {
@@ -78,6 +73,15 @@ impl<'a> Trace<'_, '_, '_, 'a> {
 }
 
 impl Analysis<'_, '_, '_> {
+    /// Whether a `const` pointer that escapes from this function must stay `const`.
+    fn keeps_const(&mut self, index: usize) -> bool {
+        self.constness.is_on_trial
+            || !(self.unit.names.has_writable_pointer_member
+                || self.casts_to_writable(index)
+                || (!self.unit.functions[index].is_kernel && self.any_kernel_casts_to_writable())
+                || self.drops_const_silently())
+    }
+
     fn casts_to_writable(&mut self, index: usize) -> bool {
         let unit = self.unit;
         *self
@@ -98,13 +102,12 @@ impl Analysis<'_, '_, '_> {
     }
 
     fn drops_const_silently(&mut self) -> bool {
-        let (unit, is_on_trial) = (self.unit, self.constness.is_on_trial);
+        let unit = self.unit;
         *self.constness.is_dropped_silently.get_or_insert_with(|| {
             let mut trial = Analysis::new(unit);
             trial.constness.is_on_trial = true;
-            !is_on_trial
-                && (0..unit.functions.len())
-                    .any(|index| Trace::new(&mut trial, index).stores_through_escaped_pointer())
+            (0..unit.functions.len())
+                .any(|index| Trace::new(&mut trial, index).may_store_through_escaped_pointer())
         })
     }
 }

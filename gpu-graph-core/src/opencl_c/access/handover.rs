@@ -123,7 +123,9 @@ impl<'a> Trace<'_, '_, '_, 'a> {
         let (tokens, variables) = (self.syntax.tokens, &self.function.variables);
         let around =
             std::iter::successors(tokens.enclosing(value.start), |&open| tokens.enclosing(open));
-        let mut braces = around.take_while(|&open| tokens.text(open) == "{");
+        // A compound literal is an operand, and need not end up in the list around it.
+        let mut braces =
+            around.take_while(|&open| tokens.text(open) == "{" && tokens.before(open) != ")");
         let Some(&variable) = braces.find_map(|open| variables.initialised_at.get(&(open - 1)))
         else {
             return self.escape(value);

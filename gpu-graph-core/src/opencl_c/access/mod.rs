@@ -171,7 +171,7 @@ impl<'r, 'u, 't, 'a> Trace<'r, 'u, 't, 'a> {
                 continue;
             };
             // A store through a table may go to another of its pointers.
-            is_among_others |= carrier == Carrier::Table && !self.analysis.constness.is_on_trial;
+            is_among_others |= carrier == Carrier::Table;
             for &at in &variable.uses {
                 let found =
                     self.follow(Expression { start: at, end: at + 1, holds: holds.clone() });

@@ -19,8 +19,8 @@ pub(super) fn is_inert(words: &[Token]) -> bool {
         ["OPENCL", "EXTENSION", "all" | "cl_khr_fp64" | "cl_khr_fp16", ":", "disable"] => false,
         []
         | ["OPENCL", "EXTENSION", ..]
-        | ["unroll" | "nounroll" | "ivdep" | "message" | "warning", ..]
-        | ["mark" | "region" | "endregion", ..]
+        | ["unroll" | "nounroll" | "ivdep" | "promote_to_registers", ..]
+        | ["message" | "warning" | "mark" | "region" | "endregion", ..]
         | ["clang" | "GCC", "diagnostic" | "loop" | "unroll" | "warning", ..] => true,
         _ => false,
     }
