@@ -1,9 +1,8 @@
 //! The parts of gpu-graph that need no driver.
 //!
 //! Data flows one way: [`opencl_c`] says what each kernel reads and writes, [`dag`] turns those
-//! accesses into edges, and [`plan`] lays the edges out on lanes. The macro runs all three at
-//! compile time; stream capture runs the last two at run time. [`fusion`] finds the steps of a plan
-//! that can run as one kernel.
+//! accesses into edges by the rule in [`hazards`], and [`plan`] lays the edges out on lanes.
+//! [`fusion`] finds the steps of a plan that can run as one kernel.
 //!
 //! This crate is an implementation detail with no stable API. Depend on `gpu-graph`.
 
@@ -11,5 +10,6 @@
 
 pub mod dag;
 pub mod fusion;
+pub mod hazards;
 pub mod opencl_c;
 pub mod plan;

@@ -45,32 +45,53 @@ pub struct Plan {
 /// answers "is that an ancestor?" in space that grows with the graph's width, not its length.
 type Clock = BTreeMap<usize, usize>;
 
+/// Says which steps of a [`Plan`] depend on which.
+#[derive(Debug)]
+pub struct Ancestry {
+    /// Each step's lane and clock.
+    steps: Vec<(usize, Clock)>,
+}
+
+impl Ancestry {
+    /// Whether `later` depends on `earlier`, directly or through other steps.
+    pub fn follows(&self, later: usize, earlier: usize) -> bool {
+        let latest = self.steps[later].1.get(&self.steps[earlier].0);
+        later != earlier && latest.is_some_and(|&latest| latest >= earlier)
+    }
+}
+
 impl Plan {
     /// Plans a graph.
     pub fn new(dag: &Dag) -> Self {
-        let order = breadth_first(dag);
+        let nodes = 0..dag.nodes().len();
+        let predecessors: Vec<_> = nodes.map(|node| dag.predecessors(node).collect()).collect();
+        Self::with_order(&predecessors, dag.topological()).0
+    }
+
+    /// Plans nodes that each depend only on earlier ones, given each one's predecessors.
+    pub fn of_sorted(predecessors: &[Vec<usize>]) -> (Self, Ancestry) {
+        Self::with_order(predecessors, 0..predecessors.len())
+    }
+
+    fn with_order(
+        predecessors: &[Vec<usize>],
+        topological: impl Iterator<Item = usize>,
+    ) -> (Self, Ancestry) {
+        let order = breadth_first(predecessors, topological);
         let mut plan = Self { steps: Vec::with_capacity(order.len()), tails: Vec::new() };
         let mut positions = vec![0; order.len()];
         let mut clocks: Vec<Clock> = Vec::with_capacity(order.len());
         for (position, node) in order.into_iter().enumerate() {
             positions[node] = position;
-            let predecessors = dag.predecessors(node).map(|node| positions[node]).collect();
-            let (direct, mut clock) = plan.reduce(predecessors, &clocks);
+            let earlier = predecessors[node].iter().map(|&node| positions[node]).collect();
+            let (direct, mut clock) = plan.reduce(earlier, &clocks);
             let lane = plan.choose_lane(&direct, &clock);
             clock.insert(lane, position);
             clocks.push(clock);
             plan.push(node, lane, &direct);
         }
-        plan
-    }
-
-    /// Rebuilds a plan from each step's node, lane and direct predecessors.
-    pub fn from_steps<'a>(steps: impl IntoIterator<Item = (usize, usize, &'a [usize])>) -> Self {
-        let mut plan = Self { steps: Vec::new(), tails: Vec::new() };
-        for (node, lane, direct) in steps {
-            plan.push(node, lane, direct);
-        }
-        plan
+        let steps = plan.steps.iter().map(|step| step.lane).zip(clocks).collect();
+        (plan, Ancestry { steps })
     }
 
     /// Drops the predecessors that another one implies, and merges the clocks of the rest.
@@ -117,10 +138,14 @@ impl Plan {
 }
 
 /// Nodes by the length of the longest path to them, then in program order.
-fn breadth_first(dag: &Dag) -> Vec<usize> {
-    let mut depths = vec![0; dag.nodes().len()];
-    for node in dag.topological() {
-        depths[node] = dag.predecessors(node).map(|earlier| depths[earlier] + 1).max().unwrap_or(0);
+fn breadth_first(
+    predecessors: &[Vec<usize>],
+    topological: impl Iterator<Item = usize>,
+) -> Vec<usize> {
+    let mut depths = vec![0; predecessors.len()];
+    for node in topological {
+        depths[node] =
+            predecessors[node].iter().map(|&before| depths[before] + 1).max().unwrap_or(0);
     }
     let mut order: Vec<_> = (0..depths.len()).collect();
     order.sort_by_key(|&node| depths[node]);

@@ -74,8 +74,17 @@ pub struct Program {
 pub struct Kernel {
     pub program: ProgramId,
     pub name: String,
-    pub parameters: Vec<(Form, Data)>,
+    pub parameters: Vec<Parameter>,
     pub body: Result<Body, &'static str>,
+}
+
+/// What holds of a kernel's parameter on every device. The names are empty if they are unknown.
+#[derive(Clone)]
+pub struct Parameter {
+    pub name: String,
+    pub type_name: String,
+    pub form: Form,
+    pub data: Data,
 }
 
 pub struct Buffer<'a> {
@@ -83,13 +92,12 @@ pub struct Buffer<'a> {
     /// A token has none.
     pub array: Option<&'a Array>,
     pub role: Role,
-    pub may_swap: bool,
 }
 
 impl Buffer<'_> {
     /// It holds no data, and orders stages that no plan has together.
     pub fn token() -> Self {
-        Self { name: "after".into(), array: None, role: Role::Token, may_swap: false }
+        Self { name: "after".into(), array: None, role: Role::Token }
     }
 }
 
@@ -154,7 +162,11 @@ pub enum Work<'a> {
 }
 
 pub enum Operand<'a> {
-    Buffer,
+    Buffer {
+        may_load: bool,
+    },
+    /// A buffer that the kernel cannot tell from none.
+    Null,
     Value(ExpressionId),
     Local(&'a Type, ExpressionId),
 }
@@ -166,7 +178,6 @@ pub struct Segment {
     /// Its nodes are places in `nodes`.
     pub plan: Option<Plan>,
     pub instructions: Range<InstructionId>,
-    pub is_in_loop: bool,
     /// The buffers that later segments only read.
     pub seals: Vec<BufferId>,
     /// Those that no later segment uses.
@@ -227,7 +238,7 @@ pub enum Item<'a> {
     Rust(&'a TokenStream),
     /// Makes room for the value of the next read-back.
     Expect,
-    ReadBack(NodeId, &'a TokenStream),
+    ReadBack(&'a TokenStream),
     Call {
         node: NodeId,
         unsafety: Option<Token![unsafe]>,

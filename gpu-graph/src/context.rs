@@ -1,21 +1,21 @@
 //! One device, and all that runs on it.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::{env, fmt};
+use std::sync::{Arc, Mutex};
+use std::{env, fmt, ptr};
 
 use bytemuck::Pod;
 
-use crate::driver::{self, Device, Memory};
-use crate::execution::{Engine, Signal};
-use crate::memory::{Handle, ImageShape, Shape};
-use crate::stream::StreamPool;
+use crate::compile::Compiler;
+use crate::device::opencl::{self, Candidate, OpenCl};
+use crate::device::{Description, Device, Shape};
+use crate::schedule::{Engine, Handle, Signal};
+use crate::stream::Runtime;
 use crate::sync::lock;
-use crate::types::{Format, Pixel};
+use crate::types::Pixel;
 use crate::{
     Buffer, DeviceInfo, DeviceKind, Error, ErrorKind, Event, HostBuffer, Image, Priority, Result,
-    Run, Stats, Stream, Trigger,
+    Run, Stats, Stream, Trigger, profile,
 };
 
 /// One OpenCL device, with its queues, memory pools and streams.
@@ -23,60 +23,67 @@ use crate::{
 /// A clone is another handle to the same context. Dropping one never blocks: everything is released
 /// once the last handle, graph, buffer and run are gone and the device has finished.
 #[derive(Clone)]
-pub struct Context(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub engine: Arc<Engine>,
-    pub streams: Mutex<StreamPool>,
-    pub fuses: AtomicBool,
-    /// For 2D and 3D.
-    image_formats: [OnceLock<Vec<Format>>; 2],
-}
+pub struct Context(pub(crate) Arc<Runtime>);
 
 impl Context {
-    /// Every device of every installed driver, by id.
+    /// Every device of every installed driver, by id. One that its driver cannot describe is left
+    /// out.
     pub fn devices() -> Result<Vec<DeviceInfo>> {
-        Ok(Device::all()?.into_iter().map(|device| device.info).collect())
+        Ok(opencl::discover()?
+            .into_iter()
+            .flatten()
+            .map(|device| device.description.info)
+            .collect())
     }
 
     /// Opens the device that `GPU_GRAPH_DEVICE` names, by id or by a part of its name or its
     /// driver's. Without that, opens the best GPU (one with its own memory, then the one with the
-    /// most compute units), or else another device.
+    /// most compute units), or else another device. One that is not available comes last.
     pub fn open() -> Result<Self> {
-        let devices = Device::all()?;
+        let devices = opencl::discover()?;
         let wanted = env::var_os("GPU_GRAPH_DEVICE").unwrap_or_default();
         let wanted = wanted.to_string_lossy();
         let chosen = choose(&devices, wanted.trim());
-        Self::on(
-            chosen.ok_or_else(|| unknown(&devices, format_args!("GPU_GRAPH_DEVICE={wanted}")))?,
-        )
+        let chosen =
+            chosen.ok_or_else(|| unknown(&devices, format_args!("GPU_GRAPH_DEVICE={wanted}")))?;
+        Self::open_candidate(chosen, &devices[chosen])
     }
 
     /// Opens the device with this id; 0 is the first.
     pub fn new(id: usize) -> Result<Self> {
-        let devices = Device::all()?;
-        Self::on(devices.get(id).ok_or_else(|| unknown(&devices, format_args!("the id {id}")))?)
+        let devices = opencl::discover()?;
+        let device =
+            devices.get(id).ok_or_else(|| unknown(&devices, format_args!("the id {id}")))?;
+        Self::open_candidate(id, device)
     }
 
-    fn on(device: &Device) -> Result<Self> {
-        crate::profile::open_trace()?;
+    fn open_candidate(id: usize, device: &Result<Candidate>) -> Result<Self> {
+        let broken =
+            |error: &Error| error.leads_to(error.kind(), format_args!("device {id} is broken"));
+        let device = device.as_ref().map_err(broken)?;
+        profile::open_trace()?;
         let fuses = match env::var_os("GPU_GRAPH_FUSE").unwrap_or_default().to_str() {
             Some("" | "1") => true,
             Some("0") => false,
             _ => return Err(Error::invalid("GPU_GRAPH_FUSE must be 0 or 1")),
         };
-        tracing::debug!(device = %device.info, "opening a context");
-        Ok(Self(Arc::new(Shared {
-            engine: Engine::new(device.clone())?,
-            streams: Mutex::default(),
-            fuses: fuses.into(),
-            image_formats: Default::default(),
-        })))
+        let info = &device.description.info;
+        tracing::debug!(device = %info, "opening a context");
+        let opened = OpenCl::open(device.clone()).map_err(|error| {
+            let cause = if device.is_available { "" } else { ", which is not available" };
+            error.leads_to(error.kind(), format_args!("could not open {}{cause}", info.name))
+        });
+        let device: Arc<dyn Device> = Arc::new(opened?);
+        Ok(Self::around(Engine::new(device.clone())?, Compiler::new(device, fuses)))
+    }
+
+    pub(crate) fn around(engine: Arc<Engine>, compiler: Compiler) -> Self {
+        Self(Arc::new(Runtime { engine, compiler, streams: Mutex::default() }))
     }
 
     /// The device.
     pub fn info(&self) -> &DeviceInfo {
-        &self.driver().device.info
+        self.device().info()
     }
 
     /// What the context has done so far.
@@ -88,7 +95,14 @@ impl Context {
     /// Whether graphs that are built or captured from now on may fuse element-wise stages. They
     /// may by default, unless `GPU_GRAPH_FUSE` is 0.
     pub fn set_fusion(&self, enabled: bool) {
-        self.0.fuses.store(enabled, Relaxed);
+        self.0.compiler.set_fusion(enabled);
+    }
+
+    /// Gives back the device memory and the pinned host memory that the context keeps for later
+    /// launches. It does not wait: what work in flight still uses stays, or goes when that ends.
+    pub fn trim(&self) {
+        self.engine().with(|scheduler| scheduler.trim());
+        self.engine().host_pool.trim();
     }
 
     /// Blocks until all work that was started before has ended, on every stream and on none.
@@ -126,7 +140,7 @@ impl Context {
     /// Pinned host memory for `len` elements whose bytes are zero.
     pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
         let shape = Shape::buffer(len, size_of::<T>())?;
-        self.check(shape)?;
+        self.device().check(&shape)?;
         let mut block = self.engine().host_pool.take(shape.bytes())?;
         block.bytes_mut().fill(0);
         // SAFETY: the block has that size and no other owner.
@@ -146,8 +160,7 @@ impl Context {
     /// `event` must be a valid `cl_event`.
     pub unsafe fn import_event(&self, event: *mut c_void) -> Result<Event> {
         // SAFETY: the caller's promise.
-        let event = unsafe { driver::Event::retain(event) }?;
-        event.flush_queue()?;
+        let event = unsafe { OpenCl::of(self.device())?.import_event(event) }?;
         let signal = Signal::open(self.engine());
         self.engine().with(|scheduler| scheduler.end_with(&signal, event));
         Ok(Event(signal))
@@ -155,12 +168,12 @@ impl Context {
 
     /// A stream from the pool, or [`ErrorKind::StreamLimit`] if all are in use.
     pub fn stream(&self) -> Result<Stream> {
-        Stream::new(self, None, Priority::Normal)
+        Stream::new(&self.0, None, Priority::Normal)
     }
 
     /// A stream with a name, for errors and `tracing`, and a priority.
     pub fn stream_with(&self, name: impl Into<String>, priority: Priority) -> Result<Stream> {
-        Stream::new(self, Some(name.into()), priority)
+        Stream::new(&self.0, Some(name.into()), priority)
     }
 
     /// How many streams may be in use at once; 32 by default.
@@ -170,93 +183,61 @@ impl Context {
 
     /// Whether the device itself honours a [`Priority`], through `cl_khr_priority_hints`.
     pub fn priorities_supported(&self) -> bool {
-        self.driver().device.limits.priority_hints
+        self.device().limits().priority_hints
     }
 
     /// The `cl_context`, valid while this handle lives.
     pub fn as_raw(&self) -> *mut c_void {
-        self.driver().raw()
+        OpenCl::of(self.device()).map_or(ptr::null_mut(), OpenCl::raw_context)
     }
 
     /// The `cl_device_id`.
     pub fn raw_device(&self) -> *mut c_void {
-        self.driver().device.raw()
+        OpenCl::of(self.device()).map_or(ptr::null_mut(), OpenCl::raw_device)
     }
 
-    pub(crate) fn engine(&self) -> &Arc<Engine> {
+    fn engine(&self) -> &Arc<Engine> {
         &self.0.engine
     }
 
-    pub(crate) fn driver(&self) -> &Arc<driver::Context> {
-        &self.0.engine.driver
+    fn device(&self) -> &dyn Device {
+        self.engine().device()
     }
 
     fn allocate(&self, shape: Shape) -> Result<Arc<Handle>> {
-        self.check(shape).map(|()| Handle::new(self.engine(), shape))
-    }
-
-    /// Whether the device could hold this at all.
-    pub(crate) fn check(&self, shape: Shape) -> Result<()> {
-        let (bytes, limit) = (shape.bytes(), self.info().max_allocation);
-        if bytes as u64 > limit {
-            let message = format!(
-                "{shape} take {bytes} bytes, but the device allocates at most {limit} at once; \
-                 split the data"
-            );
-            return Err(Error::new(ErrorKind::OutOfMemory, message));
-        }
-        shape.image.map_or(Ok(()), |image| self.check_image(image))
-    }
-
-    fn check_image(&self, image: ImageShape) -> Result<()> {
-        let unsupported = |message| Err(Error::new(ErrorKind::Unsupported, message));
-        let (name, kind) = (&self.info().name, usize::from(image.is_3d));
-        let Some(extent) = self.driver().device.limits.image_extents.map(|all| all[kind]) else {
-            return unsupported(format!("{name} has no images"));
-        };
-        if image.extent.iter().zip(extent).any(|(&size, limit)| size > limit) {
-            let largest = ImageShape { extent, ..image };
-            return unsupported(format!("an image of {image} exceeds the device's {largest}"));
-        }
-        let known = &self.0.image_formats[kind];
-        let formats = match known.get() {
-            Some(formats) => formats,
-            None => {
-                let formats = Memory::image_formats(self.driver(), image.is_3d)?;
-                known.get_or_init(|| formats)
-            }
-        };
-        if formats.contains(&image.format) {
-            return Ok(());
-        }
-        let formats: Vec<_> = formats.iter().map(Format::to_string).collect();
-        unsupported(format!(
-            "{name} has no images of `{}`; it has {}",
-            image.format,
-            formats.join(", ")
-        ))
+        self.device().check(&shape).map(|()| Handle::new(self.engine(), shape))
     }
 }
 
-fn choose<'a>(devices: &'a [Device], wanted: &str) -> Option<&'a Device> {
-    if let Some(device) = wanted.parse().ok().and_then(|id: usize| devices.get(id)) {
-        return Some(device);
+/// The id of the device that is wanted.
+fn choose(devices: &[Result<Candidate>], wanted: &str) -> Option<usize> {
+    if let Some(id) = wanted.parse().ok().filter(|&id| id < devices.len()) {
+        return Some(id);
     }
     // A small number is a wrong id, but a long one may be a model's.
     if wanted.len() < 3 && wanted.parse::<usize>().is_ok() {
         return None;
     }
     let wanted = wanted.to_lowercase();
-    let matches = devices.iter().filter(|Device { info, .. }| {
-        [&info.name, &info.platform].iter().any(|name| name.to_lowercase().contains(&wanted))
+    let matches = devices.iter().flatten().filter(|device| {
+        let DeviceInfo { name, platform, .. } = &device.description.info;
+        [name, platform].iter().any(|name| name.to_lowercase().contains(&wanted))
     });
-    matches.rev().max_by_key(|Device { info, limits, .. }| {
-        (info.kind == DeviceKind::Gpu, !limits.shares_host_memory, info.compute_units)
-    })
+    let best = matches.rev().max_by_key(|device| {
+        let Description { info, limits } = &device.description;
+        (
+            device.is_available,
+            info.kind == DeviceKind::Gpu,
+            !limits.shares_host_memory,
+            info.compute_units,
+        )
+    });
+    best.map(|device| device.description.info.id)
 }
 
-fn unknown(devices: &[Device], wanted: fmt::Arguments) -> Error {
-    let list: Vec<_> = devices.iter().map(|d| format!("{}: {}", d.info.id, d.info)).collect();
+fn unknown(devices: &[Result<Candidate>], wanted: fmt::Arguments) -> Error {
+    let sound = devices.iter().flatten().map(|device| &device.description.info);
+    let list: Vec<_> = sound.map(|info| format!("{}: {info}", info.id)).collect();
     let message = format!("no OpenCL device matches {wanted}; the devices are {}", list.join("; "));
     Error::new(ErrorKind::UnknownDevice, message)
 }

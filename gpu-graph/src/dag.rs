@@ -1,6 +1,6 @@
 //! A graph's shape, for looking at.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use gpu_graph_core::dag::{self, Remark};
 use gpu_graph_core::fusion::Grouping;
@@ -88,10 +88,11 @@ impl Dag {
     /// The same, with each stage's time from a profile, and the critical path in bold red.
     pub fn to_dot_with(&self, profile: &Profile) -> String {
         let path = profile.critical_path().unwrap_or_default();
-        let places: std::collections::HashMap<_, _> = {
+        let places: HashMap<_, _> = {
             let mut seen = HashSet::new();
             // A host stage's transfers have rows of their own, but no nodes.
-            let stages = path.iter().map(|name| name.split(" (").next().unwrap_or(name));
+            let rows = path.iter().filter_map(|name| profile.stage(name));
+            let stages = rows.flat_map(|row| &row.stages).map(String::as_str);
             stages.filter(|&name| seen.insert(name)).zip(0..).collect()
         };
         self.graph.to_dot(&self.name, |node| Remark {

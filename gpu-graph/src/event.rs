@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use crate::execution::Signal;
-use crate::{Error, ErrorKind, Result, driver};
+use crate::device::opencl::OpenCl;
+use crate::schedule::Signal;
+use crate::{Error, ErrorKind, Result, profile};
 
 /// Something that completes or fails once. Stages wait for it with `after`, and streams with
 /// [`wait`](crate::Stream::wait).
@@ -24,6 +25,7 @@ impl Event {
     /// Blocks until it has ended, and returns its failure if it failed.
     pub fn wait(&self) -> Result<()> {
         self.0.wait()?;
+        profile::flush_trace();
         self.0.outcome().cloned().unwrap_or(Ok(()))
     }
 
@@ -32,13 +34,8 @@ impl Event {
     ///
     /// Drivers disagree on what becomes of commands behind a failed event, and some abort.
     pub fn export(&self) -> Result<*mut c_void> {
-        let exported = driver::Event::user(&self.0.engine.driver)?;
-        let raw = exported.share()?;
-        self.0.call_at_end(move |outcome| {
-            if let Err(failure) = exported.end(outcome.is_ok()) {
-                tracing::warn!(%failure, "could not end an exported event");
-            }
-        });
+        let (raw, end) = OpenCl::of(self.0.engine.device())?.export_event()?;
+        self.0.call_at_end(move |outcome| end(outcome.is_ok()));
         Ok(raw)
     }
 }

@@ -6,28 +6,49 @@
 //!
 //! The manual is in the repository's `docs` folder.
 
-mod context;
-mod dag;
-mod driver;
+// In layers: a module only imports those that stand before it. `tests/layers.rs` checks that.
 mod error;
-mod event;
-mod execution;
-mod fusion;
-#[doc(hidden)]
-mod graph;
-mod kernel;
-mod memory;
-mod profile;
-mod run;
+mod index;
 mod stats;
-mod step;
-mod stream;
 mod sync;
 pub mod types;
 
+mod device;
+
+mod memory;
+
+mod compile;
+
+mod profile;
+
+mod dag;
+mod schedule;
+
+mod event;
+
+mod run;
+
+mod command;
+
+mod buffer;
+mod capture;
+
+#[doc(hidden)]
+mod record;
+mod stream;
+
+mod context;
+
+#[doc(hidden)]
+mod graph;
+#[cfg(feature = "__mock")]
+#[doc(hidden)]
+mod simulation;
+
+pub use buffer::{Buffer, Image, Image2d, Image3d};
 pub use context::Context;
 pub use dag::Dag;
-pub use driver::{DeviceInfo, DeviceKind};
+pub use device::{DeviceInfo, DeviceKind, Priority};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Trigger};
 /// Declares graphs: stages from top to bottom, with the OpenCL C that they call.
@@ -54,8 +75,8 @@ pub use event::{Event, Trigger};
 /// # Ok::<(), gpu_graph::Error>(())
 /// ```
 ///
-/// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled` and `dag`, and another,
-/// named with `Output`, that has a field for each result.
+/// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled`, `profiled_launches` and
+/// `dag`, and another, named with `Output`, that has a field for each result.
 ///
 /// | Statement | Meaning |
 /// |---|---|
@@ -71,13 +92,19 @@ pub use event::{Event, Trigger};
 ///
 /// `docs/language.md` in the repository is the full reference.
 pub use gpu_graph_macros::gpu_graph;
-pub use memory::{Buffer, HostBuffer, Image, Image2d, Image3d};
+pub use memory::HostBuffer;
 pub use profile::{Profile, ProfileSummary, Profiling, Sample, Spread, StageProfile};
 pub use run::Run;
 pub use stats::Stats;
-pub use stream::{CapturedGraph, Priority, Stream};
+pub use stream::{CapturedGraph, Stream};
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::graph::*;
+    pub use crate::graph::Graph;
+    pub use crate::record::*;
+    #[cfg(feature = "__mock")]
+    pub use crate::{
+        device::mock::{Arguments, MockKernel},
+        simulation::Simulation,
+    };
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::execution::{Output, Signal, Subscription, Unreported};
+use crate::schedule::{Output, Signal, Subscription, Unreported};
 use crate::sync::lock;
-use crate::{Error, Event, Profile, Result};
+use crate::{Error, Event, Profile, Result, profile};
 
 /// Gives a job's output its type back.
 pub(crate) type Unpack<O> = fn(Output, Option<Profile>) -> Option<O>;
@@ -81,6 +81,7 @@ impl<O> Run<O> {
 
     fn take(&self) -> Option<Result<O>> {
         let outcome = self.signal.outcome()?.clone();
+        profile::flush_trace();
         if let (Err(_), Some(unreported)) = (&outcome, &self.reports) {
             *lock(unreported) = None;
         }

@@ -62,13 +62,13 @@ fn stages_run_apart_if_the_driver_has_a_macro_that_the_reader_ruled_out() -> Res
     // These look like include guards, but every driver that is built on clang defines the first.
     let defined = two_stages!(
         "#define K 1\n#ifndef __llvm__\n#define __llvm__\n#undef K\n#define K 2\n#endif",
-        "K"
+        "t[i] * K"
     );
     let undefined = two_stages!(
         "#define K 1\n#ifndef __mine__\n#define __mine__\n#undef K\n#define K 2\n#endif",
-        "K"
+        "t[i] * K"
     );
-    assert_eq!((defined, undefined), ((1, false), (2, true)));
+    assert_eq!((defined, undefined), ((-5, false), (-10, true)));
     Ok(())
 }
 

@@ -1,5 +1,4 @@
-//! Derives edges from accesses: a read follows the last write, and a write follows earlier reads
-//! and writes.
+//! Derives edges from accesses.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,6 +7,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use super::{Dag, Node, Reason};
+use crate::hazards::Access::{Read, Write};
+use crate::hazards::{self, Hazards};
 
 /// One node's use of one buffer.
 #[derive(Clone, Copy, Debug)]
@@ -28,17 +29,11 @@ pub struct Cycle {
     pub edges: Vec<(usize, usize, Reason)>,
 }
 
-#[derive(Debug, Default)]
-struct History {
-    last_write: Option<usize>,
-    reads_since: Vec<usize>,
-}
-
 /// Builds a [`Dag`] from nodes in program order.
 #[derive(Debug, Default)]
 pub struct Builder {
     graph: DiGraph<Node, Reason>,
-    histories: HashMap<usize, History>,
+    hazards: HashMap<usize, Hazards<Vec<usize>>>,
     linked: HashSet<(usize, usize)>,
 }
 
@@ -47,23 +42,20 @@ impl Builder {
     pub fn add<'a>(&mut self, node: Node, accesses: impl IntoIterator<Item = Access<'a>>) -> usize {
         let node = self.graph.add_node(node).index();
         for Access { buffer, name, writes } in accesses {
-            let mut history = self.histories.remove(&buffer).unwrap_or_default();
-            if writes {
-                // The readers follow the last write, so an edge from it would add nothing.
-                if let (Some(writer), []) = (history.last_write, &history.reads_since[..]) {
-                    self.link(writer, node, Reason::WriteAfterWrite(name.into()));
-                }
-                for reader in history.reads_since.drain(..) {
-                    self.link(reader, node, Reason::WriteAfterRead(name.into()));
-                }
-                history.last_write = Some(node);
-            } else {
-                if let Some(writer) = history.last_write {
-                    self.link(writer, node, Reason::ReadAfterWrite(name.into()));
-                }
-                history.reads_since.push(node);
+            let access = hazards::Access::new(writes);
+            let mut hazards = self.hazards.remove(&buffer).unwrap_or_default();
+            // Readers follow the writer, so where there are any, an edge from it would add nothing.
+            let nearest = hazards.ahead_of(access).filter(|(_, users)| !users.is_empty()).last();
+            if let Some((theirs, users)) = nearest {
+                let reason = match (theirs, access) {
+                    (Write, Read) => Reason::ReadAfterWrite,
+                    (Write, Write) => Reason::WriteAfterWrite,
+                    (Read, _) => Reason::WriteAfterRead,
+                };
+                users.iter().for_each(|&earlier| self.link(earlier, node, reason(name.into())));
             }
-            self.histories.insert(buffer, history);
+            hazards.record(access, &vec![node]);
+            self.hazards.insert(buffer, hazards);
         }
         node
     }

@@ -37,7 +37,8 @@ pub struct Parameter {
     pub name: String,
     /// Its whole declaration.
     pub declaration: String,
-    /// Its type without qualifiers, pointers and arrays, and with typedefs unresolved.
+    /// Its type without qualifiers, pointers and arrays, and with typedefs unresolved. It is
+    /// empty if it depends on the device.
     pub type_name: String,
     /// How it is passed.
     pub form: Form,
@@ -54,7 +55,7 @@ pub struct Parameter {
 }
 
 /// How a parameter is passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     /// By value.
     Value,
@@ -69,7 +70,7 @@ pub enum Form {
 }
 
 /// The type of a value or of a buffer's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Data {
     /// A scalar, vector or enum.
     Number(Number),
@@ -187,6 +188,9 @@ impl Parameter {
             let is_record =
                 |data| matches!(data, Data::Record(_) | Data::Unknown { is_record: true });
             self.data = Data::Unknown { is_record: is_record(self.data) && is_record(other.data) };
+        }
+        if self.type_name != other.type_name {
+            self.type_name.clear();
         }
         self.is_const &= other.is_const;
         self.is_unused &= other.is_unused;

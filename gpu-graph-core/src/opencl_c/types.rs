@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 /// A built-in number type that has the same size on every device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the variants are OpenCL C's own names")]
 pub enum Scalar {
     Char,
@@ -69,7 +69,7 @@ impl Scalar {
 }
 
 /// A scalar, or a vector of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Number {
     /// The type of each component.
     pub scalar: Scalar,
@@ -116,7 +116,7 @@ impl fmt::Display for Number {
 }
 
 /// Where a kernel's pointer points.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     /// A buffer.
     Global,

@@ -25,6 +25,7 @@ struct Life<'a> {
     /// Of its scope.
     depth: usize,
     is_written: bool,
+    is_always_empty: bool,
     early_read: Option<EarlyRead>,
     /// Missing until it is declared.
     segments: Option<Segments>,
@@ -50,7 +51,7 @@ impl<'a> Buffers<'a> {
     pub fn add(&mut self, name: &'a Ident, array: &'a Array, role: Role, depth: usize) -> BufferId {
         let is_written = matches!(role, Role::Parameter(_));
         self.lives.push(Life { name: Some(name), depth, is_written, ..Life::default() });
-        let buffer = Buffer { name: name_of(name), array: Some(array), role, may_swap: false };
+        let buffer = Buffer { name: name_of(name), array: Some(array), role };
         self.all.push_and_get_key(buffer)
     }
 
@@ -85,8 +86,14 @@ impl<'a> Buffers<'a> {
         self.lives[buffer].is_written = is_written;
     }
 
-    pub fn allow_swap(&mut self, buffer: BufferId) {
-        self.all[buffer].may_swap = true;
+    /// Such a buffer has nothing to write.
+    pub fn set_always_empty(&mut self, buffer: BufferId) {
+        let life = &mut self.lives[buffer];
+        (life.is_always_empty, life.is_written) = (true, true);
+    }
+
+    pub fn is_always_empty(&self, buffer: BufferId) -> bool {
+        self.lives[buffer].is_always_empty
     }
 
     pub fn note_read(&mut self, buffer: BufferId, span: Span, script: &Script) {

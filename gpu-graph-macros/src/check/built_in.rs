@@ -70,7 +70,6 @@ pub fn swap<'a>(cx: &mut Context<'a>, a: &'a Ident, b: &'a Ident) -> Checked<'a>
     for (buffer, name) in [(x, a), (y, b)] {
         cx.note_write(buffer, name, "`swap` changes it", "");
         cx.buffers.set_written(buffer, is_written);
-        cx.buffers.allow_swap(buffer);
     }
     same_kind(cx, (a, first), (b, second));
     same_element(cx, (a, &first.element), (b, &second.element));

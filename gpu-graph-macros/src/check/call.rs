@@ -42,13 +42,16 @@ pub fn launch<'a>(
             return Operand::Value(value(cx, expr, slot));
         };
         let fits = slot.is_none_or(|slot| check_buffer(cx, buffer, name, slot));
+        if fits && borrow.is_none() && slot.is_some_and(|slot| is_needless(cx, buffer, slot)) {
+            return Operand::Null;
+        }
         let writes = !fits || is_write(cx, buffer, name, borrow, slot);
         if !fits {
             cx.diagnostics.assume_writes();
         }
         uses.push(Use { buffer, writes });
         reads.extend((!writes).then_some((buffer, name)));
-        Operand::Buffer
+        Operand::Buffer { may_load: slot.is_none_or(|slot| slot.parameter.may_load) }
     });
     let arguments = arguments.collect();
     // Reads come last, so that a kernel may read what it writes through another parameter.
@@ -124,6 +127,12 @@ fn check_buffer(cx: &mut Context, buffer: BufferId, name: &Ident, slot: Slot) ->
     };
     cx.diagnostics.error(name, slot.mismatch(&problem));
     false
+}
+
+/// Whether the kernel would do the same without the buffer, so that it needs no edge.
+fn is_needless(cx: &Context, buffer: BufferId, slot: Slot) -> bool {
+    let is_pointer = matches!(slot.parameter.form, Form::Pointer(Space::Global | Space::Constant));
+    is_pointer && (slot.parameter.is_unused || cx.buffers.is_always_empty(buffer))
 }
 
 /// `borrow` is the author's override: whether it is `&mut`.

@@ -11,7 +11,7 @@ use typed_index_collections::TiVec;
 
 use super::constants;
 use super::diagnostics::{Diagnostics, suggest};
-use crate::model::{Kernel, KernelId, Program, ProgramId};
+use crate::model::{Kernel, KernelId, Parameter, Program, ProgramId};
 use crate::syntax::{Graph, Kernels, Launch, Statement};
 use crate::tokens::name_of;
 
@@ -89,8 +89,7 @@ impl Catalogue {
             (&[(program, place)], ..) => {
                 let kernel = &programs[program].read.kernels[place];
                 if let Some(signature) = kernel.signature_for(count) {
-                    let parameters =
-                        signature.parameters.iter().map(|p| (p.form, p.data)).collect();
+                    let parameters = signature.parameters.iter().map(parameter).collect();
                     return Some((
                         Kernel { program, name, parameters, body: kernel.body.clone() },
                         Some(signature),
@@ -128,9 +127,16 @@ impl Catalogue {
     }
 }
 
+fn parameter(read: &opencl_c::Parameter) -> Parameter {
+    let opencl_c::Parameter { name, type_name, form, data, .. } = read.clone();
+    Parameter { name, type_name, form, data }
+}
+
 /// A kernel that `new` will look for, and check.
 fn unread(program: ProgramId, name: String, arguments: usize) -> Kernel {
-    let parameters = vec![(Form::Unknown, Data::Unknown { is_record: false }); arguments];
+    let (form, data) = (Form::Unknown, Data::Unknown { is_record: false });
+    let unknown = Parameter { name: String::new(), type_name: String::new(), form, data };
+    let parameters = vec![unknown; arguments];
     Kernel { program, name, parameters, body: Err("could not be read") }
 }
 

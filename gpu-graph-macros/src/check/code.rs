@@ -99,9 +99,6 @@ pub fn subgraph_arguments<'a>(
         if uses.iter().any(|other| other.buffer == buffer && (other.writes || writes)) {
             cx.diagnostics.error(name, format!("`{name}` is passed twice, and once as `&mut`"));
         }
-        if writes {
-            cx.buffers.allow_swap(buffer);
-        }
         uses.push(Use { buffer, writes });
         Passed::Buffer { buffer, writes, span: name.span() }
     });

@@ -71,8 +71,8 @@ impl<'a> Script<'a> {
     /// The open segment, which it opens if there is none.
     pub fn segment(&mut self) -> SegmentId {
         self.open_segment.unwrap_or_else(|| {
-            let (next, is_in_loop) = (self.instructions.next_key(), self.is_in_loop());
-            let segment = Segment { instructions: next..next, is_in_loop, ..Segment::default() };
+            let next = self.instructions.next_key();
+            let segment = Segment { instructions: next..next, ..Segment::default() };
             let segment = self.segments.push_and_get_key(segment);
             self.items.push(Item::Begin(segment));
             *self.open_segment.insert(segment)

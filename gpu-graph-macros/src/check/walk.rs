@@ -4,6 +4,7 @@ use proc_macro2::Delimiter;
 use syn::Ident;
 
 use super::catalogue::Catalogue;
+use super::constants::known_integer;
 use super::context::Context;
 use super::diagnostics::{Diagnostics, suggest};
 use super::labels::{Labelled, Labels, Wait};
@@ -71,7 +72,13 @@ impl<'a> Walk<'a> {
         let (cx, text) = (&mut self.cx, name_of(name));
         let result = cx.buffers.find(|it| matches!(it.role, Role::Result(_)) && it.name == text);
         let buffer = match result.filter(|_| cx.script.depth() == 0) {
-            None => cx.add_buffer(name, array, Role::Scratch),
+            None => {
+                let scratch = cx.add_buffer(name, array, Role::Scratch);
+                if matches!(&array.sizes[..], [len] if known_integer(cx.graph, len) == Some(0)) {
+                    cx.buffers.set_always_empty(scratch);
+                }
+                scratch
+            }
             Some(result) if cx.buffers.is_declared(result) => {
                 let message = format!("the result `{name}` is declared already");
                 return cx.diagnostics.error(name, message);
@@ -168,7 +175,7 @@ impl<'a> Walk<'a> {
         self.labels.add_stage(stage, label, node.into(), &mut cx.diagnostics);
         if let Some(target) = target {
             cx.script.end_segment();
-            cx.script.add_item(Item::ReadBack(node, &target.tokens));
+            cx.script.add_item(Item::ReadBack(&target.tokens));
             cx.scopes.define_values(&target.binds);
         }
     }

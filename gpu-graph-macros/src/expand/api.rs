@@ -109,7 +109,13 @@ pub fn methods(graph: &Graph) -> TokenStream {
             /// The same graph, with runs that have a `profile()`.
             #[must_use]
             pub fn profiled(&self) -> #name<::gpu_graph::Profile> {
-                #name { graph: ::core::clone::Clone::clone(&self.graph), profiling: ::core::marker::PhantomData }
+                #name { graph: self.graph.profiled(), profiling: ::core::marker::PhantomData }
+            }
+
+            /// Like `profiled`, but it times what an ordinary run launches: fused stages are one row.
+            #[must_use]
+            pub fn profiled_launches(&self) -> #name<::gpu_graph::Profile> {
+                #name { graph: self.graph.profiled_launches(), profiling: ::core::marker::PhantomData }
             }
         }
 
@@ -237,7 +243,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
         #[allow(unused_mut)]
         fn __start(&self, #is_awaited: bool, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output<__Profiling>>> {
             self.graph.launch(
-                [__Profiling::IS_ON, #is_awaited],
+                #is_awaited,
                 |mut #recorder, #built| {
                     #(#prepared)*
                     ::core::result::Result::Ok(async move {

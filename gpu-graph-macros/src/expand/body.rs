@@ -194,7 +194,7 @@ fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStre
         Item::Expect => {
             quote!(let #place = <__g::ReadBack<_> as ::core::default::Default>::default();)
         }
-        Item::ReadBack(node, target) => quote!(#target #frame.read_back(#node, #place).await?;),
+        Item::ReadBack(target) => quote!(#target #frame.read_back(#place).await?;),
         Item::Call { node, unsafety, arguments, span } => {
             call(*node, *unsafety, arguments, *span, model)
         }

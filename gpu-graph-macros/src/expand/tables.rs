@@ -7,7 +7,8 @@ use quote::{format_ident, quote};
 
 use super::element;
 use crate::model::{
-    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Program, Role, Segment, Use, Work,
+    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Program, Role, Segment,
+    Use, Work,
 };
 use crate::syntax::Graph;
 use crate::tokens::name_of;
@@ -59,17 +60,7 @@ fn program(Program { name, read }: &Program) -> TokenStream {
 }
 
 fn kernel(Kernel { program, name, parameters, body }: &Kernel) -> TokenStream {
-    let parameters = parameters.iter().map(|&(form, content)| {
-        let form = match form {
-            Form::Pointer(space) => {
-                let space = variant(space);
-                quote!(Pointer(__g::Space::#space))
-            }
-            other => quote::ToTokens::into_token_stream(variant(other)),
-        };
-        let content = data(content);
-        quote!((__g::Form::#form, #content))
-    });
+    let parameters = parameters.iter().map(parameter);
     let body = match body {
         Err(obstacle) => quote!(::core::result::Result::Err(#obstacle)),
         Ok(Body { text, formals, has_loops, asks_place }) => {
@@ -78,6 +69,18 @@ fn kernel(Kernel { program, name, parameters, body }: &Kernel) -> TokenStream {
         }
     };
     quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body })
+}
+
+fn parameter(Parameter { name, type_name, form, data: content }: &Parameter) -> TokenStream {
+    let form = match form {
+        Form::Pointer(space) => {
+            let space = variant(space);
+            quote!(Pointer(__g::Space::#space))
+        }
+        other => quote::ToTokens::into_token_stream(variant(other)),
+    };
+    let data = data(*content);
+    quote!(__g::Expected { name: #name, type_name: #type_name, form: __g::Form::#form, data: #data })
 }
 
 fn formal(Formal { before, name, after, role }: &Formal) -> TokenStream {
@@ -102,7 +105,7 @@ pub fn data(data: Data) -> TokenStream {
     }
 }
 
-fn buffer(Buffer { name, array, role, may_swap }: &Buffer) -> TokenStream {
+fn buffer(Buffer { name, array, role }: &Buffer) -> TokenStream {
     let element = element(array.map_or(&syn::parse_quote!(()), |array| &array.element));
     let image = option(array.filter(|array| array.dimensions > 1).map(|array| {
         let (pixel, dimensions) = (&array.element, array.dimensions);
@@ -114,7 +117,7 @@ fn buffer(Buffer { name, array, role, may_swap }: &Buffer) -> TokenStream {
         Role::Scratch => quote!(Scratch),
         Role::Token => quote!(Token),
     };
-    quote!(__g::BufferRow { name: #name, element: #element, image: #image, role: __g::BufferRole::#role, may_swap: #may_swap })
+    quote!(__g::BufferRow { name: #name, element: #element, image: #image, role: __g::BufferRole::#role })
 }
 
 fn node(Node { label, blocks, uses, after, work }: &Node) -> TokenStream {
@@ -132,7 +135,10 @@ fn work(work: &Work) -> TokenStream {
     match work {
         Work::Kernel { kernel, global, local, arguments } => {
             let arguments = arguments.iter().map(|operand| match operand {
-                Operand::Buffer => quote!(__g::Operand::Buffer),
+                Operand::Buffer { may_load } => {
+                    quote!(__g::Operand::Buffer { may_load: #may_load })
+                }
+                Operand::Null => quote!(__g::Operand::Null),
                 Operand::Value(value) => quote!(__g::Operand::Value(#value)),
                 Operand::Local(ty, count) => {
                     let element = element(ty);
@@ -167,13 +173,13 @@ fn work(work: &Work) -> TokenStream {
 }
 
 fn segment(segment: &Segment) -> TokenStream {
-    let Segment { nodes, plan, instructions, is_in_loop, seals, closes, private } = segment;
+    let Segment { nodes, plan, instructions, seals, closes, private } = segment;
     let (start, end) = (instructions.start, instructions.end);
     let steps = plan.iter().flat_map(|plan| &plan.steps).map(|step| {
-        let (node, lane, predecessors) = (nodes[step.node], step.lane, step.predecessors());
-        quote!((#node, #lane, &[#(#predecessors),*]))
+        let (node, predecessors) = (nodes[step.node], step.predecessors());
+        quote!((#node, &[#(#predecessors),*]))
     });
-    quote!(__g::Segment { steps: &[#(#steps),*], instructions: #start..#end, is_in_loop: #is_in_loop, seals: &[#(#seals),*], closes: &[#(#closes),*], private: &[#(#private),*] })
+    quote!(__g::Segment { steps: &[#(#steps),*], instructions: #start..#end, seals: &[#(#seals),*], closes: &[#(#closes),*], private: &[#(#private),*] })
 }
 
 fn instruction(instruction: &Instruction) -> TokenStream {

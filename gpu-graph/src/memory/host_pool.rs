@@ -10,10 +10,9 @@ use std::ptr::NonNull;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::{mem, slice, thread};
 
-use super::size_class;
-use crate::driver::{self, Pinned, Queue};
+use crate::device::{self, Device, Pinned};
 use crate::sync::lock;
-use crate::{DeviceKind, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Every block is aligned to this, which bounds the alignment of an element.
 pub const ALIGNMENT: usize = 256;
@@ -63,9 +62,7 @@ struct Idle {
 #[derive(Debug)]
 pub struct HostPool {
     idle: Mutex<Idle>,
-    /// Maps pinned memory. A CPU gains nothing from pinning, and would map it behind its kernels.
-    queue: Option<Arc<Queue>>,
-    context: Arc<driver::Context>,
+    device: Arc<dyn Device>,
 }
 
 /// Initialised host memory that returns to its pool on drop.
@@ -78,17 +75,23 @@ pub struct HostBlock {
 }
 
 impl HostPool {
-    pub fn new(context: Arc<driver::Context>) -> Result<Arc<Self>> {
-        let queue = (context.device.info.kind == DeviceKind::Gpu)
-            .then(|| Queue::new(&context, false, crate::Priority::Normal).map(Arc::new));
-        Ok(Arc::new(Self { idle: Mutex::default(), queue: queue.transpose()?, context }))
+    pub fn new(device: Arc<dyn Device>) -> Arc<Self> {
+        Arc::new(Self { idle: Mutex::default(), device })
+    }
+
+    /// Frees all that no block uses. A slab stays as long as any of its blocks does.
+    pub fn trim(&self) {
+        let unused = mem::take(&mut *lock(&self.idle));
+        drop(unused);
     }
 
     /// A block with unspecified contents.
     pub fn take(self: &Arc<Self>, len: usize) -> Result<HostBlock> {
         let is_small = len <= LARGEST_IN_SLAB;
-        let capacity =
-            if is_small { len.next_power_of_two().max(ALIGNMENT) } else { size_class(len) };
+        let capacity = match is_small {
+            true => len.next_power_of_two().max(ALIGNMENT),
+            false => device::Layout { image: None, bytes: len }.rounded_up().bytes,
+        };
         let block = |piece| HostBlock { piece, len, capacity, pool: self.clone() };
         let mut idle = lock(&self.idle);
         if let Some(piece) = idle.by_capacity.get_mut(&capacity).and_then(Vec::pop) {
@@ -98,8 +101,7 @@ impl HostPool {
         drop(idle);
         let bytes = if is_small { SLAB_BYTES } else { capacity };
         let first = self.slab(bytes).or_else(|_| {
-            let unused = mem::take(&mut *lock(&self.idle));
-            drop(unused);
+            self.trim();
             self.slab(bytes)
         })?;
         for offset in (capacity..bytes).step_by(capacity) {
@@ -119,8 +121,7 @@ impl HostPool {
 
     fn slab(&self, bytes: usize) -> Result<Piece> {
         // Where pinning fails, ordinary memory still works; transfers are just slower.
-        let pinned =
-            self.queue.clone().and_then(|queue| Pinned::new(&self.context, queue, bytes).ok());
+        let pinned = self.device.pin(bytes);
         if let Some(pinned) = pinned.filter(|pinned| pinned.start.addr().get() % ALIGNMENT == 0) {
             let start = pinned.start;
             // SAFETY: the mapping is writable and `bytes` long, and nothing else knows it yet.

@@ -12,8 +12,8 @@ impl Profile {
     /// more than 256 times.
     pub fn critical_path(&self) -> Option<Vec<&str>> {
         let mut names = Vec::new();
-        for (stage, _) in self.longest_chain()?.1 {
-            let name = self.stages[stage].name.as_str();
+        for sample in self.longest_chain()?.1 {
+            let name = self.stages[sample.row].name.as_str();
             if !names.contains(&name) {
                 names.push(name);
             }

@@ -7,17 +7,18 @@ mod summary;
 mod svg;
 mod table;
 mod trace;
+mod tracks;
 
 use std::time::{Duration, Instant};
 
 use gpu_graph_core::dag::Kind;
 
-pub use profiler::{Enqueued, Part, Profiler};
+pub use profiler::{Granularity, Node, Part, Profiler};
 pub use summary::{ProfileSummary, Spread};
 pub(crate) use table::time;
-pub use trace::{is_tracing, open_trace};
+pub use trace::{flush_trace, is_tracing, open_trace};
 
-/// The times of one run, from `graph.profiled()`. Prints as a table.
+/// The times of one run, from `graph.profiled()` or `graph.profiled_launches()`. Prints as a table.
 ///
 /// Every time counts from the call of `launch`, for the host and the device alike.
 #[derive(Clone, Debug)]
@@ -29,22 +30,31 @@ pub struct Profile {
     launched: Instant,
     /// The context's number for each lane.
     queues: Vec<usize>,
+    /// What was added to the device's nanoseconds to count them from the launch.
+    clock_offset: Option<i128>,
     /// Every sample, after those that it waited for.
     order: Vec<SampleId>,
     /// Whether some iterations are only in the sums.
     is_partial: bool,
 }
 
-/// A stage's place among the stages, and a sample's among its samples.
-type SampleId = (usize, usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct SampleId {
+    /// Its stage's place among the profile's.
+    row: usize,
+    /// Its own among that stage's samples.
+    place: usize,
+}
 
-/// One stage, summed over its iterations.
+/// One stage or one fused launch, summed over its iterations.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StageProfile {
     /// Its label. A subgraph's stages are `call/stage`, and a host stage's transfers are
-    /// `stage (download)` and `stage (upload)`.
+    /// `stage (download)` and `stage (upload)`. A fused launch is `first + second`.
     pub name: String,
+    /// The labels of the stages that it does the work of: several for a fused launch, else one.
+    pub stages: Vec<String>,
     /// How often it ran.
     pub count: u64,
     /// `None` if it did not run, or the driver gave no usable times.
@@ -92,9 +102,10 @@ impl Profile {
         &self.stages
     }
 
-    /// The stage of this name.
+    /// The stage of this name, or else the fused launch that did its work.
     pub fn stage(&self, name: &str) -> Option<&StageProfile> {
-        self.stages.iter().find(|stage| stage.name == name)
+        let fused = || self.stages.iter().find(|launch| launch.stages.iter().any(|s| s == name));
+        self.stages.iter().find(|stage| stage.name == name).or_else(fused)
     }
 
     /// From the launch until the library saw the run end.
@@ -102,8 +113,8 @@ impl Profile {
         self.elapsed
     }
 
-    fn sample(&self, (stage, index): SampleId) -> &Sample {
-        &self.stages[stage].samples[index]
+    fn sample(&self, id: SampleId) -> &Sample {
+        &self.stages[id.row].samples[id.place]
     }
 
     fn title(&self) -> String {
@@ -117,9 +128,6 @@ impl Profile {
 /// Whether a graph's runs are profiled: `()` if not, [`Profile`] if so.
 pub trait Profiling: Sized + Send + 'static + sealed::Sealed {
     #[doc(hidden)]
-    const IS_ON: bool;
-
-    #[doc(hidden)]
     fn from_run(profile: Option<Profile>) -> Option<Self>;
 }
 
@@ -130,16 +138,12 @@ mod sealed {
 }
 
 impl Profiling for () {
-    const IS_ON: bool = false;
-
     fn from_run(_: Option<Profile>) -> Option<Self> {
         Some(())
     }
 }
 
 impl Profiling for Profile {
-    const IS_ON: bool = true;
-
     fn from_run(profile: Option<Profile>) -> Option<Self> {
         profile
     }

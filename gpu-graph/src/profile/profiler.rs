@@ -1,16 +1,27 @@
 //! Gathers a profile while a job runs, in memory that does not grow with its loops.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use gpu_graph_core::dag::Kind;
+use gpu_graph_core::hazards::{Access, Hazards};
+use gpu_graph_core::plan::Plan;
+use index_vec::{IndexVec, index_vec};
 
 use super::{Profile, Sample, SampleId, StageProfile};
-use crate::driver::{self, Event};
-use crate::execution::{Batch, OpId, Point, Stages};
+use crate::compile::{Compiled, LabelId};
+use crate::device::{Device, Timing};
 
 const KEPT_ITERATIONS: u64 = 256;
+
+/// What a profile has a row for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Granularity {
+    /// Each stage runs by itself, as it is written.
+    Stage,
+    /// The graph runs as it always does.
+    Launch,
+}
 
 /// A host stage has three; every other stage is whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,28 +31,43 @@ pub enum Part {
     Store,
 }
 
-/// A command whose times the driver will know once it has ended.
-#[derive(Debug)]
-pub struct Enqueued {
-    pub at: Instant,
-    pub event: Arc<Event>,
-    pub point: Point,
-    pub bytes: usize,
+/// One iteration of a stage or a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    label: LabelId,
+    /// Its place among those that get samples.
+    kept: Option<usize>,
 }
 
-/// Sorts as the rows of the table do: a stage's row, the part, and the stage.
-type RowKey = (usize, Part, usize);
+#[derive(Debug)]
+struct KeptNode {
+    label: LabelId,
+    iteration: u64,
+    /// Places of other nodes.
+    after: Vec<usize>,
+    measurements: Vec<Measurement>,
+}
 
 /// Queued, submitted, start and end: in the device's nanoseconds if it has a lane, else in those
 /// since the launch.
 #[derive(Debug)]
-struct Timing {
-    row: RowKey,
+struct Measurement {
+    part: Part,
     lane: Option<usize>,
     times: [Option<u64>; 4],
 }
 
-#[derive(Debug, Default)]
+/// A command that has ended once its lane has come to a position.
+#[derive(Debug)]
+struct Pending {
+    node: Node,
+    part: Part,
+    timing: Timing,
+    lane: usize,
+    position: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
 struct Total {
     count: u64,
     duration: Option<Duration>,
@@ -49,186 +75,211 @@ struct Total {
 }
 
 #[derive(Debug)]
-struct KeptOp {
-    iteration: u64,
-    after: Vec<OpId>,
-    timings: Vec<Timing>,
-}
-
-#[derive(Debug, Default)]
-struct History {
-    write: Option<OpId>,
-    reads: Vec<OpId>,
-}
-
-#[derive(Debug)]
 pub struct Profiler {
-    stages: Arc<Stages>,
-    context: Arc<driver::Context>,
+    granularity: Granularity,
     launched: Instant,
-    iterations: Vec<u64>,
-    totals: BTreeMap<RowKey, Total>,
-    kept: BTreeMap<OpId, KeptOp>,
-    /// By slot.
-    histories: HashMap<usize, History>,
-    pending: Vec<(OpId, RowKey, Enqueued)>,
+    iterations: IndexVec<LabelId, u64>,
+    totals: HashMap<(LabelId, Part), Total>,
+    kept: Vec<KeptNode>,
+    /// By the job's number for a buffer, the kept nodes that have used it.
+    hazards: HashMap<usize, Hazards<Vec<usize>>>,
+    pending: Vec<Pending>,
     /// Adds to a device time to give nanoseconds since the launch.
     clock_offset: Option<i128>,
 }
 
 impl Profiler {
-    pub fn new(
-        stages: &Arc<Stages>,
-        context: &Arc<driver::Context>,
-        launched: Instant,
-    ) -> Box<Self> {
-        // The library's own stages are unrelated, so only those that run are shown.
-        let listed = stages.all.iter().enumerate().filter(|_| !stages.graph.is_empty());
-        let rows = listed.filter_map(|(index, stage)| Some((stage.row?, Part::Whole, index)));
+    /// The run's time starts here.
+    pub fn new(compiled: &Compiled, granularity: Granularity) -> Box<Self> {
+        let (totals, kept, hazards, pending, clock_offset) = Default::default();
+        let (launched, iterations) = (Instant::now(), index_vec![0; compiled.labels.len()]);
         Box::new(Self {
-            stages: stages.clone(),
-            context: context.clone(),
+            granularity,
             launched,
-            iterations: vec![0; stages.all.len()],
-            totals: rows.map(|row| (row, Total::default())).collect(),
-            kept: BTreeMap::new(),
-            histories: HashMap::new(),
-            pending: Vec::new(),
-            clock_offset: None,
+            iterations,
+            totals,
+            kept,
+            hazards,
+            pending,
+            clock_offset,
         })
     }
 
-    /// Notes which op depends on which.
-    pub fn register(&mut self, batch: &Batch) {
-        batch.declared.iter().for_each(|(slot, _)| _ = self.histories.remove(slot));
-        for (index, op) in batch.ops.iter().enumerate() {
-            let (id, stage, iteration) =
-                (batch.id_of(index), &self.stages.all[op.stage], self.iterations[op.stage]);
-            self.iterations[op.stage] += 1;
-            if iteration >= KEPT_ITERATIONS {
-                continue;
-            }
-            let mut after: Vec<_> =
-                stage.predecessors.iter().map(|&back| id - back as OpId).collect();
-            let pass = batch.id_of(op.pass);
-            for (usage, &slot) in stage.uses.iter().zip(batch.slots_of(op, stage)) {
-                let History { write, reads } = self.histories.entry(slot).or_default();
-                let readers = reads.iter().filter(|_| usage.writes);
-                after.extend(write.iter().chain(readers).filter(|&&earlier| earlier < pass));
-                if usage.writes {
-                    (*write, *reads) = (Some(id), Vec::new());
-                } else {
-                    reads.push(id);
-                }
-            }
-            self.kept.insert(id, KeptOp { iteration, after, timings: Vec::new() });
-        }
+    #[inline]
+    pub fn granularity(&self) -> Granularity {
+        self.granularity
     }
 
-    fn row(&self, batch: &Batch, index: usize, part: Part) -> Option<RowKey> {
-        let stage = batch.ops[index].stage;
-        Some((self.stages.all[stage].row?, part, stage))
+    /// The number stands for another buffer from now on.
+    pub fn forget(&mut self, buffer: usize) {
+        self.hazards.remove(&buffer);
+    }
+
+    /// Nodes must begin after all that they depend on.
+    pub fn begin(
+        &mut self,
+        label: LabelId,
+        accesses: impl Iterator<Item = (usize, Access)> + Clone,
+    ) -> Node {
+        let (iteration, place) = (self.iterations[label], self.kept.len());
+        self.iterations[label] += 1;
+        if iteration >= KEPT_ITERATIONS {
+            return Node { label, kept: None };
+        }
+        let ahead = |(buffer, access)| Some(self.hazards.get(&buffer)?.ahead_of(access));
+        let after = accesses.clone().filter_map(ahead).flatten().flat_map(|(_, users)| users);
+        let after = after.copied().collect();
+        for (buffer, access) in accesses {
+            self.hazards.entry(buffer).or_default().record(access, &vec![place]);
+        }
+        self.kept.push(KeptNode { label, iteration, after, measurements: Vec::new() });
+        Node { label, kept: Some(place) }
+    }
+
+    pub fn note_command(
+        &mut self,
+        node: Node,
+        part: Part,
+        timing: Timing,
+        lane: usize,
+        position: u64,
+    ) {
+        self.pending.push(Pending { node, part, timing, lane, position });
+    }
+
+    pub fn note_host(&mut self, node: Node, [queued, start, end]: [Instant; 3]) {
+        let times = [queued, queued, start, end].map(|instant| Some(self.since_launch(instant)));
+        self.add(node, Measurement { part: Part::Whole, lane: None, times }, 0);
+    }
+
+    /// An event lasts from the launch until the scheduler finds it complete.
+    pub fn note_gate(&mut self, node: Node) {
+        self.note_host(node, [self.launched, self.launched, Instant::now()]);
     }
 
     fn since_launch(&self, instant: Instant) -> u64 {
         instant.duration_since(self.launched).as_nanos() as u64
     }
 
-    pub fn note_command(&mut self, batch: &Batch, index: usize, part: Part, command: Enqueued) {
-        self.pending
-            .extend(self.row(batch, index, part).map(|row| (batch.id_of(index), row, command)));
-    }
-
-    pub fn note_host(&mut self, batch: &Batch, index: usize, [queued, start, end]: [Instant; 3]) {
-        let times = [queued, queued, start, end].map(|instant| Some(self.since_launch(instant)));
-        if let Some(row) = self.row(batch, index, Part::Whole) {
-            self.add(batch.id_of(index), Timing { row, lane: None, times }, 0);
-        }
-    }
-
-    /// An event lasts from the launch until the scheduler finds it complete.
-    pub fn note_gate(&mut self, batch: &Batch, index: usize) {
-        self.note_host(batch, index, [self.launched, self.launched, Instant::now()]);
-    }
-
-    /// Asks the driver about the commands that have ended.
-    pub fn collect(&mut self, has_passed: impl Fn(Point) -> bool) {
-        let ended: Vec<_> = self.pending.extract_if(.., |(.., c)| has_passed(c.point)).collect();
-        for (op, row, command) in ended {
-            let times = command.event.times();
+    /// Asks the device about the commands whose lanes have come to their positions.
+    pub fn collect(&mut self, device: &dyn Device, has_passed: impl Fn(usize, u64) -> bool) {
+        let ended: Vec<_> =
+            self.pending.extract_if(.., |p| has_passed(p.lane, p.position)).collect();
+        for Pending { node, part, timing, lane, .. } in ended {
+            let times = device.times(&timing.event);
             // The driver stamps a command after the host did, so the largest gap is the truest.
             if let Some(stamp) = times.into_iter().flatten().next() {
-                let offset = i128::from(self.since_launch(command.at)) - i128::from(stamp);
+                let offset = i128::from(self.since_launch(timing.sent)) - i128::from(stamp);
                 self.clock_offset = self.clock_offset.max(Some(offset));
             }
-            self.add(op, Timing { row, lane: Some(command.point.lane), times }, command.bytes);
+            self.add(node, Measurement { part, lane: Some(lane), times }, timing.bytes);
         }
     }
 
-    fn add(&mut self, op: OpId, timing: Timing, bytes: usize) {
-        let total = self.totals.entry(timing.row).or_default();
+    fn add(&mut self, node: Node, measurement: Measurement, bytes: usize) {
+        let total = self.totals.entry((node.label, measurement.part)).or_default();
         total.count += 1;
         total.bytes += bytes as u64;
-        let [.., start, end] = timing.times;
+        let [.., start, end] = measurement.times;
         if let Some(nanoseconds) = start.zip(end).and_then(|(start, end)| end.checked_sub(start)) {
             *total.duration.get_or_insert_default() += Duration::from_nanos(nanoseconds);
         }
-        self.kept
-            .get_mut(&op)
-            .into_iter()
-            .zip([timing])
-            .for_each(|(op, timing)| op.timings.push(timing));
+        if let Some(place) = node.kept {
+            self.kept[place].measurements.push(measurement);
+        }
     }
 
-    pub fn finish(mut self) -> Profile {
-        let elapsed = self.launched.elapsed();
-        let mut stages: Vec<_> =
-            self.totals.iter().map(|(&row, total)| self.describe(row, total)).collect();
-        let places: HashMap<_, _> = self.totals.keys().zip(0..).collect();
-        let lanes = self.kept.values().flat_map(|op| &op.timings).filter_map(|timing| timing.lane);
-        let queues = Vec::from_iter(lanes.collect::<BTreeSet<_>>());
-        let (mut order, mut ends) = (Vec::new(), HashMap::<OpId, Vec<SampleId>>::new());
-        for (&id, op) in &mut self.kept {
-            // An op that had nothing to time passes its dependencies on.
-            let earlier = op.after.iter().filter_map(|earlier| ends.get(earlier)).flatten();
-            let mut after = Vec::from_iter(earlier.copied().collect::<BTreeSet<_>>());
-            op.timings.sort_by_key(|timing| timing.row);
-            for timing in &op.timings {
-                let offset = timing.lane.and(self.clock_offset).unwrap_or(0);
-                let [queued, submitted, start, end] = timing.times.map(|time| {
-                    u64::try_from(i128::from(time?) + offset).ok().map(Duration::from_nanos)
-                });
-                let lane = timing.lane.and_then(|queue| queues.binary_search(&queue).ok());
-                let samples = &mut stages[places[&timing.row]].samples;
-                let this = (places[&timing.row], samples.len());
-                let (iteration, after) = (op.iteration, std::mem::replace(&mut after, vec![this]));
-                samples.push(Sample { iteration, lane, queued, submitted, start, end, after });
-                order.push(this);
-            }
-            ends.insert(id, after);
+    /// `context` tells the run's context from others in the process's trace.
+    pub fn finish(
+        mut self: Box<Self>,
+        compiled: &Compiled,
+        device: &dyn Device,
+        context: usize,
+    ) -> Box<Profile> {
+        let rows = self.rows(compiled);
+        for node in &mut self.kept {
+            node.measurements.retain(|_| compiled.labels[node.label].is_listed);
+            node.measurements.sort_by_key(|measurement| measurement.part);
         }
-        let profile = Profile {
-            graph: self.stages.graph.clone(),
-            device: self.context.device.info.name.clone(),
-            is_partial: self.iterations.iter().any(|&count| count > KEPT_ITERATIONS),
+        let lanes = self.kept.iter().flat_map(|node| &node.measurements).filter_map(|m| m.lane);
+        let mut profile = Box::new(Profile {
+            graph: compiled.name.clone(),
+            device: device.info().name.clone(),
+            stages: rows.iter().map(|&row| self.describe(row, compiled)).collect(),
+            elapsed: self.launched.elapsed(),
             launched: self.launched,
-            stages,
-            elapsed,
-            queues,
-            order,
-        };
-        super::trace::append(&profile, self.context.raw().addr());
+            queues: Vec::from_iter(lanes.collect::<BTreeSet<_>>()),
+            clock_offset: self.clock_offset,
+            order: Vec::new(),
+            is_partial: self.iterations.iter().any(|&count| count > KEPT_ITERATIONS),
+        });
+        self.add_samples(&mut profile, &rows.into_iter().zip(0..).collect());
+        super::trace::append(&profile, context);
         profile
     }
 
-    fn describe(&self, (_, part, stage): RowKey, total: &Total) -> StageProfile {
-        let stage = &self.stages.all[stage];
-        let (name, kind) = match part {
-            Part::Fetch => (format!("{} (download)", stage.label), Kind::Download),
-            Part::Whole => (stage.label.clone(), stage.kind),
-            Part::Store => (format!("{} (upload)", stage.label), Kind::Upload),
+    /// In the order of the text, with a fused launch in the place of its first stage.
+    fn rows(&self, compiled: &Compiled) -> Vec<(LabelId, Part)> {
+        let labels = &compiled.labels;
+        let fused: HashSet<_> = labels.iter().flat_map(|label| &label.members).collect();
+        let is_expected = |label: &LabelId| match self.granularity {
+            // The library's own commands are unrelated, so only those that ran are shown.
+            _ if compiled.name.is_empty() => false,
+            Granularity::Stage => labels[*label].members.is_empty(),
+            Granularity::Launch => !fused.contains(label),
         };
-        let &Total { count, duration, bytes } = total;
-        StageProfile { name, count, duration, bytes, samples: Vec::new(), kind }
+        let expected = labels.indices().filter(is_expected).map(|label| (label, Part::Whole));
+        let rows =
+            expected.chain(self.totals.keys().copied()).filter(|row| labels[row.0].is_listed);
+        let place = |label: LabelId| labels[label].members.first().copied().unwrap_or(label);
+        let sorted: BTreeMap<_, _> = rows.map(|row| ((place(row.0), row.1, row.0), row)).collect();
+        sorted.into_values().collect()
+    }
+
+    fn describe(&self, row @ (label, part): (LabelId, Part), compiled: &Compiled) -> StageProfile {
+        let label = &compiled.labels[label];
+        let (name, kind) = match part {
+            Part::Fetch => (format!("{} (download)", label.name), Kind::Download),
+            Part::Whole => (label.name.clone(), label.kind),
+            Part::Store => (format!("{} (upload)", label.name), Kind::Upload),
+        };
+        let stages = match label.members[..] {
+            [] => vec![label.name.clone()],
+            _ => label.members.iter().map(|&member| compiled.labels[member].name.clone()).collect(),
+        };
+        let Total { count, duration, bytes } = self.totals.get(&row).copied().unwrap_or_default();
+        StageProfile { name, stages, count, duration, bytes, samples: Vec::new(), kind }
+    }
+
+    fn add_samples(&self, profile: &mut Profile, rows: &HashMap<(LabelId, Part), usize>) {
+        // Only direct dependencies are worth an arrow.
+        let after: Vec<_> = self.kept.iter().map(|node| node.after.clone()).collect();
+        let steps = Plan::of_sorted(&after).0.steps;
+        let mut direct = vec![Vec::new(); steps.len()];
+        for step in &steps {
+            direct[step.node] = step.predecessors().map(|earlier| steps[earlier].node).collect();
+        }
+        let mut ends = Vec::<Vec<SampleId>>::new();
+        for (node, direct) in self.kept.iter().zip(direct) {
+            // A node that had nothing to time passes its dependencies on.
+            let earlier = direct.into_iter().flat_map(|earlier| &ends[earlier]).copied();
+            let mut after = Vec::from_iter(earlier.collect::<BTreeSet<_>>());
+            for measurement in &node.measurements {
+                let offset = measurement.lane.and(self.clock_offset).unwrap_or(0);
+                let [queued, submitted, start, end] = measurement.times.map(|time| {
+                    u64::try_from(i128::from(time?) + offset).ok().map(Duration::from_nanos)
+                });
+                let lane =
+                    measurement.lane.and_then(|lane| profile.queues.binary_search(&lane).ok());
+                let row = rows[&(node.label, measurement.part)];
+                let samples = &mut profile.stages[row].samples;
+                let this = SampleId { row, place: samples.len() };
+                let (iteration, after) =
+                    (node.iteration, std::mem::replace(&mut after, vec![this]));
+                samples.push(Sample { iteration, lane, queued, submitted, start, end, after });
+                profile.order.push(this);
+            }
+            ends.push(after);
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use gpu_graph_core::dag::Kind;
 
 use super::Profile;
-use super::chrome::{Placement, Slice};
 use super::table::time;
+use super::tracks::{Slice, Tracks};
 
 const WIDTH: f64 = 960.0;
 const LEFT: f64 = 64.0;
@@ -37,7 +37,7 @@ impl Profile {
     /// The run as a self-contained SVG timeline, with a row for each lane and for the host. The
     /// critical path has a dark outline, and each bar has its name and time as a tooltip.
     pub fn to_svg(&self) -> String {
-        let slices = self.slices(&mut Placement::new(0));
+        let slices = self.slices(&mut Tracks::default(), Default::default(), |lane| lane);
         let tracks =
             Vec::from_iter(slices.iter().map(|slice| slice.track).collect::<BTreeSet<_>>());
         let start = slices.iter().map(|slice| slice.start).min().unwrap_or_default();
@@ -75,7 +75,7 @@ impl Profile {
         let critical: BTreeSet<_> =
             self.longest_chain().into_iter().flat_map(|chain| chain.1).collect();
         for slice in &slices {
-            let stage = &self.stages[slice.id.0];
+            let stage = &self.stages[slice.id.row];
             let (left, top, width) =
                 (x(slice.start), y(slice), (x(slice.end) - x(slice.start)).max(1.0));
             let outline = if critical.contains(&slice.id) { "#222" } else { "#aaa" };
@@ -87,7 +87,7 @@ impl Profile {
             parts.extend(caption(&stage.name, [left + width / 2.0, top + bar / 2.0], [width, bar]));
         }
         let shown: BTreeSet<_> =
-            slices.iter().map(|slice| class(self.stages[slice.id.0].kind)).collect();
+            slices.iter().map(|slice| class(self.stages[slice.id.row].kind)).collect();
         for (place, (name, colour)) in shown.iter().enumerate() {
             let (left, top) = (LEFT + 100.0 * place as f64, bottom + 26.0);
             parts.push(format!(

@@ -2,14 +2,13 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::StreamState;
-use crate::execution::{Batch, Launch, Progress, Stages};
-use crate::profile::{Profiler, Profiling};
+use super::{Runtime, StreamState};
+use crate::profile::{Granularity, Profiler, Profiling};
+use crate::schedule::{Batch, Executable, Launch, Progress};
 use crate::sync::lock;
-use crate::{Context, Dag, Profile, Result, Run, Stream};
+use crate::{Dag, Profile, Result, Run, Stream, capture};
 
 /// A graph that was built at run time, by [`Stream::end_capture`].
 ///
@@ -22,28 +21,63 @@ use crate::{Context, Dag, Profile, Result, Run, Stream};
 pub struct CapturedGraph<P = ()> {
     recording: Arc<Recording>,
     stream: Option<Arc<StreamState>>,
+    profile: Option<Granularity>,
     output: PhantomData<fn() -> P>,
 }
 
 struct Recording {
-    context: Context,
-    stages: Arc<Stages>,
-    /// Host stages need not be `Sync`.
-    batch: Mutex<Batch>,
-    dag: Dag,
+    runtime: Arc<Runtime>,
+    executable: Arc<Executable>,
+    /// What each replay is a copy of. Closures need not be `Sync`, and cloning them runs the user's
+    /// code, so one replay at a time takes it out.
+    original: Mutex<Option<Box<Batch>>>,
+    is_back: Condvar,
+}
+
+/// Puts the original back, even if a `Clone` of the user's panics.
+struct Borrowed<'a>(&'a Recording, Option<Box<Batch>>);
+
+impl Recording {
+    fn copy(&self) -> Box<Batch> {
+        let original = self.is_back.wait_while(lock(&self.original), |original| original.is_none());
+        let borrowed = Borrowed(self, { original.unwrap_or_else(PoisonError::into_inner) }.take());
+        borrowed.1.clone().expect("the wait ends when it is there")
+    }
+}
+
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.original) = self.1.take();
+        self.0.is_back.notify_one();
+    }
 }
 
 impl CapturedGraph {
-    pub(super) fn new(context: &Context, stages: Arc<Stages>, batch: Batch, dag: Dag) -> Self {
-        let recording = Recording { context: context.clone(), stages, batch: batch.into(), dag };
-        Self { recording: Arc::new(recording), stream: None, output: PhantomData }
+    pub(super) fn new(
+        runtime: &Arc<Runtime>,
+        (executable, batch): (Arc<Executable>, Box<Batch>),
+    ) -> Self {
+        let (runtime, original) = (runtime.clone(), Mutex::new(Some(batch)));
+        let recording =
+            Arc::new(Recording { runtime, executable, original, is_back: Condvar::new() });
+        Self { recording, stream: None, profile: None, output: PhantomData }
     }
 
-    /// The same graph, with runs that return their profile.
+    /// The same graph, with runs that return a profile of its stages. They are not fused.
     #[must_use]
     pub fn profiled(&self) -> CapturedGraph<Profile> {
+        self.with_profile(Granularity::Stage)
+    }
+
+    /// The same graph, with runs that return a profile of the launches that it really makes.
+    #[must_use]
+    pub fn profiled_launches(&self) -> CapturedGraph<Profile> {
+        self.with_profile(Granularity::Launch)
+    }
+
+    fn with_profile(&self, granularity: Granularity) -> CapturedGraph<Profile> {
         let (recording, stream) = (self.recording.clone(), self.stream.clone());
-        CapturedGraph { recording, stream, output: PhantomData }
+        CapturedGraph { recording, stream, profile: Some(granularity), output: PhantomData }
     }
 }
 
@@ -52,12 +86,12 @@ impl<P: Profiling> CapturedGraph<P> {
     #[must_use]
     pub fn on(&self, stream: &Stream) -> Self {
         let (recording, stream) = (self.recording.clone(), Some(stream.0.clone()));
-        Self { recording, stream, output: PhantomData }
+        Self { recording, stream, profile: self.profile, output: PhantomData }
     }
 
     /// The stages and their dependencies. A recorded graph's stages are named `Graph/stage`.
     pub fn dag(&self) -> Dag {
-        self.recording.dag.clone()
+        capture::dag(&self.recording.executable.compiled)
     }
 
     /// Replays the graph and waits for it.
@@ -71,20 +105,24 @@ impl<P: Profiling> CapturedGraph<P> {
     }
 
     fn start(&self, is_awaited: bool) -> Result<Run<P>> {
-        let Recording { context, stages, batch, .. } = &*self.recording;
-        let profiler = P::IS_ON.then(|| Profiler::new(stages, context.driver(), Instant::now()));
-        let batch = lock(batch).clone();
-        let launch = Launch::new(stages.clone(), batch, Progress::Finished(Box::new(())));
-        let launch = Launch { profiler, is_awaited, ..launch };
-        let signal = super::start(context.engine(), self.stream.as_deref(), launch)?;
-        lock(&context.0.streams).replays += 1;
+        let Recording { runtime, executable, .. } = &*self.recording;
+        let profiler =
+            self.profile.map(|granularity| Profiler::new(&executable.compiled, granularity));
+        let launch = Launch::new(executable.clone(), self.recording.copy(), Progress::finished());
+        let signal =
+            runtime.start(Launch { profiler, is_awaited, ..launch }, self.stream.as_deref())?;
+        lock(&runtime.streams).replays += 1;
         Ok(Run::new(signal, |_, profile| P::from_run(profile)))
     }
 }
 
 impl<P> fmt::Debug for CapturedGraph<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Stages { graph, all, .. } = &*self.recording.stages;
-        f.debug_struct("CapturedGraph").field("name", graph).field("stages", &all.len()).finish()
+        let compiled = &self.recording.executable.compiled;
+        let stages = compiled.routines[0].source.stages.len();
+        f.debug_struct("CapturedGraph")
+            .field("name", &compiled.name)
+            .field("stages", &stages)
+            .finish()
     }
 }

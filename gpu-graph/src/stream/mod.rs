@@ -1,7 +1,6 @@
 //! Work in order. A stream is no queue: it is one more buffer that each of its runs claims, so a
 //! graph on a stream still spreads over lanes.
 
-mod capture;
 mod captured_graph;
 mod pool;
 
@@ -10,30 +9,22 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
-use crate::execution::{Action, Engine, HostWork, Launch, Lent, Signal, StreamTurn, Unreported};
-use crate::memory::{Handle, Shape};
-use crate::step::{Step, StepKind, same_context};
+use crate::capture::Capture;
+use crate::command::{self, Command};
+use crate::compile::Compiler;
+use crate::device::Shape;
+use crate::schedule::{Engine, Handle, Launch, Lent, Signal, StreamTurn, Unreported};
 use crate::sync::lock;
-use crate::{Buffer, Context, Error, ErrorKind, Event, HostBuffer, Result, Run};
-use capture::Capture;
-pub use capture::MOST_CAPTURED_STEPS;
+use crate::{Buffer, Error, ErrorKind, Event, HostBuffer, Priority, Result, Run};
 pub use captured_graph::CapturedGraph;
 pub use pool::StreamPool;
 
-/// How urgent a stream's work is.
-///
-/// When work of several streams becomes ready at once, the host submits the more urgent first. A
-/// device with [`priorities_supported`](Context::priorities_supported) also runs it first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Priority {
-    /// Before all else.
-    High,
-    /// As work on no stream.
-    #[default]
-    Normal,
-    /// After all else.
-    Low,
+/// The parts of a context, which its graphs and streams share.
+#[derive(Debug)]
+pub(crate) struct Runtime {
+    pub engine: Arc<Engine>,
+    pub compiler: Compiler,
+    pub streams: Mutex<StreamPool>,
 }
 
 /// Runs its work in the order of the calls: each item starts when the one before has ended.
@@ -54,33 +45,35 @@ pub(crate) struct StreamState {
     unreported: Unreported,
     last: Mutex<Option<Arc<Signal>>>,
     capture: Mutex<Option<Capture>>,
-    context: Context,
+    runtime: Arc<Runtime>,
 }
 
-/// Starts a launch, on a stream or on none, or records it if the stream is capturing.
-pub(crate) fn start(
-    engine: &Arc<Engine>,
-    stream: Option<&StreamState>,
-    launch: Launch,
-) -> Result<Arc<Signal>> {
-    let Some(stream) = stream else { return Ok(engine.start(launch)) };
-    same_context(engine, stream.context.engine(), "the stream")?;
-    if let Some(capture) = &mut *lock(&stream.capture) {
-        capture.append(&launch)?;
-        let refusal = stream.refusal("wait for a launch that was recorded and not run");
-        return Ok(Signal::ended(engine, Err(refusal)));
+impl Runtime {
+    /// Starts a launch, on a stream or on none, or records it if the stream is capturing.
+    #[inline]
+    pub fn start(&self, launch: Launch, stream: Option<&StreamState>) -> Result<Arc<Signal>> {
+        let Some(stream) = stream else { return Ok(self.engine.start(launch)) };
+        self.engine.check_owns(&stream.runtime.engine, "the stream")?;
+        stream.put(launch)
     }
-    Ok(stream.start(launch, false))
 }
 
 impl StreamState {
+    fn put(&self, mut launch: Launch) -> Result<Arc<Signal>> {
+        // What is left of the launch may hold the user's values, so it outlives the lock.
+        let recorded = lock(&self.capture).as_mut().map(|capture| capture.append(&mut launch));
+        let Some(recorded) = recorded else { return Ok(self.start(launch, false)) };
+        let refusal = self.refusal("wait for a launch that was recorded and not run");
+        recorded.map(|()| Signal::ended(&self.runtime.engine, Err(refusal)))
+    }
+
     fn start(&self, launch: Launch, synchronizes: bool) -> Arc<Signal> {
         let synchronizes = synchronizes.then(|| self.unreported.clone());
         let turn = StreamTurn { token: self.token.id(), priority: self.priority, synchronizes };
-        let signal = self.context.engine().start(Launch { stream: Some(turn), ..launch });
-        tracing::trace!(stream = self.name, run = signal.number(), "work put on a stream");
+        let signal = self.runtime.engine.start(Launch { stream: Some(turn), ..launch });
+        tracing::trace!(stream = self.name, run = signal.run(), "work put on a stream");
         let mut last = lock(&self.last);
-        let is_latest = last.as_ref().is_none_or(|last| last.number() < signal.number());
+        let is_latest = last.as_ref().is_none_or(|last| last.place() < signal.place());
         let replaced = is_latest.then(|| last.replace(signal.clone()));
         drop((last, replaced));
         signal
@@ -88,7 +81,7 @@ impl StreamState {
 
     /// An empty run, which ends when the work before it has.
     fn mark(&self, synchronizes: bool) -> Arc<Signal> {
-        self.start(Step::new(StepKind::Mark, Action::Nothing, []).into_launch(), synchronizes)
+        self.start(Command::mark().0, synchronizes)
     }
 
     pub fn is_capturing(&self) -> bool {
@@ -111,16 +104,20 @@ impl StreamState {
 impl Drop for StreamState {
     fn drop(&mut self) {
         tracing::debug!(stream = self.name, "stream returned to the pool");
-        lock(&self.context.0.streams).put_back(self.number);
+        lock(&self.runtime.streams).put_back(self.number);
     }
 }
 
 impl Stream {
-    pub(crate) fn new(context: &Context, name: Option<String>, priority: Priority) -> Result<Self> {
-        let (number, name) = lock(&context.0.streams).take(name)?;
+    pub(crate) fn new(
+        runtime: &Arc<Runtime>,
+        name: Option<String>,
+        priority: Priority,
+    ) -> Result<Self> {
+        let (number, name) = lock(&runtime.streams).take(name)?;
         tracing::debug!(stream = name, ?priority, "stream taken from the pool");
-        let token = Handle::new(context.engine(), Shape::default());
-        let ((unreported, last, capture), context) = (Default::default(), context.clone());
+        let token = Handle::new(&runtime.engine, Shape::default());
+        let ((unreported, last, capture), runtime) = (Default::default(), runtime.clone());
         Ok(Self(Arc::new(StreamState {
             name,
             number,
@@ -129,7 +126,7 @@ impl Stream {
             unreported,
             last,
             capture,
-            context,
+            runtime,
         })))
     }
 
@@ -145,23 +142,23 @@ impl Stream {
 
     /// Replaces a buffer's contents with `data`, which it copies before it returns.
     pub fn upload<T: Pod>(&self, to: &mut Buffer<T>, data: &[T]) -> Result<()> {
-        self.put(to.handle.write(data)?).map(drop)
+        self.put(Command::write(&to.handle, data)?).map(drop)
     }
 
     /// Copies a buffer over another of the same length.
     pub fn copy<T: Pod>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
-        self.put(to.handle.copy_from(&from.handle)?).map(drop)
+        self.put(Command::copy(&from.handle, &to.handle)?).map(drop)
     }
 
     /// Sets every element of a buffer.
     pub fn fill<T: Pod>(&self, buffer: &mut Buffer<T>, value: T) -> Result<()> {
-        self.put(buffer.handle.fill(value)).map(drop)
+        self.put(Command::fill(&buffer.handle, value)).map(drop)
     }
 
     /// Downloads a buffer.
     pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Run<HostBuffer<T>>> {
         self.0.refuse_if_capturing("read a buffer")?;
-        buffer.handle.read(|step| self.put(step))
+        command::read(&buffer.handle, |download| self.put(download))
     }
 
     /// An event that ends with the work so far, and fails if that does.
@@ -173,8 +170,8 @@ impl Stream {
     /// Holds later work until `event` completes.
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.0.refuse_if_capturing("wait for an event")?;
-        same_context(self.0.context.engine(), &event.0.engine, "the event")?;
-        self.put(Step::new(StepKind::Wait, Action::Gate(event.0.clone()), [])).map(drop)
+        self.0.runtime.engine.check_owns(&event.0.engine, "the event")?;
+        self.put(Command::wait(event.0.clone())).map(drop)
     }
 
     /// Calls `callback` after the work so far and before any later work, off the driver's threads.
@@ -187,9 +184,8 @@ impl Stream {
             callback.into_iter().for_each(|callback| callback());
             Ok(())
         };
-        let work = HostWork::new(Some(Box::new(code)), Vec::new(), false);
-        self.put(Step::new(StepKind::Callback, Action::Host(Box::new(work)), []))?;
-        lock(&self.0.context.0.streams).callbacks += 1;
+        self.put(Command::callback(Box::new(code)))?;
+        lock(&self.0.runtime.streams).callbacks += 1;
         Ok(())
     }
 
@@ -213,7 +209,7 @@ impl Stream {
     pub fn synchronize_async(&self) -> Run<()> {
         match self.0.refuse_if_capturing("synchronise") {
             Ok(()) => Run::of(self.0.mark(true)).reporting(self.0.unreported.clone()),
-            refusal => Run::of(Signal::ended(self.0.context.engine(), refusal)),
+            refusal => Run::of(Signal::ended(&self.0.runtime.engine, refusal)),
         }
     }
 
@@ -221,6 +217,10 @@ impl Stream {
     ///
     /// What would wait for recorded work is an error: reads, events, callbacks, synchronising, and
     /// graphs that have results or read a value back. Such an error leaves the capture as it was.
+    ///
+    /// A buffer's own methods, such as `fill` and `to_vec`, are not on the stream. They take effect
+    /// at once and are not replayed; on a buffer that recorded work writes, that is worth a
+    /// `tracing` warning.
     pub fn begin_capture(&self) -> Result<()> {
         let mut capture = lock(&self.0.capture);
         if capture.is_some() {
@@ -240,13 +240,17 @@ impl Stream {
         let message = || format!("`{}` is not capturing; call `begin_capture` first", self.name());
         let capture = lock(&self.0.capture).take();
         let capture = capture.ok_or_else(|| Error::new(ErrorKind::Capture, message()))?;
-        lock(&self.0.context.0.streams).captures += 1;
+        lock(&self.0.runtime.streams).captures += 1;
         tracing::debug!(stream = self.name(), "capture ended");
-        Ok(capture.instantiate(&self.0.context, self.name()))
+        let runtime = &self.0.runtime;
+        Ok(CapturedGraph::new(runtime, capture.compile(&runtime.compiler, self.name())))
     }
 
-    fn put(&self, step: Step) -> Result<Arc<Signal>> {
-        step.start(self.0.context.engine(), Some(&self.0))
+    fn put(&self, Command(launch): Command) -> Result<Arc<Signal>> {
+        for claimed in &launch.batch.claims {
+            self.0.runtime.engine.check_owns(&claimed.handle.engine, "the buffer")?;
+        }
+        self.0.put(launch)
     }
 }
 

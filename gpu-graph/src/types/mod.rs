@@ -2,11 +2,13 @@
 //!
 //! Scalars are Rust's own (`uint` is `u32`), and `half` is [`f16`](struct@f16).
 
+mod numeric;
 mod pixel;
 mod sampler;
 mod vector;
 
 pub use half::f16;
+pub(crate) use numeric::Numeric;
 pub(crate) use pixel::{ChannelType, Format};
 pub use pixel::{Pixel, Snorm8, Snorm16, Unorm8, Unorm16};
 pub use sampler::{Addressing, Filter, Sampler};

@@ -25,7 +25,7 @@ pub trait Pixel: Pod + Send + Sync {
 }
 
 /// Other crates cannot name this type, and so cannot implement [`Pixel`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Format {
     pub(crate) channel: ChannelType,
     pub(crate) channels: u8,
@@ -60,7 +60,7 @@ normalized! {
 
 macro_rules! channels {
     ($($variant:ident: $ty:ty as $wide:ty,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum ChannelType { $($variant,)* }
 
         impl ChannelType {

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use gpu_graph_core::opencl_c::Scalar;
 use half::f16;
 
-use crate::graph::Numeric;
+use super::Numeric;
 
 macro_rules! vector {
     ($name:ident, $ty:ty, $scalar:ident, $lanes:literal in $room:literal) => {

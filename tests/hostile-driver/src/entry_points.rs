@@ -38,6 +38,7 @@ plain! {
     clBuildProgram(program: P, count: u32, devices: P, options: P, callback: P, data: P);
     clSetKernelArg(kernel: P, index: u32, size: P, value: P) then CONTROLS.arguments.fetch_add(1, SeqCst);
     clSetUserEventStatus(event: P, status: i32);
+    clWaitForEvents(count: u32, events: P);
     clRetainEvent(event: P) then note_reference(event);
     clFlush(queue: P) then let_go(queue);
     clFinish(queue: P) then let_go(queue);

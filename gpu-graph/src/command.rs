@@ -1,0 +1,199 @@
+//! The library's own one-stage graphs: transfers, fills, copies and stream commands.
+
+use std::sync::{Arc, LazyLock};
+
+use bytemuck::Pod;
+use gpu_graph_core::dag::Kind;
+use gpu_graph_core::hazards::Access;
+
+use crate::compile::{
+    self, ExtraId, Graph, HostStage, Label, Segment, SegmentBuffer, SegmentId, Stage, Use, Work,
+};
+use crate::device::{Action, Cell, Copying, Filling, Transfer};
+use crate::memory::HostBlock;
+use crate::schedule::{
+    Batch, Claimed, Engine, Executable, Extra, Handle, HostCode, HostWork, JobBufferId, Launch,
+    Progress, Signal,
+};
+use crate::{Error, HostBuffer, Result, Run};
+
+/// The segments of [`COMMANDS`], in order.
+#[derive(Clone, Copy, Debug)]
+enum Verb {
+    Upload,
+    Download,
+    Fill,
+    Copy,
+    ClearError,
+    Wait,
+    Callback,
+    Mark,
+    UploadOnArrival,
+}
+
+static COMMANDS: LazyLock<Arc<Executable>> = LazyLock::new(|| {
+    let ([a, b], extra) = ([0, 1].map(SegmentBuffer::new), ExtraId::new(0));
+    let (listed, unlisted) =
+        (|name, kind| Label::new(name, kind, true), |name, kind| Label::new(name, kind, false));
+    let (reads, writes) = (Use::reads(a), Use::overwrites(a));
+    let upload = || Work::Command(Action::Upload(a, Cell::FIRST));
+    let callback = HostStage { code: extra, parts: Vec::new(), is_raw: false };
+    let segments = [
+        vec![(listed("upload", Kind::Upload), vec![writes], upload())],
+        vec![(
+            listed("download", Kind::Download),
+            vec![reads],
+            Work::Command(Action::Download(a, Cell::FIRST)),
+        )],
+        vec![(
+            listed("fill", Kind::Fill),
+            vec![writes],
+            Work::Command(Action::Fill(a, Cell::FIRST)),
+        )],
+        vec![(
+            listed("copy", Kind::Copy),
+            vec![reads, Use::overwrites(b)],
+            Work::Command(Action::Copy(a, b, Cell::FIRST)),
+        )],
+        vec![(unlisted("clear_error", Kind::Fill), vec![writes], Work::ClearError)],
+        vec![(listed("wait", Kind::Event), vec![], Work::Gate(extra))],
+        vec![(listed("callback", Kind::Host), vec![], Work::Host(callback))],
+        vec![(unlisted("stream", Kind::Event), vec![], Work::Command(Action::Nothing))],
+        vec![
+            (
+                unlisted("copy between contexts", Kind::Event),
+                vec![Use::overwrites(b)],
+                Work::Gate(extra),
+            ),
+            (listed("copy between contexts", Kind::Upload), vec![writes, Use::reads(b)], upload()),
+        ],
+    ];
+    let mut graph = Graph::default();
+    for stages in segments {
+        let mut segment = Segment::default();
+        for (label, uses, work) in stages {
+            segment.stages.push(Stage { label: graph.labels.push(label), uses: uses.into(), work });
+        }
+        let buffers =
+            segment.stages.iter().flat_map(|stage| &stage.uses).map(|usage| usage.buffer + 1);
+        (0..buffers.max().map_or(0, SegmentBuffer::index)).for_each(|_| _ = segment.add_buffer(""));
+        graph.segments.push(segment);
+    }
+    Executable::new(compile::compile_commands(graph))
+});
+
+/// A launch that has yet to be given a context, or a stream.
+#[derive(Debug)]
+pub struct Command(pub Launch);
+
+impl Command {
+    /// The segment's buffers have the job's numbers. `fill_in` adds the row and the extras.
+    fn new(
+        verb: Verb,
+        buffers: &[(&Arc<Handle>, Access)],
+        fill_in: impl FnOnce(&mut Batch),
+    ) -> Self {
+        let (mut batch, routine) = (Batch::new(), SegmentId::new(verb as usize));
+        fill_in(&mut batch);
+        let slots = COMMANDS.compiled.routines[routine].slots.iter();
+        batch.buffers.extend(slots.map(|owners| JobBufferId::new(owners[0].index())));
+        let claims = buffers.iter().map(|&(handle, access)| Claimed {
+            name: "",
+            handle: handle.clone(),
+            access,
+        });
+        batch.claims.extend(claims);
+        Self(Launch::new(COMMANDS.clone(), batch.with_only_pass(routine), Progress::finished()))
+    }
+
+    fn transfer(verb: Verb, handle: &Arc<Handle>, access: Access, block: Arc<HostBlock>) -> Self {
+        Self::new(verb, &[(handle, access)], |batch| {
+            batch.words.extend(Transfer::new(block.start(), 0, block.len()).into_row());
+            batch.host_memory.push(block);
+        })
+    }
+
+    pub fn write<T: Pod>(to: &Arc<Handle>, data: &[T]) -> Result<Self> {
+        if data.len() != to.shape.len() {
+            let message = format!("cannot write {} elements over {}", data.len(), to.shape);
+            return Err(Error::invalid(message));
+        }
+        let block = to.engine.host_pool.stage(bytemuck::cast_slice(data))?;
+        Ok(Self::transfer(Verb::Upload, to, Access::Write, Arc::new(block)))
+    }
+
+    pub fn fill<T: Pod>(to: &Arc<Handle>, value: T) -> Self {
+        Self::new(Verb::Fill, &[(to, Access::Write)], |batch| {
+            Filling::append_row(&mut batch.words, to.shape.bytes(), bytemuck::bytes_of(&value));
+        })
+    }
+
+    pub fn copy(from: &Arc<Handle>, to: &Arc<Handle>) -> Result<Self> {
+        if from.shape != to.shape {
+            return Err(Error::invalid(format!("cannot copy {} over {}", from.shape, to.shape)));
+        }
+        Ok(Self::new(Verb::Copy, &[(from, Access::Read), (to, Access::Write)], |batch| {
+            batch.words.extend(Copying { from: 0, to: 0, bytes: to.shape.bytes() }.into_row());
+        }))
+    }
+
+    pub fn clear_error(of: &Arc<Handle>) -> Self {
+        Self::new(Verb::ClearError, &[(of, Access::Write)], |_| {})
+    }
+
+    pub fn wait(event: Arc<Signal>) -> Self {
+        Self::new(Verb::Wait, &[], |batch| batch.extras.push(Extra::event(event)))
+    }
+
+    pub fn callback(code: Box<dyn HostCode>) -> Self {
+        Self::new(Verb::Callback, &[], |batch| batch.extras.push(Extra::Code(HostWork::new(code))))
+    }
+
+    /// Does nothing, and so ends when the work before it on a stream has.
+    pub fn mark() -> Self {
+        Self::new(Verb::Mark, &[], |_| {})
+    }
+
+    /// Its buffers must be this engine's.
+    pub fn start(self, engine: &Arc<Engine>) -> Arc<Signal> {
+        engine.start(self.0)
+    }
+
+    /// Starts it for nobody to wait for, and reports a failure that is known at once.
+    pub fn apply(self, engine: &Arc<Engine>) -> Result<()> {
+        self.start(engine).outcome().cloned().unwrap_or(Ok(()))
+    }
+}
+
+/// Starts a download through `start`, which puts it on a stream or on none.
+pub fn read<T: Pod>(
+    from: &Arc<Handle>,
+    start: impl FnOnce(Command) -> Result<Arc<Signal>>,
+) -> Result<Run<HostBuffer<T>>> {
+    let block = Arc::new(from.engine.host_pool.take(from.shape.bytes())?);
+    let mut download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
+    download.0.progress = Progress::Finished(Box::new((block, from.shape.len())));
+    Ok(Run::new(start(download)?, |output, _| {
+        let (block, len) = *output.downcast().ok()?;
+        // SAFETY: the block has the buffer's size, and the download has ended.
+        Some(unsafe { HostBuffer::new(block, len) })
+    }))
+}
+
+pub fn to_vec<T: Pod>(from: &Arc<Handle>) -> Result<Vec<T>> {
+    let run =
+        read(from, |Command(launch)| Ok(from.engine.start(Launch { is_awaited: true, ..launch })));
+    Ok(run?.wait()?.to_vec())
+}
+
+/// Downloads from one context, and uploads to the other when that has ended.
+pub fn copy_across(from: &Arc<Handle>, to: &Arc<Handle>) -> Result<()> {
+    let block = Arc::new(to.engine.host_pool.take(from.shape.bytes())?);
+    let download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
+    let (download, arrival) = (download.start(&from.engine), Signal::open(&to.engine));
+    let mut upload = Command::transfer(Verb::UploadOnArrival, to, Access::Write, block);
+    upload.0.batch.extras.push(Extra::event(arrival.clone()));
+    upload.0.batch.declared.push((JobBufferId::new(1), Default::default()));
+    download.call_at_end(move |outcome| arrival.engine.with(|s| s.end(&arrival, outcome)));
+    upload.apply(&to.engine)
+}

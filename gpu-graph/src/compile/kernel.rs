@@ -1,0 +1,113 @@
+//! A built kernel, with all that is known of it on this device.
+
+use std::fmt;
+use std::sync::Arc;
+
+use gpu_graph_core::fusion::StaticBody;
+use gpu_graph_core::opencl_c::{Data, Form};
+
+use crate::device::{self, Device, Limits, Program, WorkSize};
+use crate::{Error, Result};
+
+/// What a program is built from.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// Its file, for messages.
+    pub name: &'static str,
+    /// The graph's constants, as `#define`s.
+    pub prelude: String,
+    pub text: &'static str,
+    pub options: &'static str,
+}
+
+impl Source {
+    /// Builds it with more kernels at its end.
+    pub(super) fn build(&self, device: &dyn Device, appendix: &str) -> Result<Program> {
+        let text = [&self.prelude, self.text, appendix].concat();
+        device.build(&text, self.options).map_err(|error| {
+            error.leads_to(error.kind(), format_args!("could not build {}", self.name))
+        })
+    }
+}
+
+/// A parameter on this device, with nothing left unknown.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub type_name: String,
+    pub form: Form,
+    pub data: Data,
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{} {}`", self.type_name, self.name)
+    }
+}
+
+pub struct Kernel {
+    pub name: String,
+    pub built: Arc<device::Kernel>,
+    pub parameters: Vec<Parameter>,
+    pub source: Arc<Source>,
+    /// What a fused kernel needs of it, or why there can be none.
+    pub body: Result<&'static StaticBody, &'static str>,
+}
+
+impl Kernel {
+    /// Checks a launch that is not empty. `local` is what the stage asks for, or the kernel requires.
+    pub fn check(&self, size: &WorkSize, local: Option<[usize; 3]>, limits: &Limits) -> Result<()> {
+        let items = size.global.iter().try_fold(1, |all: u64, &size| all.checked_mul(size as u64));
+        if items.is_none_or(|items| items > limits.global_size) {
+            let global = show(&size.global, size.dimensions);
+            return Err(Error::invalid(format!("the global size {global} is beyond the device")));
+        }
+        local.map_or(Ok(()), |local| self.check_group(size, local, limits))
+    }
+
+    #[inline]
+    fn check_group(&self, size: &WorkSize, local: [usize; 3], limits: &Limits) -> Result<()> {
+        let items = local.iter().fold(1, |all: usize, &size| all.saturating_mul(size));
+        let extent = &limits.group_extent;
+        let dimensions =
+            || size.dimensions.max(local.iter().rposition(|&n| n > 1).unwrap_or(0) + 1);
+        let problem = match self.built.required_group {
+            _ if items == 0 => "is zero".into(),
+            Some(required) if required != local => {
+                format!("contradicts the kernel's `reqd_work_group_size` of {}", show(&required, 3))
+            }
+            _ if size
+                .global
+                .iter()
+                .zip(local)
+                .any(|(global, local)| local > 1 && global % local != 0) =>
+            {
+                format!(
+                    "does not divide the global size {}; round that up with `next_multiple_of`, and \
+                 have the kernel check its bounds",
+                    show(&size.global, dimensions())
+                )
+            }
+            _ if items > self.built.max_group_size => format!(
+                "is {items} work-items, but `{}` can have {} on this device",
+                self.name, self.built.max_group_size
+            ),
+            _ if local.iter().zip(extent).any(|(size, limit)| size > limit) => {
+                format!("exceeds the device's largest, {}", show(extent, 3))
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("the local size {} {problem}", show(&local, dimensions()))))
+    }
+}
+
+fn show(sizes: &[usize], dimensions: usize) -> String {
+    let sizes = sizes.iter().take(dimensions).map(usize::to_string);
+    sizes.collect::<Vec<_>>().join(" x ")
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name).finish()
+    }
+}

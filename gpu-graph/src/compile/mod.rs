@@ -1,0 +1,98 @@
+//! From an owned [`Graph`] to the command lists that run it.
+//!
+//! The macro's tables, a capture and a single command all become a graph of straight-line
+//! [`Segment`]s. Each segment goes through the same passes, once, and comes out as a [`Routine`]:
+//!
+//! 1. [`order`] derives the edges from the stages' accesses, and sorts the stages breadth first;
+//! 2. [`fuse`] finds the stages that can be one kernel, and builds those kernels;
+//! 3. [`share`] gives scratch buffers whose lives cannot overlap one slot;
+//! 4. [`steps`] cuts what is left into lists, which end where the host has work to do;
+//! 5. [`list`] works out, for each list, where it meets the work around it.
+//!
+//! A routine prints as a listing, which is how the passes are tested.
+
+mod fuse;
+mod graph;
+mod kernel;
+mod list;
+mod listing;
+mod order;
+mod routine;
+mod share;
+mod signature;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub use graph::{
+    BufferInfo, ExtraId, Graph, HostPart, HostStage, KernelCall, Label, LabelId, Labels, Segment,
+    SegmentBuffer, SegmentId, SizeClass, Stage, Use, Work,
+};
+pub use kernel::{Kernel, Parameter, Source};
+pub use list::List;
+pub use routine::{Compiled, Routine, Slot, Step, StepId, Task};
+pub use signature::{BuiltProgram, Expected};
+
+use crate::device::Device;
+use fuse::Fused;
+use order::Ordered;
+
+/// What a context compiles with.
+#[derive(Debug)]
+pub struct Compiler {
+    device: Arc<dyn Device>,
+    fuses: AtomicBool,
+}
+
+impl Compiler {
+    pub fn new(device: Arc<dyn Device>, fuses: bool) -> Self {
+        Self { device, fuses: fuses.into() }
+    }
+
+    pub fn device(&self) -> &dyn Device {
+        &*self.device
+    }
+
+    pub fn set_fusion(&self, enabled: bool) {
+        self.fuses.store(enabled, Relaxed);
+    }
+
+    /// It cannot fail: what does not work out runs as it was written.
+    pub fn compile(&self, graph: Graph) -> Compiled {
+        let device = self.fuses.load(Relaxed).then(|| self.device());
+        compile(graph, device)
+    }
+}
+
+/// Compiles a graph that has no kernels, and so suits every device.
+pub fn compile_commands(graph: Graph) -> Compiled {
+    compile(graph, None)
+}
+
+/// Without a device to build on, nothing is fused.
+fn compile(Graph { name, mut labels, segments }: Graph, device: Option<&dyn Device>) -> Compiled {
+    let ordered: Vec<_> = segments.into_iter().map(Ordered::new).collect();
+    let fused = match device {
+        Some(device) => fuse::build(device, &ordered, &labels),
+        None => ordered.iter().map(|_| Vec::new()).collect(),
+    };
+    let routine = |(ordered, fused): (Ordered, Vec<Fused>)| {
+        let slots = share::assign_slots(&ordered, &fused);
+        steps::cut(ordered, &fused, slots, &mut labels)
+    };
+    let routines = ordered.into_iter().zip(fused).map(routine).collect();
+    Compiled { name, labels, routines }
+}
+
+/// What fusion finds in a segment, whether or not it is switched on. Its steps are named by label.
+pub fn explain_fusion(
+    segment: &Segment,
+    labels: &Labels,
+) -> (gpu_graph_core::fusion::Grouping, Vec<LabelId>) {
+    let ordered = Ordered::new(segment.clone());
+    let stages = ordered.segment.stages.iter().map(|stage| stage.label).collect();
+    (fuse::group(&ordered, labels).1, stages)
+}

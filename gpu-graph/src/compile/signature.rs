@@ -1,0 +1,202 @@
+//! Settles, with the device's help, what the macro could not know about a kernel's parameters.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use gpu_graph_core::fusion::StaticBody;
+use gpu_graph_core::opencl_c::{Data, Form, Number, Scalar, is_built_in_function};
+use index_vec::IndexSlice;
+use smallvec::smallvec;
+
+use super::{Kernel, Parameter, Source};
+use crate::device::{
+    Action, Argument, Binding, Call, Cell, CommandList, Declared, Device, Launch, Layout, Program,
+    QueueClass, Rows, Submission, Transfer, WorkSize,
+};
+use crate::{Error, ErrorKind, Result, Stats};
+
+/// A built program, with the types that had to be measured on the device.
+#[derive(Debug)]
+pub struct BuiltProgram {
+    source: Arc<Source>,
+    program: Program,
+    measured: HashMap<String, Data>,
+}
+
+/// A parameter as the reader found it: what holds on every device.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct Expected {
+    /// This and the type's name are empty where they depend on the device.
+    pub name: &'static str,
+    pub type_name: &'static str,
+    pub form: Form,
+    pub data: Data,
+}
+
+fn mismatch(message: String) -> Error {
+    Error::new(ErrorKind::Build, message)
+}
+
+impl BuiltProgram {
+    pub fn new(device: &dyn Device, source: Arc<Source>) -> Result<Self> {
+        Ok(Self { program: source.build(device, "")?, source, measured: HashMap::new() })
+    }
+
+    pub fn kernel(
+        &mut self,
+        device: &dyn Device,
+        name: &str,
+        expected: &[Expected],
+        body: Result<&'static StaticBody, &'static str>,
+    ) -> Result<Kernel> {
+        let built = device.kernel(&self.program, name)?.ok_or_else(|| self.missing(name))?;
+        let declared = device.parameters(&built)?;
+        if built.parameter_count != expected.len() {
+            let theirs = declared.map_or(format!("has {}", built.parameter_count), |all| {
+                let all: Vec<_> =
+                    all.iter().map(|p| format!("{} {}", p.type_name, p.name)).collect();
+                format!("is `{name}({})`", all.join(", "))
+            });
+            let count = expected.len();
+            return Err(mismatch(format!(
+                "the call has {count} arguments, but on this device the kernel {theirs}"
+            )));
+        }
+        let mut declared = declared.into_iter().flatten();
+        let parameters = expected.iter().map(|expected| {
+            let declared = declared.next().map_or_else(|| expected.as_declared(name), Ok)?;
+            self.settle(device, declared, expected)
+        });
+        let (parameters, source) = (parameters.collect::<Result<_>>()?, self.source.clone());
+        Ok(Kernel { name: name.into(), built: Arc::new(built), parameters, source, body })
+    }
+
+    fn missing(&self, name: &str) -> Error {
+        let cause = match is_built_in_function(name) {
+            true => {
+                ", because a built-in function has that name and the driver renames it; rename the kernel"
+            }
+            false => "",
+        };
+        mismatch(format!("on this device, {} has no kernel `{name}`{cause}", self.source.name))
+    }
+
+    fn settle(
+        &mut self,
+        device: &dyn Device,
+        declared: Declared,
+        expected: &Expected,
+    ) -> Result<Parameter> {
+        let Declared { name, type_name, space, is_image } = declared;
+        let form = match space {
+            _ if is_image => Form::Image,
+            _ if expected.form == Form::Sampler || type_name == "sampler_t" => Form::Sampler,
+            Some(space) => Form::Pointer(space),
+            None => Form::Value,
+        };
+        let target = type_name.trim_end_matches(['*', ' ']);
+        let data = match (Number::named(target), expected.data) {
+            _ if matches!(form, Form::Image | Form::Sampler) || target == "void" => Data::Any,
+            (Some(number), _) => Data::Number(number),
+            (None, Data::Unknown { is_record }) => match self.measure(device, target, is_record) {
+                // A pointer's target may be incomplete; a value's size must be known.
+                Err(error) if form != Form::Value && error.kind() == ErrorKind::Build => Data::Any,
+                measured => measured?,
+            },
+            (None, data) => data,
+        };
+        Ok(Parameter { name, type_name, form, data })
+    }
+
+    /// Drivers name a typedef without resolving it, so a small kernel looks at it instead.
+    fn measure(&mut self, device: &dyn Device, type_name: &str, is_record: bool) -> Result<Data> {
+        if let Some(&data) = self.measured.get(type_name) {
+            return Ok(data);
+        }
+        let program = |facts: &str| {
+            let kernel = format!(
+                "__kernel void gpu_graph_probe(__global uint *out) {{\n\
+                 typedef {type_name} T; out[0] = sizeof(T); {facts} }}\n"
+            );
+            self.source.build(device, &kernel)
+        };
+        const ONLY_SIZE: &str = "out[1] = out[2] = out[3] = 0;";
+        // This builds for scalars and vectors; anything else only has a size.
+        let number = "union { T t; uchar b[sizeof(T)]; } half_of_one = { (T)1 / (T)2 }, \
+                      sign = { (T)((T)0 - (T)1) < (T)0 ? (T)1 : (T)0 }; \
+                      out[1] = vec_step(T); out[2] = 0; out[3] = 0; \
+                      for (uint i = 0; i < sizeof(T) / vec_step(T); i++) \
+                      { out[2] |= half_of_one.b[i]; out[3] |= sign.b[i]; }";
+        let built = match program(if is_record { ONLY_SIZE } else { number }) {
+            Err(error) if error.kind() == ErrorKind::Build && !is_record => program(ONLY_SIZE),
+            built => built,
+        };
+        let [size, lanes, is_float, is_signed] = run_probe(device, &built?)?.map(|n| n as usize);
+        let scalar = Scalar::all().find(|scalar| {
+            scalar.size() * lanes == size
+                && scalar.is_float() == (is_float != 0)
+                && scalar.is_unsigned() == (is_signed == 0)
+        });
+        let number = scalar.map(|scalar| Data::Number(Number { scalar, lanes: lanes as u8 }));
+        let data = number.unwrap_or(Data::Record(size));
+        self.measured.insert(type_name.into(), data);
+        Ok(data)
+    }
+}
+
+impl Expected {
+    /// Stands in for the device's account, where it gives none.
+    fn as_declared(&self, kernel: &str) -> Result<Declared> {
+        let is_measurable =
+            !self.type_name.is_empty() || !matches!(self.data, Data::Unknown { .. });
+        if self.form == Form::Unknown || !is_measurable {
+            return Err(mismatch(format!(
+                "the parameters of `{kernel}` depend on the device, and its driver does not \
+                 describe them; settle the conditions around them with `options` or a `const`"
+            )));
+        }
+        let space = if let Form::Pointer(space) = self.form { Some(space) } else { None };
+        let type_name = format!("{}{}", self.type_name, if space.is_some() { "*" } else { "" });
+        Ok(Declared {
+            name: self.name.into(),
+            type_name,
+            space,
+            is_image: self.form == Form::Image,
+        })
+    }
+}
+
+fn run_probe(device: &dyn Device, program: &Program) -> Result<[u32; 4]> {
+    const BYTES: usize = size_of::<[u32; 4]>();
+    let missing = || mismatch("the driver dropped a kernel that it built".into());
+    let kernel = Arc::new(device.kernel(program, "gpu_graph_probe")?.ok_or_else(missing)?);
+    let queue = device.create_queue(QueueClass::default())?;
+    let memory = device.allocate(Layout { image: None, bytes: BYTES }, &queue)?;
+    let submit = |action, row: &[_]| {
+        let mut table = [Some(&memory)];
+        let submission = Submission {
+            list: &CommandList::of_one(action),
+            memory: IndexSlice::from_slice_mut(&mut table),
+            rows: Rows::one(row),
+            queues: &[&queue],
+            waits: &[],
+            stats: &mut Stats::default(),
+            timings: None,
+        };
+        // SAFETY: the kernel writes at most the four numbers that the buffer holds, and `facts`
+        // outlives the download.
+        unsafe { device.submit(submission) }.map_err(|refusal| refusal.error)
+    };
+    let (out, mut row) = (Binding::new(0), [0; size_of::<WorkSize>()]);
+    Cell::FIRST.set(&mut row, WorkSize { global: [1; 3], dimensions: 1, ..WorkSize::default() });
+    let variants = smallvec![Call { kernel, arguments: [Argument::Memory(out)].into() }];
+    submit(Action::Launch(Launch { variants, size: Cell::FIRST, fused_stages: 0 }), &row)?;
+
+    // If the wait fails, the download may still come, so its memory must then stay for good.
+    let mut facts = std::mem::ManuallyDrop::new(Box::new([0; 4]));
+    let transfer = Transfer::new(facts.as_mut_ptr().cast(), 0, BYTES);
+    submit(Action::Download(out, Cell::FIRST), &transfer.into_row())?;
+    device.finish(&queue)?;
+    Ok(*std::mem::ManuallyDrop::into_inner(facts))
+}

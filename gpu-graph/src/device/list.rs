@@ -1,0 +1,162 @@
+//! Command lists, and all that one submission binds them to.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use index_vec::{IndexSlice, IndexVec};
+use smallvec::SmallVec;
+
+use super::{
+    Bytes, Cell, Copying, Event, Filling, Kernel, Memory, Queue, Rows, Transfer, WorkSize,
+};
+use crate::index::indices;
+use crate::{Error, Stats};
+
+indices! {
+    /// A command's place in its list.
+    CommandId,
+    /// Commands of a list that run one after another, and so can share a queue.
+    Branch,
+    /// A place in a submission's table of memory.
+    Binding,
+}
+
+/// Commands and the edges between them. It never changes, and names no memory and no value.
+#[derive(Debug)]
+pub struct CommandList {
+    /// Each comes after all that it depends on.
+    pub commands: IndexVec<CommandId, Command>,
+}
+
+#[derive(Debug)]
+pub struct Command {
+    pub action: Action,
+    /// It follows the earlier commands of its branch.
+    pub branch: Branch,
+    /// And these, which are on other branches.
+    pub waits: SmallVec<[CommandId; 2]>,
+    /// Whether another command's `waits` name it.
+    pub is_awaited: bool,
+}
+
+/// What a command does, with its buffers named by a `B`. One whose size is zero only passes its
+/// ordering on.
+#[derive(Clone, Debug)]
+pub enum Action<B = Binding> {
+    Nothing,
+    Launch(Launch<B>),
+    Upload(B, Cell<Transfer>),
+    Download(B, Cell<Transfer>),
+    /// From the first to the second.
+    Copy(B, B, Cell<Copying>),
+    Fill(B, Cell<Filling>),
+    /// Exchanges two bindings, for later commands and later rows.
+    Swap(B, B),
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch<B = Binding> {
+    /// Ways to compute the same. The size says which to take.
+    pub variants: SmallVec<[Call<B>; 1]>,
+    pub size: Cell<WorkSize>,
+    /// How many stages it does the work of, if it is fused, and else zero.
+    pub fused_stages: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call<B = Binding> {
+    pub kernel: Arc<Kernel>,
+    pub arguments: Box<[Argument<B>]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument<B = Binding> {
+    Memory(B),
+    /// A null pointer.
+    Null,
+    Value(Bytes),
+    /// `__local` memory, with its size in bytes.
+    Local(Cell<usize>),
+}
+
+/// A list with all that it takes to run it.
+#[derive(Debug)]
+pub struct Submission<'a, 'm> {
+    pub list: &'a CommandList,
+    /// An empty buffer has none. Swaps may leave it in any order.
+    pub memory: &'a mut IndexSlice<Binding, [Option<&'m Memory>]>,
+    /// There may only be several where there is one queue.
+    pub rows: Rows<'a>,
+    /// One for each branch, or one for all.
+    pub queues: &'a [&'a Queue],
+    /// What commands of the first row must wait for beyond the list, in the order of the commands.
+    pub waits: &'a [(CommandId, Event)],
+    /// Where to count what is sent.
+    pub stats: &'a mut Stats,
+    /// Where to put each command's event, if they are to be timed.
+    pub timings: Option<&'a mut Vec<Timing>>,
+}
+
+/// A command whose times the device will know once it has ended.
+#[derive(Debug)]
+pub struct Timing {
+    pub row: usize,
+    pub command: CommandId,
+    pub sent: Instant,
+    pub event: Event,
+    /// What it moves.
+    pub bytes: usize,
+}
+
+/// The command at which a submission ended. All before it are in their queues, and so may a part of
+/// it be.
+#[derive(Debug)]
+pub struct Refusal {
+    pub row: usize,
+    pub command: CommandId,
+    pub error: Error,
+}
+
+impl CommandList {
+    pub fn of_one(action: Action) -> Self {
+        let (branch, waits) = (Branch::new(0), SmallVec::new());
+        Self { commands: vec![Command { action, branch, waits, is_awaited: false }].into() }
+    }
+}
+
+impl<B: Copy> Action<B> {
+    /// The same with other names for its buffers.
+    pub fn renamed<C>(&self, mut rename: impl FnMut(B) -> C) -> Action<C> {
+        match *self {
+            Self::Nothing => Action::Nothing,
+            Self::Launch(Launch { ref variants, size, fused_stages }) => {
+                let variants = variants.iter().map(|Call { kernel, arguments }| Call {
+                    kernel: kernel.clone(),
+                    arguments: arguments.iter().map(|each| each.renamed(&mut rename)).collect(),
+                });
+                Action::Launch(Launch { variants: variants.collect(), size, fused_stages })
+            }
+            Self::Upload(to, cell) => Action::Upload(rename(to), cell),
+            Self::Download(from, cell) => Action::Download(rename(from), cell),
+            Self::Copy(from, to, cell) => Action::Copy(rename(from), rename(to), cell),
+            Self::Fill(to, cell) => Action::Fill(rename(to), cell),
+            Self::Swap(a, b) => Action::Swap(rename(a), rename(b)),
+        }
+    }
+
+    /// Whether it may ever give the device something to do.
+    pub fn needs_device(&self) -> bool {
+        !matches!(self, Self::Nothing | Self::Swap(..))
+    }
+}
+
+impl<B: Copy> Argument<B> {
+    pub fn renamed<C>(self, rename: impl FnOnce(B) -> C) -> Argument<C> {
+        match self {
+            Self::Memory(buffer) => Argument::Memory(rename(buffer)),
+            Self::Null => Argument::Null,
+            Self::Value(bytes) => Argument::Value(bytes),
+            Self::Local(cell) => Argument::Local(cell),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! What the mock's commands do.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::{ptr, slice};
+
+use crate::device::Argument;
+use crate::device::replay::{Operation, Place};
+use crate::sync::lock;
+
+/// Rust that stands in for a kernel of one dimension.
+#[derive(Clone, Copy, Debug)]
+pub struct MockKernel {
+    pub name: &'static str,
+    pub parameters: usize,
+    /// Does the work of one global id.
+    pub run: fn(usize, &Arguments),
+}
+
+/// A kernel's arguments, by position. Each is an array of `u32`, and a value is an array of one.
+#[derive(Debug)]
+pub struct Arguments(Vec<Arc<Storage>>);
+
+impl Arguments {
+    pub fn get(&self, position: usize, index: usize) -> u32 {
+        bytemuck::pod_read_unaligned(&lock(&self.0[position].0)[4 * index..][..4])
+    }
+
+    pub fn set(&self, position: usize, index: usize, value: u32) {
+        lock(&self.0[position].0)[4 * index..][..4].copy_from_slice(&value.to_ne_bytes());
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Storage(Mutex<Vec<u8>>);
+
+impl Storage {
+    pub fn with_rubbish(bytes: usize) -> Self {
+        Self(Mutex::new(vec![0xA5; bytes]))
+    }
+}
+
+#[derive(Debug)]
+pub struct Region(Arc<Storage>, Range<usize>);
+
+impl Region {
+    fn new(Place { memory, offset }: Place, bytes: usize) -> Self {
+        Self(memory._object.open::<Arc<Storage>>().clone(), offset..offset + bytes)
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut [u8]) -> R) -> R {
+        work(&mut lock(&self.0.0)[self.1.clone()])
+    }
+}
+
+/// An [`Operation`] that owns what it needs, but for host memory, which it has by address.
+#[derive(Debug)]
+pub enum Task {
+    Nothing,
+    Launch { kernel: MockKernel, items: usize, arguments: Arguments },
+    Write { from: usize, to: Region },
+    Read { from: Region, to: usize },
+    Copy { from: Region, to: Region },
+    Fill { to: Region, element: Vec<u8> },
+}
+
+impl Task {
+    pub fn clear(storage: &Arc<Storage>, bytes: usize) -> Self {
+        Self::Fill { to: Region(storage.clone(), 0..bytes), element: vec![0] }
+    }
+
+    pub fn of(operation: Operation) -> Self {
+        match operation {
+            Operation::Marker | Operation::Publish { .. } => Self::Nothing,
+            Operation::Launch { call, size, memory, row } => {
+                let arguments = call.arguments.iter().map(|argument| match *argument {
+                    Argument::Memory(binding) if let Some(memory) = memory[binding] => {
+                        memory._object.open::<Arc<Storage>>().clone()
+                    }
+                    Argument::Value(cell) => Arc::new(Storage(cell.get(row).to_vec().into())),
+                    Argument::Memory(_) | Argument::Null | Argument::Local(_) => Arc::default(),
+                });
+                let arguments = Arguments(arguments.collect());
+                Self::Launch {
+                    kernel: *call.kernel.object.open(),
+                    items: size.global[0],
+                    arguments,
+                }
+            }
+            Operation::Write { from, to, bytes } => {
+                Self::Write { from: from.expose_provenance(), to: Region::new(to, bytes) }
+            }
+            Operation::Read { from, to, bytes } => {
+                Self::Read { from: Region::new(from, bytes), to: to.expose_provenance() }
+            }
+            Operation::Copy { from, to, bytes } => {
+                Self::Copy { from: Region::new(from, bytes), to: Region::new(to, bytes) }
+            }
+            Operation::Fill { to, bytes, element } => {
+                Self::Fill { to: Region::new(to, bytes), element: element.into() }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The host memory that it names is valid, and nothing else uses it meanwhile.
+    pub unsafe fn run(self) {
+        match self {
+            Self::Nothing => {}
+            Self::Launch { kernel, items, arguments } => {
+                (0..items).for_each(|item| (kernel.run)(item, &arguments));
+            }
+            Self::Write { from, to } => to.with(|to| {
+                let from = ptr::with_exposed_provenance(from);
+                // SAFETY: the caller's promise.
+                to.copy_from_slice(unsafe { slice::from_raw_parts(from, to.len()) });
+            }),
+            Self::Read { from, to } => from.with(|from| {
+                let to = ptr::with_exposed_provenance_mut::<u8>(to);
+                // SAFETY: the caller's promise.
+                unsafe { to.copy_from_nonoverlapping(from.as_ptr(), from.len()) };
+            }),
+            Self::Copy { from, to } => {
+                let bytes = from.with(|from| from.to_vec());
+                to.with(|to| to.copy_from_slice(&bytes));
+            }
+            Self::Fill { to, element } => to.with(|to| {
+                to.chunks_mut(element.len()).for_each(|each| each.copy_from_slice(&element));
+            }),
+        }
+    }
+}

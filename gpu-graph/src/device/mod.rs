@@ -1,0 +1,125 @@
+//! What the library needs of a device, and the devices that provide it.
+//!
+//! # The contract
+//!
+//! **Objects.** A device makes programs, kernels, memory, queues and events. Each is released when
+//! it is dropped, from any thread. Commands that were submitted keep what they use alive, except
+//! host memory, which the caller must keep until they have ended.
+//!
+//! **Order.** A queue runs its commands one at a time, in the order of submission. Between queues
+//! there is no order but that of a list's own edges and of a submission's waits. Nothing need start
+//! until its queue, and every queue that it waits for, has been [flushed](Device::flush).
+//!
+//! **Completion.** The host learns of progress only by polling events. Once [`Device::status`]
+//! gives [`Status::Complete`] for a [mark](Device::mark), every earlier command of that queue has
+//! succeeded, and all that it wrote to host memory is visible.
+//!
+//! **Failure.** A command that the device refuses is reported at once, by [`Device::submit`]. One
+//! that fails or hangs later is reported by `status` or `finish`, of any queue, no later than the
+//! completion of whatever followed it. All that was in flight is then suspect.
+//!
+//! **Threads.** Every method may be called from any thread. Only [`Device::build`],
+//! [`Device::pin`] and [`Device::finish`] may block, and none calls the user's code.
+
+mod info;
+mod list;
+#[cfg(feature = "__mock")]
+#[doc(hidden)]
+pub mod mock;
+mod objects;
+pub mod opencl;
+mod replay;
+mod row;
+mod shape;
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
+use std::time::Instant;
+
+pub use info::{Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
+pub use list::{
+    Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Refusal,
+    Submission, Timing,
+};
+pub use objects::{Declared, Event, Kernel, Memory, Pinned, Program, Queue, Status};
+pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Transfer, Word, WorkSize};
+pub use shape::{ImageShape, Layout, Shape};
+
+use crate::Result;
+use crate::types::{Format, Sampler};
+
+/// One device, opened. The [module](self) states the contract.
+pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
+    fn description(&self) -> &Description;
+
+    /// Compiles OpenCL C. An error holds the compiler's log.
+    fn build(&self, text: &str, options: &str) -> Result<Program>;
+
+    /// `None` if the program has no kernel of that name.
+    fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>>;
+
+    /// `None` if the device does not tell.
+    fn parameters(&self, kernel: &Kernel) -> Result<Option<Vec<Declared>>>;
+
+    /// The value to pass for a sampler. It is valid as long as the device is open.
+    fn sampler(&self, sampler: Sampler) -> Result<usize>;
+
+    /// Those of the library's formats that kernels can both read and write.
+    fn image_formats(&self, is_3d: bool) -> Result<&[Format]>;
+
+    /// New memory, which a command on `queue` sets to zero. A full device gives
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), here and not at some later use.
+    fn allocate(&self, layout: Layout, queue: &Queue) -> Result<Memory>;
+
+    /// A buffer whose storage is host memory, for a device that
+    /// [shares that](Limits::shares_host_memory).
+    ///
+    /// # Safety
+    /// The memory outlives every command on the buffer, and nothing else uses it until they end.
+    unsafe fn borrow_host_memory(&self, start: *mut u8, bytes: usize) -> Result<Memory>;
+
+    /// Host memory that transfers reach faster, if the device has any to give.
+    fn pin(&self, bytes: usize) -> Option<Pinned>;
+
+    fn create_queue(&self, class: QueueClass) -> Result<Queue>;
+
+    /// Queues a list's commands once for each row, without waiting for any.
+    ///
+    /// # Safety
+    /// All objects are this device's. Each range lies inside its memory, and each kernel's
+    /// arguments fit its parameters and keep it in bounds. Host memory that a row names stays
+    /// valid, and free of conflicting accesses, until its command has ended.
+    unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal>;
+
+    /// An event that ends when all that the queue has so far has ended.
+    fn mark(&self, queue: &Queue) -> Result<Event>;
+
+    fn flush(&self, queue: &Queue) -> Result<()>;
+
+    /// Blocks until the queue is empty. It is the last resort, for when events fail.
+    fn finish(&self, queue: &Queue) -> Result<()>;
+
+    fn status(&self, event: &Event) -> Result<Status>;
+
+    /// When a timed command that has ended was queued, submitted, started and ended, in the
+    /// device's own nanoseconds.
+    fn times(&self, event: &Event) -> [Option<u64>; 4];
+
+    /// The clock that scheduling decisions go by. A simulated device has its own.
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+}
+
+impl dyn Device {
+    #[inline]
+    pub fn info(&self) -> &DeviceInfo {
+        &self.description().info
+    }
+
+    #[inline]
+    pub fn limits(&self) -> &Limits {
+        &self.description().limits
+    }
+}

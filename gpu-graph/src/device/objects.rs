@@ -1,0 +1,98 @@
+//! What a device makes. Each wraps an object of that device's own, which only it can open.
+
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use gpu_graph_core::opencl_c::Space;
+
+use super::Layout;
+use crate::Error;
+
+#[derive(Clone, Debug)]
+pub(super) struct Object(Arc<dyn Any + Send + Sync>);
+
+// Every device keeps its objects whole through a panic, since no user code runs inside its calls.
+impl UnwindSafe for Object {}
+impl RefUnwindSafe for Object {}
+
+impl Object {
+    pub fn new(object: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(object))
+    }
+
+    #[inline]
+    pub fn open<T: Any>(&self) -> &T {
+        self.0.downcast_ref().expect("a device only gets objects of its own")
+    }
+}
+
+#[derive(Debug)]
+pub struct Program(pub(super) Object);
+
+#[derive(Clone, Debug)]
+pub struct Event(pub(super) Object);
+
+#[derive(Clone, Debug)]
+pub enum Status {
+    Pending,
+    Complete,
+    Failed(Error),
+}
+
+#[derive(Debug)]
+pub struct Queue {
+    /// What foreign code knows it by.
+    pub handle: usize,
+    pub(super) _object: Object,
+}
+
+#[derive(Debug)]
+pub struct Kernel {
+    pub max_group_size: usize,
+    /// The bytes of `__local` memory that it declares itself.
+    pub own_local_memory: u64,
+    pub required_group: Option<[usize; 3]>,
+    pub parameter_count: usize,
+    pub(super) object: Object,
+}
+
+/// A kernel's parameter as the device describes it.
+#[derive(Debug)]
+pub struct Declared {
+    pub name: String,
+    /// With typedefs unresolved.
+    pub type_name: String,
+    pub space: Option<Space>,
+    pub is_image: bool,
+}
+
+/// A buffer or an image.
+#[derive(Debug)]
+pub struct Memory {
+    /// What foreign code knows it by.
+    pub handle: usize,
+    pub layout: Layout,
+    /// The address of the host memory that it borrows, if it does.
+    pub borrowed: Option<usize>,
+    /// Unlike the handle, never used again for other memory. It is not zero.
+    pub(super) id: u64,
+    pub(super) _object: Object,
+}
+
+impl Memory {
+    pub(super) fn new(handle: usize, layout: Layout, object: impl Any + Send + Sync) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        Self { handle, layout, borrowed: None, id, _object: Object::new(object) }
+    }
+}
+
+/// Page-locked host memory, with unspecified contents.
+#[derive(Debug)]
+pub struct Pinned {
+    pub start: NonNull<u8>,
+    pub(super) _object: Object,
+}

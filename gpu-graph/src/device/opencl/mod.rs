@@ -1,0 +1,267 @@
+//! The [`Device`] that talks to an OpenCL driver.
+
+mod api;
+mod arguments;
+mod discovery;
+mod event;
+mod memory;
+mod program;
+mod queue;
+mod vigil;
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{fmt, mem, ptr};
+
+use cl3::context::CL_CONTEXT_PLATFORM;
+use opencl3::error_codes::CL_OUT_OF_RESOURCES;
+use qcell::{QCellOwner, QCellOwnerID};
+use smallvec::SmallVec;
+
+use super::objects::Object;
+use super::replay::{Operation, Place, replay};
+use super::{
+    Declared, Description, Device, DeviceKind, Event, Filling, Kernel, Layout, Memory, Pinned,
+    Program, Queue, QueueClass, Refusal, Status, Submission,
+};
+use crate::sync::{lock, warn};
+use crate::types::{Format, Sampler};
+use crate::{Error, ErrorKind, Result};
+use api::{Failure, Raw, call, create, handle, raw};
+use arguments::Instances;
+pub use discovery::{Candidate, discover};
+use event::{EventHandle, Polled};
+use memory::SamplerHandle;
+use program::ProgramHandle;
+use queue::{QueueHandle, Target};
+use vigil::{Sentinel, Vigil};
+
+handle!(ContextHandle, clReleaseContext);
+
+/// An OpenCL context on one device.
+pub struct OpenCl {
+    /// A `cl_kernel` is not thread-safe, so this is held from its first argument to its enqueue.
+    kernels: Mutex<QCellOwner>,
+    kernels_id: QCellOwnerID,
+    samplers: Mutex<HashMap<Sampler, SamplerHandle>>,
+    /// For 2D and 3D.
+    image_formats: [OnceLock<Vec<Format>>; 2],
+    /// Maps pinned memory. A CPU gains nothing from pinning, and would map it behind its kernels.
+    mapping_queue: Option<Arc<QueueHandle>>,
+    vigil: Option<Vigil>,
+    context: ContextHandle,
+    device: Candidate,
+}
+
+/// What an [`Event`] holds.
+#[derive(Debug)]
+struct Observed {
+    handle: EventHandle,
+    /// Missing for an event of foreign code, which says nothing about our commands.
+    sentinel: Option<Sentinel>,
+}
+
+impl OpenCl {
+    pub fn open(device: Candidate) -> Result<Self> {
+        let (properties, none) = ([CL_CONTEXT_PLATFORM, device.platform as _, 0], ptr::null_mut());
+        let context = create!(clCreateContext(properties.as_ptr(), 1, &device.raw, none, none))?;
+        let (context, info) = (ContextHandle(context), &device.description.info);
+        let mapping_queue = (info.kind == DeviceKind::Gpu)
+            .then(|| queue::create(context.0, device.raw, QueueClass::default()).map(Arc::new));
+        let kernels = QCellOwner::new();
+        Ok(Self {
+            kernels_id: kernels.id(),
+            kernels: Mutex::new(kernels),
+            samplers: Mutex::default(),
+            image_formats: Default::default(),
+            mapping_queue: mapping_queue.transpose()?,
+            vigil: Vigil::is_needed(info).then(Vigil::default),
+            context,
+            device,
+        })
+    }
+
+    /// For the calls that exchange handles with foreign code.
+    pub fn of(device: &dyn Device) -> Result<&Self> {
+        let message = || format!("{} is not opened through OpenCL", device.info().name);
+        (device as &dyn Any)
+            .downcast_ref()
+            .ok_or_else(|| Error::new(ErrorKind::Unsupported, message()))
+    }
+
+    pub fn raw_context(&self) -> *mut c_void {
+        self.context.0
+    }
+
+    pub fn raw_device(&self) -> *mut c_void {
+        self.device.raw
+    }
+
+    /// # Safety
+    /// `event` is a valid `cl_event`.
+    pub unsafe fn import_event(&self, event: *mut c_void) -> Result<Event> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { EventHandle::retain(event) }?;
+        handle.flush_queue()?;
+        Ok(Event(Object::new(Observed { handle, sentinel: None })))
+    }
+
+    /// A reference to a new user event, and what ends that with success or failure.
+    pub fn export_event(&self) -> Result<(*mut c_void, impl FnOnce(bool) + Send + use<>)> {
+        let ours = EventHandle::user(self.context.0)?;
+        let theirs = mem::ManuallyDrop::new(ours.share()?).0;
+        Ok((theirs, move |succeeded| {
+            if let Err(failure) = ours.end(succeeded) {
+                warn(format!("could not end an exported event: {failure}"));
+            }
+        }))
+    }
+
+    fn target<'a>(&'a self, queue: &Queue, waits: &'a [Raw], signals: bool) -> Target<'a> {
+        Target { queue: raw(queue.handle), waits, signals, vigil: self.vigil.as_ref() }
+    }
+
+    fn check_commands(&self) -> Result<(), Failure> {
+        self.vigil.as_ref().map_or(Ok(()), Vigil::check)
+    }
+}
+
+fn own_event(handle: EventHandle) -> Event {
+    Event(Object::new(Observed { handle, sentinel: Some(Sentinel::default()) }))
+}
+
+impl Device for OpenCl {
+    fn description(&self) -> &Description {
+        &self.device.description
+    }
+
+    fn build(&self, text: &str, options: &str) -> Result<Program> {
+        let program = program::build(self.context.0, self.device.raw, text, options)?;
+        Ok(Program(Object::new(Arc::new(program))))
+    }
+
+    fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>> {
+        let program = program.0.open::<Arc<ProgramHandle>>();
+        program::kernel(program, self.device.raw, name, self.kernels_id)
+    }
+
+    fn parameters(&self, kernel: &Kernel) -> Result<Option<Vec<Declared>>> {
+        Ok(program::parameters(kernel)?)
+    }
+
+    fn sampler(&self, sampler: Sampler) -> Result<usize> {
+        let mut samplers = lock(&self.samplers);
+        let handle = match samplers.entry(sampler) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(memory::sampler(self.context.0, sampler)?),
+        };
+        Ok(handle.0.expose_provenance())
+    }
+
+    fn image_formats(&self, is_3d: bool) -> Result<&[Format]> {
+        let known = &self.image_formats[usize::from(is_3d)];
+        if let Some(formats) = known.get() {
+            return Ok(formats);
+        }
+        let formats = memory::image_formats(self.context.0, is_3d)?;
+        Ok(known.get_or_init(|| formats))
+    }
+
+    fn allocate(&self, layout: Layout, queue: &Queue) -> Result<Memory> {
+        // Clearing it also makes a lazy driver allocate now.
+        let cleared = memory::create(self.context.0, layout).and_then(|memory| {
+            let (to, zeros) = (Place { memory: &memory, offset: 0 }, Filling::zeros(layout.bytes));
+            // SAFETY: the zeros are static.
+            unsafe { self.target(queue, &[], false).fill(to, layout.bytes, zeros) }?;
+            Ok(memory)
+        });
+        cleared.map_err(|failure| match failure.code {
+            // Intel's GPU driver says this of a full device.
+            CL_OUT_OF_RESOURCES => Error::new(ErrorKind::OutOfMemory, failure.to_string()),
+            _ => failure.into(),
+        })
+    }
+
+    unsafe fn borrow_host_memory(&self, start: *mut u8, bytes: usize) -> Result<Memory> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { memory::borrow(self.context.0, start, bytes) }?)
+    }
+
+    fn pin(&self, bytes: usize) -> Option<Pinned> {
+        memory::pin(self.context.0, self.mapping_queue.as_ref()?, bytes)
+    }
+
+    fn create_queue(&self, class: QueueClass) -> Result<Queue> {
+        let handle = queue::create(self.context.0, self.device.raw, class)?;
+        Ok(Queue { handle: handle.0.expose_provenance(), _object: Object::new(handle) })
+    }
+
+    unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
+        let kernels = &mut *lock(&self.kernels);
+        replay(submission, |queue, operation, waits, signals| {
+            let mut handles = SmallVec::<[Raw; 4]>::new();
+            waits.iter().for_each(|event| handles.push(event.0.open::<Observed>().handle.0));
+            let target = self.target(queue, &handles, signals);
+            // SAFETY: the caller vouches for arguments, ranges and host memory.
+            let event = unsafe {
+                match operation {
+                    Operation::Launch { call, size, memory, row } => {
+                        let instances = call.kernel.object.open::<Instances>();
+                        target.launch(instances.bind(kernels, &call.arguments, memory, row)?, size)
+                    }
+                    Operation::Write { from, to, bytes } => target.write(from, to, bytes),
+                    Operation::Read { from, to, bytes } => target.read(from, to, bytes),
+                    Operation::Publish { memory, bytes } => target.publish(memory, bytes),
+                    Operation::Copy { from, to, bytes } => target.copy(from, to, bytes),
+                    Operation::Fill { to, bytes, element } => target.fill(to, bytes, element),
+                    Operation::Marker => target.marker(),
+                }
+            };
+            Ok(event?.map(own_event))
+        })
+    }
+
+    fn mark(&self, queue: &Queue) -> Result<Event> {
+        let marker = Target { vigil: None, ..self.target(queue, &[], true) }.marker()?;
+        Ok(own_event(marker.expect("the target asks for an event")))
+    }
+
+    fn flush(&self, queue: &Queue) -> Result<()> {
+        Ok(call!(clFlush(raw(queue.handle)))?)
+    }
+
+    fn finish(&self, queue: &Queue) -> Result<()> {
+        Ok(call!(clFinish(raw(queue.handle))).and(self.check_commands())?)
+    }
+
+    fn status(&self, event: &Event) -> Result<Status> {
+        let Observed { handle, sentinel } = event.0.open();
+        let sentinel = sentinel.as_ref().filter(|_| self.vigil.is_some());
+        let outcome = match handle.poll()? {
+            Polled::Pending => match sentinel.map(|sentinel| sentinel.check(handle)) {
+                Some(Err(hang)) => Err(hang),
+                _ => return Ok(Status::Pending),
+            },
+            Polled::Failed(failure) => Err(failure),
+            // Only a wait makes the commands' writes visible: Intel's GPU driver flushes its caches
+            // there. It returns at once.
+            Polled::Complete => {
+                handle.wait().and(sentinel.map_or(Ok(()), |_| self.check_commands()))
+            }
+        };
+        Ok(outcome.map_or_else(|failure| Status::Failed(failure.into()), |()| Status::Complete))
+    }
+
+    fn times(&self, event: &Event) -> [Option<u64>; 4] {
+        event.0.open::<Observed>().handle.times()
+    }
+}
+
+impl fmt::Debug for OpenCl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("OpenCl").field(&self.device.description.info.name).finish()
+    }
+}

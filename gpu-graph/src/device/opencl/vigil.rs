@@ -1,0 +1,87 @@
+//! Finds the failures that polling a marker would miss.
+//!
+//! OpenCL only promises that a failure shows on the command that failed, and a hang in a blocking
+//! wait. AMD's driver completes the next marker as if nothing had happened, and Intel's GPU driver
+//! reports a hung command as submitted for ever. So every command gets an event, and a marker that
+//! is long in coming gets a thread that blocks on it.
+//!
+//! Both cost time, so drivers that are known to do without are spared.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::api::{Failure, Raw};
+use super::event::{EventHandle, Polled};
+use crate::device::{DeviceInfo, DeviceKind};
+use crate::sync::lock;
+
+/// How long a marker may be polled in vain before a thread blocks on it.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub struct Vigil {
+    /// By queue, the commands that are not known to have succeeded, oldest first.
+    unconfirmed: Mutex<HashMap<usize, VecDeque<EventHandle>>>,
+}
+
+impl Vigil {
+    /// A fault stays with NVIDIA's context and fails all that follows. On a CPU, it ends the process.
+    pub fn is_needed(device: &DeviceInfo) -> bool {
+        device.kind != DeviceKind::Cpu && device.platform != "NVIDIA CUDA"
+    }
+
+    pub fn watch(&self, queue: Raw, command: EventHandle) {
+        lock(&self.unconfirmed).entry(queue.addr()).or_default().push_back(command);
+    }
+
+    /// Looks at every command that has ended, on any queue, since a marker may have waited for it.
+    /// Each failure is reported once.
+    pub fn check(&self) -> Result<(), Failure> {
+        let mut outcome = Ok(());
+        for commands in lock(&self.unconfirmed).values_mut() {
+            while let Some(oldest) = commands.front() {
+                match oldest.poll() {
+                    Ok(Polled::Pending) => break,
+                    Ok(Polled::Complete) => {}
+                    Ok(Polled::Failed(failure)) | Err(failure) => {
+                        outcome = outcome.and(Err(failure))
+                    }
+                }
+                commands.pop_front();
+            }
+        }
+        outcome
+    }
+}
+
+/// Watches one marker for a hang.
+#[derive(Debug, Default)]
+pub struct Sentinel {
+    first_polled: OnceLock<Instant>,
+    verdict: OnceLock<Arc<OnceLock<Failure>>>,
+}
+
+impl Sentinel {
+    /// Call it whenever the marker is found pending. It does not block.
+    pub fn check(&self, marker: &EventHandle) -> Result<(), Failure> {
+        if self.first_polled.get_or_init(Instant::now).elapsed() < PATIENCE {
+            return Ok(());
+        }
+        let verdict = match self.verdict.get() {
+            Some(verdict) => verdict,
+            None => {
+                let (marker, verdict) = (marker.share()?, Arc::<OnceLock<_>>::default());
+                let theirs = verdict.clone();
+                let wait = move || marker.wait().map_err(|failure| theirs.set(failure));
+                // If no thread can be had, the next poll tries again.
+                if thread::Builder::new().name("gpu-graph-wait".into()).spawn(wait).is_err() {
+                    return Ok(());
+                }
+                self.verdict.get_or_init(|| verdict)
+            }
+        };
+        verdict.get().map_or(Ok(()), |&failure| Err(failure))
+    }
+}

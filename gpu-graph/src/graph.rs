@@ -1,0 +1,95 @@
+//! What each type that `gpu_graph!` generates wraps, and how a launch of it starts.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::capture::MOST_CAPTURED_COMMANDS;
+use crate::profile::{Granularity, Profiler};
+use crate::record::{Builder, Built, Definition, Fault, Part, Recorder};
+use crate::run::Unpack;
+use crate::schedule::{Body, Launch, Output, Progress};
+use crate::stream::{Runtime, StreamState};
+use crate::{Context, DeviceKind, Result, Run, Stream};
+
+/// The commands of a loop that `launch` itself submits. Few, so that it returns at once.
+const FIRST_QUOTA: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Graph {
+    built: Arc<Built>,
+    runtime: Arc<Runtime>,
+    stream: Option<Arc<StreamState>>,
+    profile: Option<Granularity>,
+    /// Whether the device can work in host memory directly.
+    borrows_host_memory: bool,
+}
+
+impl Graph {
+    pub fn new(
+        context: &Context,
+        definition: &Definition,
+        build: impl FnOnce(&mut Builder) -> Result<Part>,
+    ) -> Result<Self> {
+        let (runtime, name) = (context.0.clone(), definition.name);
+        let built =
+            Builder::build(&runtime.compiler, name, build).map_err(|error| error.in_graph(name))?;
+        let device = runtime.engine.device();
+        let borrows_host_memory =
+            device.info().kind == DeviceKind::Cpu && device.limits().shares_host_memory;
+        Ok(Self {
+            built: Arc::new(built),
+            runtime,
+            stream: None,
+            profile: None,
+            borrows_host_memory,
+        })
+    }
+
+    pub fn on(&self, stream: &Stream) -> Self {
+        Self { stream: Some(stream.0.clone()), ..self.clone() }
+    }
+
+    pub fn profiled(&self) -> Self {
+        // It shows what transfers cost, so its runs make them.
+        Self { profile: Some(Granularity::Stage), borrows_host_memory: false, ..self.clone() }
+    }
+
+    pub fn profiled_launches(&self) -> Self {
+        Self { profile: Some(Granularity::Launch), ..self.clone() }
+    }
+
+    /// `prepare` takes what the launch borrows, and returns the body. The launch goes ahead only if
+    /// the body gets as far as its first wait without an error.
+    pub fn launch<Future, Results, O>(
+        &self,
+        is_awaited: bool,
+        prepare: impl FnOnce(Recorder, Arc<Built>) -> Result<Future>,
+        unpack: Unpack<O>,
+    ) -> Result<Run<O>>
+    where
+        Future: std::future::Future<Output = Result<Results, Fault>> + Send + 'static,
+        Results: Any + Send,
+    {
+        let executable = &self.built.executable;
+        let profiler =
+            self.profile.map(|granularity| Profiler::new(&executable.compiled, granularity));
+        let is_captured = self.stream.as_ref().is_some_and(|stream| stream.is_capturing());
+        let quota = if is_captured { MOST_CAPTURED_COMMANDS } else { FIRST_QUOTA };
+        let recorder =
+            Recorder::new(&self.built, &self.runtime.engine, quota, self.borrows_host_memory);
+        let mailbox = recorder.mailbox();
+        let started = prepare(recorder, self.built.clone()).and_then(|body| {
+            let body = async {
+                body.await.map(|results| Box::new(results) as Output).map_err(|fault| fault.0)
+            };
+            let (batch, progress) = Body::new(mailbox, body).resume();
+            if let Progress::Failed(error) = progress {
+                return Err(error);
+            }
+            let launch =
+                Launch { profiler, is_awaited, ..Launch::new(executable.clone(), batch, progress) };
+            self.runtime.start(launch, self.stream.as_deref())
+        });
+        Ok(Run::new(started.map_err(|error| error.in_graph(&executable.compiled.name))?, unpack))
+    }
+}

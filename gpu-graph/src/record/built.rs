@@ -1,0 +1,116 @@
+//! A graph that is built for one device: what a launch reads, and never changes.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use super::bind::StagedBind;
+use super::{Definition, Site};
+use crate::compile::{SegmentId, Slot};
+use crate::index::indices;
+use crate::schedule::Executable;
+
+indices! {
+    /// A name for a buffer, in one graph or one call of a subgraph, or a slot for private ones.
+    VariableId,
+    /// Where a launch keeps a buffer's shape. Scratch that is declared alike has one between them.
+    ShapeId,
+}
+
+#[derive(Debug)]
+pub struct Built {
+    pub(crate) executable: Arc<Executable>,
+    pub(super) root: Part,
+    pub(super) ties: IndexVec<SegmentId, Ties>,
+    pub(super) variables: IndexVec<VariableId, Variable>,
+    pub(super) shapes: usize,
+    pub(super) expressions: usize,
+}
+
+/// One graph, or one call of a subgraph.
+#[derive(Debug)]
+pub struct Part {
+    pub(super) definition: &'static Definition,
+    /// The labels of the calls that lead to it; empty for the graph that is launched.
+    pub(super) path: String,
+    /// By the definition's segment.
+    pub(super) segments: Vec<SegmentId>,
+    pub(super) binds: Vec<StagedBind>,
+    /// By instruction, where its binds start, and then where the last one's end.
+    pub(super) first_binds: Vec<usize>,
+    /// By the definition's buffer.
+    pub(super) buffers: Vec<Place>,
+    /// Those that its buffers have.
+    pub(super) variables: Range<usize>,
+    pub(super) tokens: Vec<VariableId>,
+    /// Where its expressions start among those of all parts.
+    pub(super) first_expression: usize,
+    /// By node.
+    pub(super) callees: BTreeMap<usize, Part>,
+    pub(super) constants: Box<dyn Any + Send + Sync>,
+}
+
+/// Where a launch keeps what it knows of a buffer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    /// Scratch that is private to a segment has none.
+    pub variable: Option<VariableId>,
+    pub shape: ShapeId,
+}
+
+/// What the graph and its subgraphs may do with a buffer.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Variable {
+    pub name: &'static str,
+    /// Its memory may pass to another buffer.
+    pub is_swapped: bool,
+    /// Then a device may refuse memory that is much larger than the buffer.
+    pub is_constant: bool,
+    /// A host stage or an event uses it.
+    pub meets_host: bool,
+}
+
+/// How a pass through a segment is tied to the launch's buffers.
+#[derive(Debug, Default)]
+pub(super) struct Ties {
+    pub slots: IndexVec<Slot, Filler>,
+    /// Slots that a stage adds into, each with the routine that clears it if nothing has written it.
+    pub clears: Vec<(Slot, SegmentId)>,
+    /// Slots that are written after the pass, and those that have what another had before it.
+    pub written: Vec<Slot>,
+    pub moved: Vec<[Slot; 2]>,
+    /// The user's buffers that nothing later writes, and any that nothing later uses.
+    pub seals: Vec<VariableId>,
+    pub closes: Vec<VariableId>,
+}
+
+/// What fills a slot.
+#[derive(Debug)]
+pub(super) enum Filler {
+    Named(VariableId),
+    /// A buffer for this pass, large enough for each of the shapes. A token has none.
+    Private(VariableId, Vec<ShapeId>),
+}
+
+impl Built {
+    pub fn site(&self) -> Site<'_> {
+        Site { built: self, part: &self.root }
+    }
+}
+
+impl Variable {
+    pub fn include(&mut self, other: Self) {
+        self.is_swapped |= other.is_swapped;
+        self.is_constant |= other.is_constant;
+        self.meets_host |= other.meets_host;
+    }
+
+    /// Whether memory that is larger than it will do.
+    #[inline]
+    pub fn may_have_room(&self) -> bool {
+        !self.is_swapped && !self.is_constant
+    }
+}

@@ -1,0 +1,140 @@
+//! A graph as the macro compiled it. Items refer to one another by their places in these tables.
+
+use std::ops::Range;
+
+use gpu_graph_core::fusion::StaticBody;
+use gpu_graph_core::opencl_c::Element;
+
+use crate::compile::Expected;
+use crate::types::Format;
+
+/// A number for the body's evaluator, and a place in [`Definition::expressions`].
+pub type Expression = usize;
+
+#[derive(Debug)]
+pub struct Definition {
+    pub name: &'static str,
+    pub programs: &'static [ProgramRow],
+    pub kernels: &'static [KernelRow],
+    pub buffers: &'static [BufferRow],
+    /// In the order of the text.
+    pub nodes: &'static [Node],
+    /// The first line of each loop and branch.
+    pub blocks: &'static [&'static str],
+    pub segments: &'static [Segment],
+    /// In the order of the text.
+    pub instructions: &'static [Instruction],
+    /// As the user wrote them.
+    pub expressions: &'static [&'static str],
+}
+
+#[derive(Debug)]
+pub struct ProgramRow {
+    pub name: &'static str,
+    pub text: &'static str,
+    pub options: &'static str,
+}
+
+#[derive(Debug)]
+pub struct KernelRow {
+    pub program: usize,
+    pub name: &'static str,
+    pub parameters: &'static [Expected],
+    pub body: Result<&'static StaticBody, &'static str>,
+}
+
+#[derive(Debug)]
+pub struct BufferRow {
+    pub name: &'static str,
+    pub element: Element,
+    /// An image's format and dimensions.
+    pub image: Option<(Format, usize)>,
+    pub role: BufferRole,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BufferRole {
+    /// With its place among the arguments of a call from another graph.
+    Parameter(usize),
+    Result(usize),
+    Scratch,
+    /// Empty; it carries an order from one segment to another.
+    Token,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub label: &'static str,
+    /// Outermost first.
+    pub blocks: &'static [usize],
+    /// Each buffer, and whether the node writes it. Those that `work` needs come first.
+    pub uses: &'static [(usize, bool)],
+    pub after: &'static [usize],
+    pub work: Work,
+}
+
+#[derive(Debug)]
+pub enum Work {
+    Kernel {
+        kernel: usize,
+        global: &'static [Expression],
+        local: &'static [Expression],
+        arguments: &'static [Operand],
+    },
+    Upload,
+    Download,
+    Gate(Expression),
+    Fill(Bounds, Expression),
+    Copy(Bounds, Bounds),
+    Swap,
+    Host(&'static [Bounds], Expression),
+    /// With its number of buffers.
+    Raw(usize, Expression),
+    /// Only in the outline: the callee records its own stages.
+    Subgraph {
+        definition: fn() -> &'static Definition,
+        /// For each argument, the buffer if it is one.
+        arguments: &'static [Option<usize>],
+        /// A token that each of the callee's stages reads, if the call takes part in `after`.
+        fence: Option<usize>,
+    },
+    /// Only in a plan: it writes the token of a call, before the call or after it.
+    Fence,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    /// The node's next use.
+    Buffer {
+        may_load: bool,
+    },
+    /// A buffer that the kernel cannot tell from none.
+    Null,
+    Value(Expression),
+    Local(Element, Expression),
+}
+
+/// A range's start and end, where they are given.
+pub type Bounds = [Option<Expression>; 2];
+
+/// Straight-line stages, planned together.
+#[derive(Debug)]
+pub struct Segment {
+    /// Each node with the places of its direct predecessors, which come before it.
+    pub steps: &'static [(usize, &'static [usize])],
+    pub instructions: Range<usize>,
+    /// Buffers that nothing later writes.
+    pub seals: &'static [usize],
+    /// Buffers that nothing later uses.
+    pub closes: &'static [usize],
+    /// Scratch that nothing outside the segment uses.
+    pub private: &'static [usize],
+}
+
+#[derive(Debug)]
+pub enum Instruction {
+    Require(Expression),
+    /// Gives a buffer these sizes, or checks that it has them.
+    Declare(usize, &'static [Expression]),
+    Stage(usize),
+}

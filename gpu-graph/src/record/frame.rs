@@ -1,0 +1,301 @@
+//! One call of a graph's body, as its generated code sees it.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::binder::Binder;
+use super::built::{Built, Filler, Part, Ties};
+use super::evaluator::{Evaluate, Evaluator};
+use super::ledger::Given;
+use super::{Expression, Fault, ReadBack, Reads, Recorder, Value, Writes};
+use crate::compile::{Routine, SegmentId, Slot};
+use crate::device::Filling;
+use crate::schedule::{Batch, Extra, JobBufferId, Passes, Until};
+use crate::{Error, ErrorKind, Result};
+
+/// Which graph, or which call of a subgraph, a body is running as.
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    pub(super) built: &'a Built,
+    pub(super) part: &'a Part,
+}
+
+impl Site<'_> {
+    pub fn constants<C: Copy + 'static>(&self) -> C {
+        *self.part.constants.downcast_ref().expect("the macro stored this type")
+    }
+}
+
+/// Proves that a body reached its end, which a `return` in the user's code would not.
+#[derive(Debug)]
+pub struct Left(());
+
+#[derive(Debug)]
+pub struct Frame<'a> {
+    recorder: &'a mut Recorder,
+    site: Site<'a>,
+    /// That of the open pass, or of the last.
+    segment: SegmentId,
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub fn new(recorder: &'a mut Recorder, site: Site<'a>) -> Self {
+        for &token in &site.part.tokens {
+            let about = &site.built.variables[token];
+            recorder.tables.ledger.open(
+                token,
+                about,
+                Default::default(),
+                None,
+                &mut recorder.batch,
+            );
+        }
+        Self { recorder, site, segment: SegmentId::new(0) }
+    }
+
+    /// Gives a parameter or a result its buffer.
+    #[inline]
+    pub fn bind<T: ?Sized>(&mut self, buffer: usize, Reads { given, shape, .. }: Reads<T>) {
+        let (place, ledger) = (self.site.part.buffers[buffer], &mut self.recorder.tables.ledger);
+        let (variable, given) =
+            place.variable.zip(given).expect("what is passed on is not private");
+        ledger.give(variable, given, self.site.part.path.is_empty());
+        ledger.set_shape(place.shape, shape);
+    }
+
+    #[inline]
+    pub fn reads<T: ?Sized>(&self, buffer: usize) -> Reads<T> {
+        let (place, ledger) = (self.site.part.buffers[buffer], &self.recorder.tables.ledger);
+        let given = place.variable.map(|variable| Given::Buffer(ledger.buffer(variable)));
+        Reads::new(given, *ledger.shape(place.shape))
+    }
+
+    #[inline]
+    pub fn writes<T: ?Sized>(&self, buffer: usize) -> Writes<T> {
+        Writes(self.reads(buffer))
+    }
+
+    /// Starts a pass through a segment.
+    #[inline]
+    pub fn begin(&mut self, segment: usize) {
+        self.assert_between_passes();
+        self.segment = self.site.part.segments[segment];
+        let (width, Batch { passes, words, extras, .. }) =
+            (self.routine().row_width, &mut **self.recorder.batch);
+        let row = words.len();
+        match passes.last() {
+            Some(last) if last.routine == self.segment && last.end_of_rows() == row => {
+                words.extend_from_within(row - width..);
+            }
+            _ => words.resize(row + width, 0),
+        }
+        self.recorder.cursor.open_pass = Some((row, extras.len()));
+    }
+
+    /// Carries out some of the definition's instructions. They have these expressions.
+    #[inline]
+    pub fn run(
+        &mut self,
+        instructions: Range<usize>,
+        expressions: Range<Expression>,
+        mut evaluate: impl FnMut(Expression, &mut Option<Value>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        self.carry_out(instructions, expressions, &mut evaluate).map_err(Fault)
+    }
+
+    fn carry_out(
+        &mut self,
+        instructions: Range<usize>,
+        expressions: Range<Expression>,
+        evaluate: Evaluate,
+    ) -> Result<()> {
+        let (site @ Site { built, part }, recorder) = (self.site, &mut *self.recorder);
+        let (row, _) = recorder.cursor.open_pass.expect("instructions belong to a segment");
+        let tables = &mut **recorder.tables;
+        let values = &mut tables.values[part.first_expression..];
+        values[expressions].fill_with(|| None);
+        let mut binder = Binder {
+            site,
+            engine: &recorder.engine,
+            evaluator: Evaluator::new(part.definition, evaluate, values),
+            ledger: &mut tables.ledger,
+            batch: &mut recorder.batch,
+            row,
+            lends_host_memory: recorder.lends_host_memory,
+        };
+        for staged in
+            &part.binds[part.first_binds[instructions.start]..part.first_binds[instructions.end]]
+        {
+            binder.bind(&staged.bind).map_err(|error| match staged.stage {
+                Some(stage) => error.in_stage(&built.executable.compiled.labels[stage].name),
+                None if part.path.is_empty() => error,
+                None => error.in_stage(&part.path),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Adds the open pass to the batch.
+    pub fn end(&mut self) {
+        let (built, routine) = (self.site.built, self.routine());
+        let (ties, first_buffer) = (&built.ties[self.segment], self.recorder.batch.buffers.len());
+        let (first_word, first_extra) =
+            self.recorder.cursor.open_pass.take().expect("`begin` came first");
+        self.fill_slots(ties);
+        self.track_writes(ties, first_buffer);
+        if !routine.source.stages.is_empty() {
+            let row_width = routine.row_width;
+            let pass = Passes {
+                routine: self.segment,
+                count: 1,
+                row_width,
+                first_buffer,
+                first_word,
+                first_extra,
+            };
+            self.add_pass(routine, pass);
+        }
+        let Recorder { tables, batch, .. } = &mut *self.recorder;
+        ties.seals.iter().for_each(|&variable| tables.ledger.seal(variable, batch));
+        ties.closes
+            .iter()
+            .for_each(|&variable| tables.ledger.close(variable, &built.variables[variable], batch));
+    }
+
+    #[inline]
+    fn routine(&self) -> &'a Routine {
+        &self.site.built.executable.compiled.routines[self.segment]
+    }
+
+    #[inline]
+    fn fill_slots(&mut self, ties: &Ties) {
+        let Recorder { tables, batch, .. } = &mut *self.recorder;
+        for filler in &ties.slots {
+            let buffer = match *filler {
+                Filler::Named(variable) => tables.ledger.buffer(variable),
+                Filler::Private(variable, ref shapes) => {
+                    let layouts = shapes.iter().map(|&shape| tables.ledger.shape(shape).layout());
+                    let (about, largest) = (&self.site.built.variables[variable], layouts.max());
+                    tables.ledger.open(variable, about, largest.unwrap_or_default(), None, batch)
+                }
+            };
+            batch.buffers.push(buffer);
+        }
+    }
+
+    /// Clears what the pass would add into unwritten, and notes what it leaves written.
+    #[inline]
+    fn track_writes(&mut self, ties: &Ties, first_buffer: usize) {
+        let buffer = |batch: &Batch, slot: Slot| batch.buffers[first_buffer + slot.index()];
+        for &(slot, routine) in &ties.clears {
+            self.clear_if_unwritten(buffer(&self.recorder.batch, slot), routine);
+        }
+        let Recorder { tables, batch, .. } = &mut *self.recorder;
+        let is_written =
+            |&[_, from]: &[_; 2]| tables.ledger.unwritten_bytes(buffer(batch, from)).is_none();
+        let mut moved = SmallVec::<[bool; 8]>::new();
+        ties.moved.iter().for_each(|slots| moved.push(is_written(slots)));
+        for (&[to, _], is_written) in ties.moved.iter().zip(moved) {
+            tables.ledger.set_written(buffer(batch, to), is_written);
+        }
+        ties.written.iter().for_each(|&slot| tables.ledger.set_written(buffer(batch, slot), true));
+    }
+
+    fn clear_if_unwritten(&mut self, buffer: JobBufferId, routine: SegmentId) {
+        let Recorder { tables, batch, cursor, .. } = &mut *self.recorder;
+        let Some(bytes) = tables.ledger.unwritten_bytes(buffer).filter(|&bytes| bytes > 0) else {
+            return;
+        };
+        let (first_buffer, first_word) = (batch.buffers.len(), batch.words.len());
+        batch.buffers.push(buffer);
+        Filling::append_row(&mut batch.words, bytes, Filling::zeros(bytes));
+        let row_width = batch.words.len() - first_word;
+        batch.passes.push(Passes {
+            routine,
+            count: 1,
+            row_width,
+            first_buffer,
+            first_word,
+            first_extra: 0,
+        });
+        cursor.commands += 1;
+    }
+
+    /// It joins the passes before it if it differs from them only in its row.
+    #[inline]
+    fn add_pass(&mut self, routine: &Routine, pass: Passes) {
+        let Recorder { batch, cursor, .. } = &mut *self.recorder;
+        let Batch { passes, buffers, words, .. } = &mut ***batch;
+        let may_join =
+            routine.choose_kernels(&mut words[pass.first_word..]) && routine.is_one_list();
+        let slots = |passes: &Passes| &buffers[passes.first_buffer..][..routine.slots.len()];
+        match passes.last_mut().filter(|_| may_join && cursor.may_join) {
+            Some(last)
+                if last.routine == pass.routine
+                    && last.end_of_rows() == pass.first_word
+                    && slots(last).iter().eq(slots(&pass)) =>
+            {
+                last.count += 1;
+                buffers.truncate(pass.first_buffer);
+            }
+            _ => passes.push(pass),
+        }
+        cursor.may_join = may_join;
+        cursor.commands += routine.weight;
+    }
+
+    /// Closes what a `break` has left open.
+    #[inline]
+    pub fn leave(self) -> Left {
+        self.assert_between_passes();
+        // The end of a launch closes everything anyway.
+        if !self.site.part.path.is_empty() {
+            let Recorder { tables, batch, .. } = self.recorder;
+            for variable in self.site.part.variables.clone().map(Into::into) {
+                tables.ledger.close(variable, &self.site.built.variables[variable], batch);
+            }
+        }
+        Left(())
+    }
+
+    /// The panic becomes the run's error.
+    #[inline]
+    fn assert_between_passes(&self) {
+        let is_between = self.recorder.cursor.open_pass.is_none();
+        assert!(is_between, "a macro hid a `break` or `continue` from `gpu_graph!`; write it out");
+    }
+
+    /// Comes before each pass of a loop, and keeps the loop from running far ahead of the device.
+    #[inline]
+    pub async fn pass(&mut self) -> Result<(), Fault> {
+        self.assert_between_passes();
+        if self.recorder.is_full() {
+            self.recorder.suspend(Until::Room).await;
+        }
+        self.recorder.cursor.loop_passes += 1;
+        // The run has its error already, so nobody sees this one.
+        if self.recorder.has_failed() { Err(stopped()) } else { Ok(()) }
+    }
+
+    /// Waits for the host stage that ended the last pass.
+    pub async fn read_back<T: Send + 'static>(&mut self, place: ReadBack<T>) -> Result<T, Fault> {
+        match self.recorder.batch.extras.last_mut() {
+            Some(Extra::Code(work)) => work.is_read_back = true,
+            _ => unreachable!("a read-back ends its segment"),
+        }
+        self.recorder.suspend(Until::ReadBack).await;
+        place.take().ok_or_else(stopped)
+    }
+
+    /// What the subgraph that a node calls needs.
+    #[inline]
+    pub fn callee(&mut self, node: usize) -> (&mut Recorder, Site<'a>) {
+        (self.recorder, Site { part: &self.site.part.callees[&node], ..self.site })
+    }
+}
+
+fn stopped() -> Fault {
+    Fault(Error::new(ErrorKind::Cancelled, "an earlier stage failed"))
+}

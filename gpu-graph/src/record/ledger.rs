@@ -1,0 +1,229 @@
+//! Which buffer each variable of a launch stands for, and what is known of it.
+//!
+//! Scratch in a loop would be a new buffer on every pass. Instead, a variable *keeps* its buffer
+//! when its life ends, and the next pass has that again if it fits. Then passes differ only in
+//! their rows, and go to the device as one.
+
+use std::sync::Arc;
+
+use gpu_graph_core::hazards::Access;
+use index_vec::IndexVec;
+
+use super::built::{Built, ShapeId, Variable, VariableId};
+use crate::device::{Layout, Shape};
+use crate::index::indices;
+use crate::memory::HostBlock;
+use crate::schedule::{Batch, Claimed, Declaration, End, Handle, JobBufferId};
+
+/// Kernels on more than this are long enough for the pool's work not to matter, and the pool lets
+/// one variable have what another is done with.
+const MOST_KEPT_BYTES: usize = 64 << 20;
+
+indices! {
+    /// A parameter or a result that lives on the host.
+    TransferId,
+}
+
+/// What a graph is given for a parameter or a result.
+#[derive(Clone, Copy, Debug)]
+pub enum Given {
+    Buffer(JobBufferId),
+    /// These get a buffer once their sizes are known.
+    Upload(TransferId),
+    Download(TransferId),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Holder {
+    given: Option<Given>,
+    buffer: Option<JobBufferId>,
+    tenure: Tenure,
+    /// Whether it has had a buffer of its own before this one.
+    is_recurring: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Tenure {
+    /// It has no buffer, or a caller's.
+    #[default]
+    None,
+    /// The buffer's life is for it to end.
+    Own,
+    Kept,
+    Ended,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Buffer {
+    /// What it has room for, and what it holds now.
+    capacity: Layout,
+    bytes: usize,
+    is_written: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    holders: IndexVec<VariableId, Holder>,
+    shapes: IndexVec<ShapeId, Shape>,
+    buffers: IndexVec<JobBufferId, Buffer>,
+    /// Host memory with its number of elements. A result has none until it is declared.
+    transfers: IndexVec<TransferId, Option<(Arc<HostBlock>, usize)>>,
+    pub unused_numbers: Vec<JobBufferId>,
+    kept_bytes: usize,
+    /// Not in a launch's first batch: there, passes that are independent must stay so even behind
+    /// an event, or in a capture.
+    pub may_keep: bool,
+}
+
+impl Ledger {
+    #[inline]
+    pub fn start(&mut self, built: &Built) {
+        self.holders.resize(built.variables.len(), Holder::default());
+        self.shapes.resize(built.shapes, Shape::default());
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.holders.clear();
+        self.buffers.clear();
+        self.transfers.clear();
+        self.unused_numbers.clear();
+        (self.kept_bytes, self.may_keep) = (0, false);
+    }
+
+    #[inline]
+    pub fn shape(&self, shape: ShapeId) -> &Shape {
+        &self.shapes[shape]
+    }
+
+    #[inline]
+    pub fn set_shape(&mut self, id: ShapeId, shape: Shape) {
+        self.shapes[id] = shape;
+    }
+
+    /// The user's buffers must come before any other.
+    #[inline]
+    pub fn claim(
+        &mut self,
+        name: &'static str,
+        handle: &Arc<Handle>,
+        access: Access,
+        batch: &mut Batch,
+    ) -> JobBufferId {
+        debug_assert_eq!(self.buffers.len(), batch.claims.len());
+        batch.claims.push(Claimed { name, handle: handle.clone(), access });
+        self.buffers.push(Buffer { is_written: true, ..Buffer::default() })
+    }
+
+    pub fn add_transfer(&mut self, host_memory: Option<(Arc<HostBlock>, usize)>) -> TransferId {
+        self.transfers.push(host_memory)
+    }
+
+    pub fn set_host_memory(&mut self, transfer: TransferId, block: Arc<HostBlock>, len: usize) {
+        self.transfers[transfer] = Some((block, len));
+    }
+
+    pub fn host_memory(&self, transfer: TransferId) -> &Arc<HostBlock> {
+        &self.transfers[transfer].as_ref().expect("a body declares its results").0
+    }
+
+    pub fn take_host_memory(&mut self, transfer: TransferId) -> (Arc<HostBlock>, usize) {
+        self.transfers[transfer].take().expect("a body declares its results")
+    }
+
+    /// `is_own` if the graph was launched with it, and not called.
+    #[inline]
+    pub fn give(&mut self, variable: VariableId, given: Given, is_own: bool) {
+        let buffer = if let Given::Buffer(buffer) = given { Some(buffer) } else { None };
+        let tenure = if is_own && buffer.is_some() { Tenure::Own } else { Tenure::None };
+        self.holders[variable] = Holder { given: Some(given), buffer, tenure, is_recurring: false };
+    }
+
+    #[inline]
+    pub fn given(&self, variable: VariableId) -> Option<Given> {
+        self.holders[variable].given
+    }
+
+    #[inline]
+    pub fn buffer(&self, variable: VariableId) -> JobBufferId {
+        self.holders[variable].buffer.expect("the macro declares a buffer before its uses")
+    }
+
+    /// Starts the life of a buffer with unspecified contents.
+    #[inline]
+    pub fn open(
+        &mut self,
+        variable: VariableId,
+        about: &Variable,
+        layout: Layout,
+        borrowed: Option<Arc<HostBlock>>,
+        batch: &mut Batch,
+    ) -> JobBufferId {
+        // A `break` or a `continue` may have left the last one open.
+        self.close(variable, about, batch);
+        let holder = self.holders[variable];
+        if let (Tenure::Kept, Some(id)) = (holder.tenure, holder.buffer) {
+            let buffer = &mut self.buffers[id];
+            self.kept_bytes -= buffer.capacity.bytes;
+            if buffer.capacity == layout
+                || (about.may_have_room() && buffer.capacity.holds(&layout))
+            {
+                (buffer.bytes, buffer.is_written) = (layout.bytes, false);
+                self.holders[variable].tenure = Tenure::Own;
+                return id;
+            }
+            batch.end(End::OfUses(id));
+        }
+        let is_recurring = holder.tenure != Tenure::None;
+        let may_grow = is_recurring && about.may_have_room() && layout.bytes < MOST_KEPT_BYTES;
+        let capacity = if may_grow { layout.rounded_up() } else { layout };
+        let buffer = Buffer { capacity, bytes: layout.bytes, is_written: false };
+        let id = self.unused_numbers.pop().unwrap_or_else(|| self.buffers.push(buffer));
+        self.buffers[id] = buffer;
+        batch.declared.push((id, Declaration { name: about.name, layout: capacity, borrowed }));
+        self.holders[variable] =
+            Holder { buffer: Some(id), tenure: Tenure::Own, is_recurring, ..holder };
+        id
+    }
+
+    /// Ends the life of the variable's own buffer, if it has one.
+    #[inline]
+    pub fn close(&mut self, variable: VariableId, about: &Variable, batch: &mut Batch) {
+        let holder = &mut self.holders[variable];
+        let (Tenure::Own, Some(id)) = (holder.tenure, holder.buffer) else { return };
+        let kept_bytes = self.kept_bytes + self.buffers[id].capacity.bytes;
+        // With a buffer of its own, a host stage's pass can overlap the device's last.
+        if self.may_keep
+            && holder.is_recurring
+            && !about.meets_host
+            && kept_bytes <= MOST_KEPT_BYTES
+        {
+            (holder.tenure, self.kept_bytes) = (Tenure::Kept, kept_bytes);
+        } else {
+            holder.tenure = Tenure::Ended;
+            batch.end(End::OfUses(id));
+        }
+    }
+
+    /// Lets other runs read a buffer of the user's that the launch is done writing.
+    #[inline]
+    pub fn seal(&self, variable: VariableId, batch: &mut Batch) {
+        if let Holder { given: Some(Given::Buffer(id)), tenure: Tenure::Own, .. } =
+            self.holders[variable]
+        {
+            batch.end(End::OfWrites(id));
+        }
+    }
+
+    /// Its size in bytes, if nothing has written it.
+    #[inline]
+    pub fn unwritten_bytes(&self, buffer: JobBufferId) -> Option<usize> {
+        let Buffer { bytes, is_written, .. } = self.buffers[buffer];
+        (!is_written).then_some(bytes)
+    }
+
+    #[inline]
+    pub fn set_written(&mut self, buffer: JobBufferId, is_written: bool) {
+        self.buffers[buffer].is_written = is_written;
+    }
+}

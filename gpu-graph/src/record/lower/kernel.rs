@@ -1,0 +1,180 @@
+//! Lowers a kernel stage, and checks its arguments against the kernel that this device has built.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use gpu_graph_core::dag::Kind;
+use gpu_graph_core::hazards::Access;
+use gpu_graph_core::opencl_c::{Data, Form, Space};
+
+use super::segment::SegmentLowering;
+use crate::compile::{self, Kernel, KernelCall, Label, Parameter, SizeClass, Stage, Use};
+use crate::device::{Action, Argument, Bytes, Cell, WorkSize};
+use crate::record::bind::{ArgumentBind, Bind};
+use crate::record::{BufferRow, Expression, Node, Operand, Work};
+use crate::{Error, ErrorKind, Result};
+
+type Sizes = (&'static [Expression], &'static [Expression]);
+/// A kernel's largest and required group, against which its sizes are checked.
+type GroupLimits = (usize, Option<[usize; 3]>);
+
+/// The cells of a segment's row that stages can share, so that each is bound once.
+#[derive(Default)]
+pub struct Cells {
+    sizes: HashMap<(Sizes, GroupLimits), Cell<WorkSize>>,
+    size_keys: HashMap<Vec<&'static str>, usize>,
+    values: HashMap<(Expression, Form, Data), Bytes>,
+    /// A value is bound for each size, since some of them may be zero.
+    bound: HashSet<(Cell<WorkSize>, Bytes)>,
+}
+
+impl SegmentLowering<'_> {
+    /// `stage` has its label and its uses. Returns it after any stages that prepare for it.
+    pub(super) fn launch(
+        &mut self,
+        node: &Node,
+        kernel: &Arc<Kernel>,
+        mut stage: Stage,
+    ) -> Result<Vec<Stage>> {
+        let Work::Kernel { global, local, arguments: operands, .. } = node.work else {
+            unreachable!("it has a kernel")
+        };
+        let (label, size) = (Some(stage.label), self.size((global, local), kernel, &stage));
+        let (mut uses, mut arguments, mut locals, mut stages) =
+            (0.., Vec::new(), Vec::new(), Vec::new());
+        for (position, (&operand, parameter)) in operands.iter().zip(&kernel.parameters).enumerate()
+        {
+            let (argument, bind) = match (operand, parameter.form) {
+                (Operand::Value(expression), Form::Value | Form::Sampler) => {
+                    let cell = self.value_cell(expression, parameter);
+                    let is_new = self.cells.bound.insert((size, cell));
+                    (Argument::Value(cell), is_new.then_some(ArgumentBind::Value(expression, cell)))
+                }
+                (Operand::Local(element, count), Form::Pointer(Space::Local))
+                    if element.fits(parameter.data) =>
+                {
+                    let cell = *locals.push_mut(self.segment.row.cell());
+                    (Argument::Local(cell), Some(ArgumentBind::Local(element.size, count, cell)))
+                }
+                (Operand::Null, Form::Pointer(Space::Global | Space::Constant)) => {
+                    (Argument::Null, None)
+                }
+                (Operand::Buffer { may_load }, form) => {
+                    let place = uses.next().unwrap_or_default();
+                    let (buffer, writes) = node.uses[place];
+                    check_buffer(&self.part.definition.buffers[buffer], kernel, parameter)?;
+                    stage.uses[place].may_load |= may_load;
+                    if form == Form::Image && !writes && node.uses.contains(&(buffer, true)) {
+                        stages.push(self.read_from_a_copy(buffer, &mut stage, place));
+                    }
+                    let has_limit = matches!(form, Form::Image | Form::Pointer(Space::Constant));
+                    (
+                        Argument::Memory(stage.uses[place].buffer),
+                        has_limit.then_some(ArgumentBind::Fits(buffer)),
+                    )
+                }
+                (Operand::Value(_), _) => return Err(mismatch(kernel, parameter, "a value")),
+                (Operand::Null, _) => return Err(mismatch(kernel, parameter, "a buffer")),
+                (Operand::Local(element, _), _) => {
+                    return Err(mismatch(
+                        kernel,
+                        parameter,
+                        &format!("`__local` memory of {element}"),
+                    ));
+                }
+            };
+            arguments.push(argument);
+            if let Some(bind) = bind {
+                self.bind(Bind::Argument { size, kernel: kernel.clone(), position, bind }, label);
+            }
+        }
+        let own = kernel.built.own_local_memory;
+        if !locals.is_empty() || own > self.device.info().local_memory {
+            self.bind(Bind::LocalTotal { size, own, arguments: locals }, label);
+        }
+        let size_key = (global.len() == 1).then(|| self.size_key(global, local));
+        let call =
+            KernelCall { kernel: kernel.clone(), size, size_key, arguments: arguments.into() };
+        stages.push(Stage { work: compile::Work::Kernel(call), ..stage });
+        Ok(stages)
+    }
+
+    fn size(
+        &mut self,
+        sizes @ (global, local): Sizes,
+        kernel: &Arc<Kernel>,
+        stage: &Stage,
+    ) -> Cell<WorkSize> {
+        let key = (sizes, (kernel.built.max_group_size, kernel.built.required_group));
+        if let Some(&known) = self.cells.sizes.get(&key) {
+            return known;
+        }
+        let to = self.segment.row.cell();
+        self.cells.sizes.insert(key, to);
+        self.bind(Bind::Size { global, local, kernel: kernel.clone(), to }, Some(stage.label));
+        to
+    }
+
+    /// Equal expressions only share a number while no Rust statement stands between them, so this
+    /// goes by their text.
+    fn size_key(&mut self, global: &[Expression], local: &[Expression]) -> usize {
+        let texts = global.iter().chain(local).map(|&size| self.part.definition.expressions[size]);
+        let next = self.cells.size_keys.len();
+        *self.cells.size_keys.entry(texts.collect()).or_insert(next)
+    }
+
+    fn value_cell(&mut self, expression: Expression, parameter: &Parameter) -> Bytes {
+        let len = match parameter.form {
+            Form::Sampler => size_of::<usize>(),
+            _ => parameter.data.size().unwrap_or(0),
+        };
+        let key = (expression, parameter.form, parameter.data);
+        *self.cells.values.entry(key).or_insert_with(|| self.segment.row.bytes(len))
+    }
+
+    /// OpenCL leaves it undefined what a kernel reads from an image that it also writes. So the use
+    /// at `place` becomes one of a copy, and this returns the stage that makes that.
+    fn read_from_a_copy(&mut self, image: usize, stage: &mut Stage, place: usize) -> Stage {
+        let (name, shape) =
+            (self.part.definition.buffers[image].name, self.part.buffers[image].shape);
+        let (original, cell) = (stage.uses[place].buffer, self.segment.row.cell());
+        let copy = self.add_private(name, SizeClass::Image(shape.index()), Some(shape));
+        stage.uses[place] = Use { buffer: copy, access: Access::Read, may_load: true };
+        self.bind(Bind::Duplicate(image, cell), Some(stage.label));
+        let helper = Label::helper(&self.all.graph.labels[stage.label], Kind::Copy);
+        Stage {
+            label: self.all.graph.labels.push(helper),
+            uses: [Use::reads(original), Use::overwrites(copy)].into_iter().collect(),
+            work: compile::Work::Command(Action::Copy(original, copy, cell)),
+        }
+    }
+}
+
+fn check_buffer(row: &BufferRow, kernel: &Kernel, parameter: &Parameter) -> Result<()> {
+    let BufferRow { name, element, image, .. } = *row;
+    let fits = match (image, parameter.form) {
+        (None, Form::Pointer(space)) => space != Space::Local && element.fits(parameter.data),
+        (Some((_, dimensions)), Form::Image) => {
+            let built_in = parameter.type_name.split(' ').find(|word| word.starts_with("image"));
+            let is_image_type = |word: &&str| word.ends_with("_t") && word.get(6..7) == Some("d");
+            built_in
+                .filter(is_image_type)
+                .is_none_or(|word| word == format!("image{dimensions}d_t"))
+        }
+        _ => false,
+    };
+    match image {
+        _ if fits => Ok(()),
+        Some((_, dimensions)) => {
+            Err(mismatch(kernel, parameter, &format!("`{name}`, a {dimensions}D image")))
+        }
+        None => Err(mismatch(kernel, parameter, &format!("`{name}`, a buffer of {element}"))),
+    }
+}
+
+fn mismatch(kernel: &Kernel, parameter: &Parameter, given: &str) -> Error {
+    let (name, data) = (&kernel.name, parameter.data);
+    let message =
+        format!("on this device `{name}` takes {parameter} ({data}), but it is given {given}");
+    Error::new(ErrorKind::Build, message)
+}

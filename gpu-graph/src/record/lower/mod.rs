@@ -1,0 +1,227 @@
+//! Lowers definitions to one owned graph, and to the binds that fill its rows.
+
+mod kernel;
+mod segment;
+mod ties;
+
+use std::any::Any;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem;
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use super::built::{Built, Part, Place, ShapeId, Variable, VariableId};
+use super::{BufferRole, Definition, Instruction, KernelRow, Node, Work};
+use crate::Result;
+use crate::compile::{BuiltProgram, Compiler, Graph, Kernel, Label, LabelId, SegmentId, Source};
+use crate::schedule::Executable;
+use segment::SegmentLowering;
+use ties::Draft;
+
+#[derive(Debug)]
+pub struct Builder<'a> {
+    compiler: &'a Compiler,
+    programs: HashMap<Arc<Source>, BuiltProgram>,
+    lowered: Lowered,
+    /// The calls that lead to the part that is being built.
+    path: String,
+    /// The tokens of those that take part in `after`. Every stage of the part reads them.
+    fences: Vec<VariableId>,
+}
+
+/// What all parts add to.
+#[derive(Debug, Default)]
+struct Lowered {
+    graph: Graph,
+    drafts: IndexVec<SegmentId, Draft>,
+    variables: IndexVec<VariableId, Variable>,
+    shapes: usize,
+    expressions: usize,
+}
+
+/// A node, with what this build has made for it.
+struct Prepared {
+    label: LabelId,
+    kernel: Option<Arc<Kernel>>,
+}
+
+impl<'a> Builder<'a> {
+    /// `root` builds the graph's own part.
+    pub(crate) fn build(
+        compiler: &'a Compiler,
+        name: &str,
+        root: impl FnOnce(&mut Self) -> Result<Part>,
+    ) -> Result<Built> {
+        let (programs, lowered, path, fences) = Default::default();
+        let mut builder = Self { compiler, programs, lowered, path, fences };
+        let root = root(&mut builder)?;
+        let Lowered { graph, drafts, mut variables, shapes, expressions } = builder.lowered;
+        let compiled = compiler.compile(Graph { name: name.into(), ..graph });
+        let ties = drafts.into_iter().zip(&compiled.routines);
+        let ties = ties.map(|(draft, routine)| draft.finish(routine, &mut variables)).collect();
+        Ok(Built {
+            executable: Executable::new(compiled),
+            root,
+            ties,
+            variables,
+            shapes,
+            expressions,
+        })
+    }
+
+    /// `callee` builds the subgraph that a node calls.
+    ///
+    /// # Safety
+    /// The macro made the definition, and its author has kept the promise of `unsafe kernels`.
+    pub unsafe fn part(
+        &mut self,
+        definition: &'static Definition,
+        constants: impl Any + Send + Sync,
+        defines: &[(&str, String)],
+        callee: &dyn Fn(usize, &mut Self) -> Result<Part>,
+    ) -> Result<Part> {
+        let mut part = self.lay_out(definition, Box::new(constants));
+        let prelude: String =
+            defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        let (mut kernels, mut nodes) = (vec![None; definition.kernels.len()], Vec::new());
+        for (number, node) in definition.nodes.iter().enumerate() {
+            let (name, mut kernel) = (node.label_in(&self.path), None);
+            match node.work {
+                Work::Kernel { kernel: row, .. } => {
+                    if kernels[row].is_none() {
+                        let built = self.kernel(definition, &definition.kernels[row], &prelude);
+                        kernels[row] = Some(built.map_err(|error| error.in_stage(&name))?);
+                    }
+                    kernel = kernels[row].clone();
+                }
+                Work::Subgraph { .. } => {
+                    let called =
+                        self.call(&part, node, name.clone(), |builder| callee(number, builder))?;
+                    part.callees.insert(number, called);
+                }
+                _ => {}
+            }
+            let is_silent = matches!(node.work, Work::Fence | Work::Swap | Work::Subgraph { .. });
+            let is_listed = !is_silent && !node.is_needless_in(&part);
+            let label =
+                self.lowered.graph.labels.push(Label::new(name, node.work.kind(), is_listed));
+            nodes.push(Prepared { label, kernel });
+        }
+        for segment in definition.segments {
+            let device = self.compiler.device();
+            SegmentLowering::new(
+                &mut self.lowered,
+                &mut part,
+                segment,
+                &nodes,
+                &self.fences,
+                device,
+            )
+            .run()?;
+        }
+        part.first_binds.push(part.binds.len());
+        debug_assert_eq!(part.first_binds.len(), definition.instructions.len() + 1);
+        Ok(part)
+    }
+
+    /// Gives the definition's buffers and expressions their places among a launch's.
+    fn lay_out(
+        &mut self,
+        definition: &'static Definition,
+        constants: Box<dyn Any + Send + Sync>,
+    ) -> Part {
+        let Lowered { variables, shapes, expressions, .. } = &mut self.lowered;
+        let private: HashSet<_> =
+            definition.segments.iter().flat_map(|segment| segment.private).collect();
+        let sizes = definition.instructions.iter().filter_map(|instruction| match *instruction {
+            Instruction::Declare(buffer, sizes) => Some((buffer, sizes)),
+            _ => None,
+        });
+        let (sizes, mut alike): (HashMap<_, _>, _) = (sizes.collect(), HashMap::new());
+        let (first_variable, mut tokens) = (variables.len(), Vec::new());
+        let buffers = definition.buffers.iter().enumerate().map(|(buffer, row)| {
+            let mut new_shape = || ShapeId::new(mem::replace(shapes, *shapes + 1));
+            if private.contains(&buffer) {
+                let shape = *alike
+                    .entry((sizes[&buffer], row.element.size, row.image))
+                    .or_insert_with(new_shape);
+                return Place { variable: None, shape };
+            }
+            let variable = variables.push(Variable { name: row.name, ..Variable::default() });
+            tokens.extend((row.role == BufferRole::Token).then_some(variable));
+            Place { variable: Some(variable), shape: new_shape() }
+        });
+        Part {
+            buffers: buffers.collect(),
+            variables: first_variable..variables.len(),
+            first_expression: mem::replace(
+                expressions,
+                *expressions + definition.expressions.len(),
+            ),
+            path: self.path.clone(),
+            segments: Vec::new(),
+            binds: Vec::new(),
+            first_binds: Vec::new(),
+            callees: BTreeMap::new(),
+            definition,
+            tokens,
+            constants,
+        }
+    }
+
+    fn kernel(
+        &mut self,
+        definition: &Definition,
+        row: &KernelRow,
+        prelude: &str,
+    ) -> Result<Arc<Kernel>> {
+        let (device, program) = (self.compiler.device(), &definition.programs[row.program]);
+        let (name, text, options) = (program.name, program.text, program.options);
+        let source = Arc::new(Source { name, prelude: prelude.into(), text, options });
+        let program = match self.programs.entry(source.clone()) {
+            Entry::Occupied(built) => built.into_mut(),
+            Entry::Vacant(place) => place.insert(BuiltProgram::new(device, source)?),
+        };
+        program.kernel(device, row.name, row.parameters, row.body).map(Arc::new)
+    }
+
+    /// Builds the subgraph that a node calls, and notes what it does with the caller's buffers.
+    fn call(
+        &mut self,
+        caller: &Part,
+        node: &Node,
+        label: String,
+        build: impl FnOnce(&mut Self) -> Result<Part>,
+    ) -> Result<Part> {
+        let Work::Subgraph { arguments, fence, .. } = node.work else {
+            unreachable!("it is a call")
+        };
+        let (path, fences) = (mem::replace(&mut self.path, label), self.fences.len());
+        self.fences.extend(fence.and_then(|token| caller.buffers[token].variable));
+        let callee = build(self)?;
+        self.path = path;
+        self.fences.truncate(fences);
+        for (row, place) in callee.definition.buffers.iter().zip(&callee.buffers) {
+            let (BufferRole::Parameter(argument) | BufferRole::Result(argument)) = row.role else {
+                continue;
+            };
+            let passed = arguments.get(argument).copied().flatten();
+            if let Some((ours, theirs)) =
+                passed.and_then(|b| caller.buffers[b].variable).zip(place.variable)
+            {
+                let theirs = self.lowered.variables[theirs];
+                self.lowered.variables[ours].include(theirs);
+            }
+        }
+        Ok(callee)
+    }
+}
+
+impl Node {
+    /// A caller's buffers are on the device already, so a subgraph's transfers do nothing.
+    fn is_needless_in(&self, part: &Part) -> bool {
+        !part.path.is_empty() && matches!(self.work, Work::Upload | Work::Download)
+    }
+}

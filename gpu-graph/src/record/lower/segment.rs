@@ -1,0 +1,297 @@
+//! Lowers one segment of a definition.
+
+use std::collections::{HashMap, HashSet};
+
+use gpu_graph_core::hazards::Access;
+use smallvec::SmallVec;
+
+use super::kernel::Cells;
+use super::ties::{Draft, Origin};
+use super::{Lowered, Prepared};
+use crate::Result;
+use crate::compile::{
+    self, BufferInfo, ExtraId, HostPart, HostStage, LabelId, SegmentBuffer, SizeClass, Stage, Use,
+};
+use crate::device::{Action, Device};
+use crate::record::bind::{Bind, StagedBind};
+use crate::record::built::{Part, ShapeId, Variable, VariableId};
+use crate::record::{Bounds, BufferRole, Expression, Instruction, Node, Segment, Work};
+
+pub struct SegmentLowering<'a> {
+    pub(super) all: &'a mut Lowered,
+    pub(super) part: &'a mut Part,
+    table: &'static Segment,
+    nodes: &'a [Prepared],
+    fences: &'a [VariableId],
+    pub(super) device: &'a dyn Device,
+    pub(super) segment: compile::Segment,
+    draft: Draft,
+    pub(super) cells: Cells,
+    /// By the definition's buffer.
+    buffers: HashMap<usize, SegmentBuffer>,
+    /// By the text of a size and the size of an element.
+    size_classes: HashMap<(&'static str, usize), usize>,
+    extras: usize,
+}
+
+impl<'a> SegmentLowering<'a> {
+    pub(super) fn new(
+        all: &'a mut Lowered,
+        part: &'a mut Part,
+        table: &'static Segment,
+        nodes: &'a [Prepared],
+        fences: &'a [VariableId],
+        device: &'a dyn Device,
+    ) -> Self {
+        let (segment, draft, cells, buffers, size_classes, extras) = Default::default();
+        Self {
+            all,
+            part,
+            table,
+            nodes,
+            fences,
+            device,
+            segment,
+            draft,
+            cells,
+            buffers,
+            size_classes,
+            extras,
+        }
+    }
+
+    /// Binds follow the text, and stages the macro's plan, which has `after` in it.
+    pub fn run(mut self) -> Result<()> {
+        let definition = self.part.definition;
+        let (mut stages, mut shapes) = (HashMap::new(), HashSet::new());
+        for instruction in &definition.instructions[self.table.instructions.clone()] {
+            self.part.first_binds.push(self.part.binds.len());
+            match *instruction {
+                Instruction::Require(condition) => self.bind(Bind::Require(condition), None),
+                Instruction::Declare(buffer, sizes) => {
+                    self.note_size(buffer, sizes);
+                    if shapes.insert(self.part.buffers[buffer].shape) {
+                        self.bind(Bind::Declare(buffer, sizes), None);
+                    }
+                }
+                Instruction::Stage(node) => _ = stages.insert(node, self.stage(node)?),
+            }
+        }
+        let planned =
+            self.table.steps.iter().map(|(node, _)| stages.remove(node).unwrap_or_default());
+        self.add_in_order(planned.collect());
+        self.finish();
+        Ok(())
+    }
+
+    pub(super) fn bind(&mut self, bind: Bind, stage: Option<LabelId>) {
+        self.part.binds.push(StagedBind { bind, stage });
+    }
+
+    /// The segment's number for one of the definition's buffers.
+    pub(super) fn buffer(&mut self, buffer: usize) -> SegmentBuffer {
+        if let Some(&known) = self.buffers.get(&buffer) {
+            return known;
+        }
+        let (row, place) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
+        let variable = place.variable.expect("private buffers are added where they are declared");
+        // A subgraph may be given scratch that its caller has not written.
+        let is_written = matches!(row.role, BufferRole::Parameter(_)) && self.part.path.is_empty();
+        let origin =
+            Origin::Named { variable, is_written: is_written || row.role == BufferRole::Token };
+        let added = self.add_buffer(row.name, None, origin);
+        self.buffers.insert(buffer, added);
+        added
+    }
+
+    fn note_size(&mut self, buffer: usize, sizes: &[Expression]) {
+        let (row, place) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
+        if place.variable.is_none() {
+            let class = match (row.image, sizes) {
+                (None, &[len]) => {
+                    let (key, next) = (
+                        (self.part.definition.expressions[len], row.element.size),
+                        self.size_classes.len(),
+                    );
+                    SizeClass::Buffer(*self.size_classes.entry(key).or_insert(next))
+                }
+                _ => SizeClass::Image(place.shape.index()),
+            };
+            let added = self.add_private(row.name, class, Some(place.shape));
+            self.buffers.insert(buffer, added);
+        }
+    }
+
+    pub(super) fn add_private(
+        &mut self,
+        name: &'static str,
+        class: SizeClass,
+        shape: Option<ShapeId>,
+    ) -> SegmentBuffer {
+        self.add_buffer(
+            name,
+            Some(class),
+            Origin::Private { shape, about: Variable { name, ..Variable::default() } },
+        )
+    }
+
+    fn add_buffer(
+        &mut self,
+        name: &str,
+        private: Option<SizeClass>,
+        origin: Origin,
+    ) -> SegmentBuffer {
+        self.draft.origins.push(origin);
+        self.segment.buffers.push(BufferInfo { name: name.into(), private })
+    }
+
+    /// The node's own stage comes last, after any that prepare for it.
+    fn stage(&mut self, number: usize) -> Result<Vec<Stage>> {
+        let (node, Prepared { label, kernel }) =
+            (&self.part.definition.nodes[number], &self.nodes[number]);
+        if node.is_needless_in(self.part) {
+            return Ok(Vec::new());
+        }
+        let uses = node.uses.iter().map(|&(buffer, writes)| Use {
+            buffer: self.buffer(buffer),
+            access: Access::new(writes),
+            may_load: !writes,
+        });
+        let mut stage = Stage {
+            label: *label,
+            uses: uses.collect(),
+            work: compile::Work::Command(Action::Nothing),
+        };
+        let Some(kernel) = kernel else {
+            stage.work = self.work(node, &stage);
+            return Ok(vec![stage]);
+        };
+        let name = |all: &Lowered| all.graph.labels[*label].name.clone();
+        self.launch(node, kernel, stage).map_err(|error| error.in_stage(&name(self.all)))
+    }
+
+    fn work(&mut self, node: &Node, stage: &Stage) -> compile::Work {
+        let (in_table, in_segment) = (|n: usize| node.uses[n].0, |n: usize| stage.uses[n].buffer);
+        let row = &mut self.segment.row;
+        let (bind, action) = match node.work {
+            Work::Upload => {
+                let cell = row.cell();
+                (Bind::Transfer(in_table(0), cell), Action::Upload(in_segment(0), cell))
+            }
+            Work::Download => {
+                let cell = row.cell();
+                (Bind::Transfer(in_table(0), cell), Action::Download(in_segment(0), cell))
+            }
+            Work::Fill(bounds, value) => {
+                let cell = row.cell();
+                row.bytes(self.part.definition.buffers[in_table(0)].element.size);
+                (
+                    Bind::Fill { to: (in_table(0), bounds), value, cell },
+                    Action::Fill(in_segment(0), cell),
+                )
+            }
+            Work::Copy(from, to) => {
+                let (from, to, cell) = ((in_table(0), from), (in_table(1), to), row.cell());
+                (Bind::Copy { from, to, cell }, Action::Copy(in_segment(0), in_segment(1), cell))
+            }
+            Work::Swap => {
+                (Bind::Swap(in_table(0), in_table(1)), Action::Swap(in_segment(0), in_segment(1)))
+            }
+            Work::Gate(event) => {
+                return compile::Work::Gate(self.extra(Bind::Event(event), stage.label));
+            }
+            Work::Host(ranges, code) => {
+                return self.host(node, stage, Some(ranges), ranges.len(), code);
+            }
+            Work::Raw(buffers, code) => return self.host(node, stage, None, buffers, code),
+            Work::Fence => return compile::Work::Command(Action::Nothing),
+            Work::Kernel { .. } | Work::Subgraph { .. } => unreachable!("it is lowered elsewhere"),
+        };
+        self.bind(bind, Some(stage.label));
+        compile::Work::Command(action)
+    }
+
+    /// A raw stage has no ranges.
+    fn host(
+        &mut self,
+        node: &Node,
+        stage: &Stage,
+        ranges: Option<&[Bounds]>,
+        count: usize,
+        code: Expression,
+    ) -> compile::Work {
+        let parts =
+            stage.uses[..count].iter().enumerate().map(|(n, &Use { buffer, access, .. })| {
+                let range = self.segment.row.cell();
+                if let Some(ranges) = ranges {
+                    self.bind(Bind::Range(node.uses[n].0, ranges[n], range), Some(stage.label));
+                }
+                HostPart { buffer, access, range }
+            });
+        let parts = parts.collect();
+        let code = self.extra(Bind::Code(code), stage.label);
+        compile::Work::Host(HostStage { code, parts, is_raw: ranges.is_none() })
+    }
+
+    fn extra(&mut self, bind: Bind, stage: LabelId) -> ExtraId {
+        self.bind(bind, Some(stage));
+        self.extras += 1;
+        ExtraId::new(self.extras - 1)
+    }
+
+    /// `steps` has the stages of each step of the plan. An edge that their uses do not explain is
+    /// an `after`, and gets a token.
+    fn add_in_order(&mut self, mut steps: Vec<Vec<Stage>>) {
+        let mut tokens = HashMap::new();
+        for (later, &(_, predecessors)) in self.table.steps.iter().enumerate() {
+            for &earlier in predecessors {
+                let (Some(theirs), Some(ours)) = (steps[earlier].last(), steps[later].last())
+                else {
+                    continue;
+                };
+                let conflicts = |usage: &Use| {
+                    ours.use_of(usage.buffer).is_some_and(|u| u.access.conflicts_with(usage.access))
+                };
+                if !theirs.uses.iter().any(conflicts) {
+                    let token = *tokens.entry(earlier).or_insert_with(|| {
+                        let token = self.add_private("after", SizeClass::TOKEN, None);
+                        steps[earlier]
+                            .last_mut()
+                            .into_iter()
+                            .for_each(|s| s.uses.push(Use::overwrites(token)));
+                        token
+                    });
+                    steps[later].iter_mut().for_each(|stage| stage.uses.push(Use::reads(token)));
+                }
+            }
+        }
+        self.segment.stages = steps.concat();
+        if !self.segment.stages.is_empty() {
+            let fences = self.fences;
+            let fence = |&variable: &VariableId| {
+                Use::reads(self.add_buffer(
+                    "after",
+                    None,
+                    Origin::Named { variable, is_written: true },
+                ))
+            };
+            let fences: SmallVec<[_; 2]> = fences.iter().map(fence).collect();
+            self.segment
+                .stages
+                .iter_mut()
+                .for_each(|stage| stage.uses.extend(fences.iter().copied()));
+        }
+    }
+
+    fn finish(self) {
+        let Self { all, part, table, segment, mut draft, .. } = self;
+        let variables = |buffers: &[usize]| -> Vec<_> {
+            buffers.iter().filter_map(|&b| part.buffers[b].variable).collect()
+        };
+        draft.closes = variables(table.closes);
+        draft.seals = if part.path.is_empty() { variables(table.seals) } else { Vec::new() };
+        draft.study(&segment, all);
+        all.drafts.push(draft);
+        part.segments.push(all.graph.segments.push(segment));
+    }
+}

@@ -1,0 +1,44 @@
+//! What the code that `gpu_graph!` generates is written against. None of it is public API.
+//!
+//! The macro emits a [`Definition`], which is tables, and an `async` body, which holds the user's
+//! expressions and control flow.
+//!
+//! `new` hands the tables to a [`Builder`], which [lowers](lower) them to an owned graph and has
+//! that compiled. For each segment it also writes down the [binds](bind): the checks and encodings
+//! that turn expressions into a row. Each stands once, however many stages need it.
+//!
+//! A launch runs the body. Its [`Frame`] carries out the binds, asking the body for the value of
+//! each expression, and adds a pass to the [`Recorder`]'s batch at each segment's end.
+
+mod bind;
+mod binder;
+mod built;
+mod constant;
+mod definition;
+mod element;
+mod evaluator;
+mod exact;
+mod frame;
+mod ledger;
+mod lower;
+mod outline;
+mod recorder;
+mod value;
+
+pub use std::option::Option::{None, Some};
+
+pub use bytemuck::{Pod, Zeroable};
+pub use gpu_graph_core::fusion::{Formal, Role, StaticBody};
+pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
+
+pub use crate::compile::Expected;
+pub use crate::schedule::Lent;
+pub use built::{Built, Part};
+pub use constant::Constant;
+pub use definition::*;
+pub use element::{Favourable, Opaque, Probe, Same, Verdict, assert_size, element};
+pub use exact::{Exact, Inference, Integer, Lift, Mixed, Narrow, Wide, Witness};
+pub use frame::{Frame, Left, Site};
+pub use lower::Builder;
+pub use recorder::{Reads, Recorder, Writes};
+pub use value::{Fault, Outlet, ReadBack, Value};

@@ -1,0 +1,248 @@
+//! Collects the passes of a launch's body into batches.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+use std::{fmt, future};
+
+use bytemuck::Pod;
+use gpu_graph_core::hazards::Access;
+
+use super::Value;
+use super::built::Built;
+use super::ledger::{Given, Ledger};
+use crate::device::Shape;
+use crate::schedule::{Batch, Engine, Handle, Mailbox, Until};
+use crate::sync::lock;
+use crate::types::Pixel;
+use crate::{Buffer, HostBuffer, Image, Result};
+
+/// A buffer, as a body's expressions see it and as a subgraph takes it to read.
+pub struct Reads<T: ?Sized> {
+    /// Scratch that is private to a segment has none, and is never passed on.
+    pub(super) given: Option<Given>,
+    pub(super) shape: Shape,
+    element: PhantomData<fn(&T)>,
+}
+
+/// A buffer that a subgraph may write.
+#[derive(Debug)]
+pub struct Writes<T: ?Sized>(pub Reads<T>);
+
+impl<T: ?Sized> Reads<T> {
+    #[inline]
+    pub(super) fn new(given: Option<Given>, shape: Shape) -> Self {
+        Self { given, shape, element: PhantomData }
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl<P, const N: usize> Reads<Image<P, N>> {
+    pub fn width(&self) -> usize {
+        self.shape.extent()[0]
+    }
+
+    pub fn height(&self) -> usize {
+        self.shape.extent()[1]
+    }
+
+    pub fn depth(&self) -> usize {
+        self.shape.extent()[2]
+    }
+}
+
+impl<T: ?Sized> Clone for Reads<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Reads<T> {}
+
+impl<T: ?Sized> fmt::Debug for Reads<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on the device", self.shape)
+    }
+}
+
+/// A launch's tables. The next launch on the same thread has them again, and allocates nothing.
+#[derive(Debug, Default)]
+pub(super) struct Tables {
+    pub ledger: Ledger,
+    /// By expression, while its stages are being bound.
+    pub values: Vec<Option<Value>>,
+    mailbox: Arc<Mutex<Mailbox>>,
+}
+
+thread_local! {
+    static SPARE: Cell<Option<Box<Tables>>> = const { Cell::new(None) };
+}
+
+/// How far the batch has come.
+#[derive(Debug, Default)]
+pub(super) struct Cursor {
+    /// Where the open pass's row and extras start.
+    pub open_pass: Option<(usize, usize)>,
+    /// Whether the last pass may have others joined to it.
+    pub may_join: bool,
+    /// The batch's commands, and the passes of loops, which count even if they record nothing.
+    pub commands: usize,
+    pub loop_passes: usize,
+}
+
+#[derive(Debug)]
+pub struct Recorder {
+    pub(super) engine: Arc<Engine>,
+    pub(super) batch: ManuallyDrop<Box<Batch>>,
+    pub(super) tables: ManuallyDrop<Box<Tables>>,
+    pub(super) cursor: Cursor,
+    /// Whether the device may work in host memory directly.
+    pub(super) lends_host_memory: bool,
+    quota: usize,
+    has_failed: bool,
+}
+
+impl Recorder {
+    /// A loop yields once it has recorded `quota` commands.
+    #[inline]
+    pub(crate) fn new(
+        built: &Built,
+        engine: &Arc<Engine>,
+        quota: usize,
+        lends_host_memory: bool,
+    ) -> Self {
+        let mut tables = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        match Arc::get_mut(&mut tables.mailbox) {
+            Some(unshared) => *unshared = Mutex::new(Mailbox { quota, ..Mailbox::default() }),
+            None => tables.mailbox = Arc::new(Mutex::new(Mailbox { quota, ..Mailbox::default() })),
+        }
+        tables.ledger.start(built);
+        tables.values.resize_with(built.expressions, || None);
+        let (batch, tables) = (ManuallyDrop::new(Batch::new()), ManuallyDrop::new(tables));
+        let (engine, cursor) = (engine.clone(), Cursor::default());
+        Self { engine, batch, tables, cursor, lends_host_memory, quota, has_failed: false }
+    }
+
+    pub(crate) fn mailbox(&self) -> Arc<Mutex<Mailbox>> {
+        self.tables.mailbox.clone()
+    }
+
+    pub fn slice<T: Pod, As: ?Sized>(&mut self, data: &[T]) -> Result<Reads<As>> {
+        let shape = Shape::buffer(data.len(), size_of::<T>())?;
+        self.engine.device().check(&shape)?;
+        let block = self.engine.host_pool.stage(bytemuck::cast_slice(data))?;
+        let transfer = self.tables.ledger.add_transfer(Some((Arc::new(block), data.len())));
+        Ok(Reads::new(Some(Given::Upload(transfer)), shape))
+    }
+
+    pub fn host_buffer<T: Pod>(&mut self, data: HostBuffer<T>) -> Result<Reads<[T]>> {
+        let shape = Shape::buffer(data.len(), size_of::<T>())?;
+        let transfer = self.tables.ledger.add_transfer(Some((data.into_block(), shape.len())));
+        Ok(Reads::new(Some(Given::Upload(transfer)), shape))
+    }
+
+    pub fn result<T: ?Sized>(&mut self) -> Reads<T> {
+        Reads::new(Some(Given::Download(self.tables.ledger.add_transfer(None))), Shape::default())
+    }
+
+    pub fn buffer<T>(
+        &mut self,
+        name: &'static str,
+        buffer: &Buffer<T>,
+        writes: bool,
+    ) -> Result<Reads<[T]>> {
+        self.resident(name, &buffer.handle, writes)
+    }
+
+    pub fn image<P: Pixel, const N: usize>(
+        &mut self,
+        name: &'static str,
+        image: &Image<P, N>,
+        writes: bool,
+    ) -> Result<Reads<Image<P, N>>> {
+        self.resident(name, &image.handle, writes)
+    }
+
+    /// # Safety
+    /// `result` has elements of `T`, and the buffer is only used once the run has succeeded.
+    pub unsafe fn take_result<T: Pod, As: ?Sized>(&mut self, result: Reads<As>) -> HostBuffer<T> {
+        let Some(Given::Download(transfer)) = result.given else { unreachable!("it is a result") };
+        let (block, len) = self.tables.ledger.take_host_memory(transfer);
+        // SAFETY: the caller's promise.
+        unsafe { HostBuffer::new(block, len) }
+    }
+
+    #[inline]
+    fn resident<T: ?Sized>(
+        &mut self,
+        name: &'static str,
+        handle: &Arc<Handle>,
+        writes: bool,
+    ) -> Result<Reads<T>> {
+        self.engine.check_owns(&handle.engine, format_args!("`{name}`"))?;
+        let buffer = self.tables.ledger.claim(name, handle, Access::new(writes), &mut self.batch);
+        Ok(Reads::new(Some(Given::Buffer(buffer)), handle.shape))
+    }
+
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.cursor.commands.max(self.cursor.loop_passes) >= self.quota
+    }
+
+    /// Whether a stage is known to have failed.
+    #[inline]
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Hands the batch to the scheduler, and goes on when that says so.
+    pub(super) async fn suspend(&mut self, until: Until) {
+        let (words, batch) = (self.batch.words.len(), mem::replace(&mut *self.batch, Batch::new()));
+        self.hand_over(batch, Some(until));
+        let mut has_yielded = false;
+        future::poll_fn(|_| {
+            if mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        // The next batch is likely to be much the same.
+        self.batch.words.reserve(words);
+        let Tables { ledger, mailbox, .. } = &mut **self.tables;
+        let mut mailbox = lock(mailbox);
+        ledger.unused_numbers.append(&mut mailbox.freed);
+        (self.quota, self.has_failed, ledger.may_keep) = (mailbox.quota, mailbox.has_failed, true);
+    }
+
+    #[inline]
+    fn hand_over(&mut self, mut batch: Box<Batch>, until: Option<Until>) {
+        // A pass that failed half-way is dropped.
+        if let Some((_, first_extra)) = mem::take(&mut self.cursor).open_pass {
+            batch.extras.truncate(first_extra);
+        }
+        let mut mailbox = lock(&self.tables.mailbox);
+        debug_assert!(mailbox.batch.is_none(), "the last was taken");
+        (mailbox.batch, mailbox.until) = (Some(batch), until);
+    }
+}
+
+/// However the body ends, the passes that it got through still run.
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        // SAFETY: each is taken once, here, and `hand_over` does not use the batch's field.
+        let batch = unsafe { ManuallyDrop::take(&mut self.batch) };
+        self.hand_over(batch, None);
+        // SAFETY: as above.
+        let mut tables = unsafe { ManuallyDrop::take(&mut self.tables) };
+        tables.values.clear();
+        tables.ledger.clear();
+        _ = SPARE.try_with(|spare| spare.set(Some(tables)));
+    }
+}

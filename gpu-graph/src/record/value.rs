@@ -1,0 +1,191 @@
+//! What the user's expressions evaluate to.
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Pod;
+use gpu_graph_core::opencl_c::{Data, Number, Scalar};
+use half::f16;
+use smallvec::SmallVec;
+
+use super::exact::{Integer, Undefined};
+use crate::error::Foreign;
+use crate::schedule::{HostCode, Lent};
+use crate::sync::lock;
+use crate::types::Sampler;
+use crate::{Error, ErrorKind, Event};
+
+pub enum Value {
+    Integer(i128),
+    /// A floating-point literal, which takes its parameter's type.
+    Literal(f64),
+    /// With its type, if it is a scalar.
+    Data(SmallVec<[u8; 16]>, Option<Scalar>),
+    Sampler(Sampler),
+    Truth(bool),
+    Event(Event),
+    Code(Box<dyn HostCode>),
+}
+
+impl Value {
+    #[inline(always)]
+    pub fn put(value: Result<Self, Fault>, place: &mut Option<Self>) -> Result<(), Fault> {
+        *place = Some(value?);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn integer(value: impl Integer) -> Result<Self, Fault> {
+        Ok(Self::Integer(value.exact()?.0))
+    }
+
+    #[inline]
+    pub fn data<T: Pod>(value: T) -> Self {
+        let floats = [
+            (TypeId::of::<f16>(), Scalar::Half),
+            (TypeId::of::<f32>(), Scalar::Float),
+            (TypeId::of::<f64>(), Scalar::Double),
+        ];
+        let scalar = floats.iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|row| row.1);
+        Self::Data(SmallVec::from_slice(bytemuck::bytes_of(&value)), scalar)
+    }
+
+    pub fn code(
+        code: impl FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static,
+    ) -> Self {
+        Self::Code(Box::new(code))
+    }
+
+    /// Writes it as the device takes it, or says what it is instead. `to` has the size of `data`.
+    #[inline]
+    pub(super) fn encode(&self, data: Data, to: &mut [u8]) -> Result<(), String> {
+        let scalar = match data {
+            Data::Number(Number { scalar, lanes: 1 }) => Some(scalar),
+            _ => None,
+        };
+        match (self, scalar) {
+            (&Self::Integer(integer), Some(scalar)) if !scalar.is_float() => {
+                let bits = 8 * to.len() as u32 - u32::from(!scalar.is_unsigned());
+                let least = if scalar.is_unsigned() { 0 } else { -1 << bits };
+                if !(least..1 << bits).contains(&integer) {
+                    return Err(format!("{integer}, which is out of range"));
+                }
+                match to.len() {
+                    1 => to[0] = integer as u8,
+                    2 => to.copy_from_slice(&(integer as u16).to_ne_bytes()),
+                    4 => to.copy_from_slice(&(integer as u32).to_ne_bytes()),
+                    _ => to.copy_from_slice(&(integer as u64).to_ne_bytes()),
+                }
+            }
+            (&Self::Literal(literal), Some(Scalar::Half)) => {
+                to.copy_from_slice(&f16::from_f64(literal).to_ne_bytes())
+            }
+            (&Self::Literal(literal), Some(Scalar::Float)) => {
+                to.copy_from_slice(&(literal as f32).to_ne_bytes())
+            }
+            (&Self::Literal(literal), Some(Scalar::Double)) => {
+                to.copy_from_slice(&literal.to_ne_bytes())
+            }
+            (Self::Data(bytes, given), _)
+                if Some(bytes.len()) == data.size() && (scalar.is_none() || *given == scalar) =>
+            {
+                to.copy_from_slice(bytes);
+            }
+            _ => return Err(format!("{self:?}")),
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(_) => f.write_str("an integer"),
+            Self::Literal(_) => f.write_str("a floating-point number"),
+            Self::Data(_, Some(scalar)) => write!(f, "an `{}`", scalar.rust_name()),
+            Self::Data(bytes, None) => write!(f, "a value of {} bytes", bytes.len()),
+            Self::Sampler(_) => f.write_str("a sampler"),
+            Self::Truth(_) | Self::Event(_) | Self::Code(_) => f.write_str("no argument"),
+        }
+    }
+}
+
+/// What a kernel can take by value, besides an integer.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take `{Self}`",
+    note = "a value must be `bytemuck::Pod`, or a `Sampler`"
+)]
+pub trait Passable {
+    fn pass(&self) -> Value;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> Passable for T {
+    fn pass(&self) -> Value {
+        Value::data(*self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Passable for Sampler {
+    fn pass(&self) -> Value {
+        Value::Sampler(*self)
+    }
+}
+
+/// Where a host stage leaves a value for the body.
+#[derive(Debug)]
+pub struct ReadBack<T>(Arc<Mutex<Option<T>>>);
+
+impl<T> Default for ReadBack<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T: Send + 'static> ReadBack<T> {
+    pub fn code(
+        &self,
+        code: impl FnOnce(&mut Lent) -> Result<T, Foreign> + Clone + Send + 'static,
+    ) -> Value {
+        let place = self.0.clone();
+        Value::code(move |lent| code(lent).map(|value| *lock(&place) = Some(value)))
+    }
+
+    pub(super) fn take(self) -> Option<T> {
+        lock(&self.0).take()
+    }
+}
+
+/// Where a body leaves a value result.
+#[derive(Debug)]
+pub enum Outlet<'a, T> {
+    /// A variable of the graph that called it.
+    Variable(&'a mut T),
+    Launch(&'a mut Option<T>),
+}
+
+impl<T> Outlet<'_, T> {
+    pub fn set(self, value: T) {
+        match self {
+            Self::Variable(variable) => *variable = value,
+            Self::Launch(place) => *place = Some(value),
+        }
+    }
+}
+
+/// What `?` gives in a graph's body, from an error of the user's or of ours.
+#[derive(Debug)]
+pub struct Fault(pub(crate) Error);
+
+impl<E: Into<Foreign>> From<E> for Fault {
+    #[cold]
+    fn from(cause: E) -> Self {
+        Self(match cause.into().downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(other) if other.is::<Undefined>() => Error::invalid(other.to_string()),
+            Err(other) => Error::from_user(ErrorKind::Host, other),
+        })
+    }
+}

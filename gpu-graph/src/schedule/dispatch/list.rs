@@ -1,0 +1,258 @@
+//! Sends a command list: chooses its lanes, binds its memory, submits it, and books it.
+
+use gpu_graph_core::hazards::Access;
+use index_vec::IndexSlice;
+use smallvec::SmallVec;
+
+use super::{Dispatcher, Obstacle, Site};
+use crate::Result;
+use crate::compile::{List, Slot, Task};
+use crate::device::{Branch, CommandId, Refusal, Timing};
+use crate::profile::Part;
+use crate::schedule::lanes::{Crossing, Lanes, Order};
+use crate::schedule::points::{LaneId, Point, Points};
+
+/// The lanes of one submission: one for each branch, or one for all.
+#[derive(Default)]
+struct Route(SmallVec<[LaneId; 4]>);
+
+impl Route {
+    #[inline]
+    fn lane(&self, branch: Branch) -> LaneId {
+        self.0.get(branch.index()).copied().unwrap_or(self.0[0])
+    }
+}
+
+/// The waits of one submission that its lanes do not already keep.
+#[derive(Default)]
+pub(super) struct Crossings(pub Vec<Crossing>);
+
+impl Crossings {
+    /// Commands must come in their order.
+    #[inline]
+    pub fn add(&mut self, lanes: &Lanes, command: CommandId, lane: LaneId, points: &Points) {
+        for point in points.iter().filter(|point| point.lane != lane) {
+            let covers = |known: &Crossing| known.lane == lane && lanes.implies(known.point, point);
+            if !lanes.implies(lanes.tail(lane), point) && !self.0.iter().any(covers) {
+                self.0.push(Crossing { command, lane, point });
+            }
+        }
+    }
+}
+
+impl Dispatcher<'_> {
+    /// Returns how many rows are dealt with.
+    #[inline]
+    pub(super) fn send_list(&mut self, site: &Site, list: &List) -> Result<usize, Obstacle> {
+        if list.last_on_device.is_none() {
+            return Ok(self.swap_on_host(site, list));
+        }
+        let route = self.route(site, list)?;
+        for &(slot, branch) in &list.bindings {
+            if self.lacks_memory(site, slot) {
+                let after = self.waits_at_start(site, list, branch, &route);
+                self.provide(site, slot, route.lane(branch), &after)?;
+            }
+        }
+        // A list's edges do not reach from row to row, but one lane's order does.
+        let rows = if route.0.len() == 1 { site.item.rows } else { 1 };
+        let (crossings, mut timings) = (self.crossings(site, list, &route), Vec::new());
+        let sent = {
+            let buffers = self.flight.batch.buffers_of(&site.passes);
+            let mut memory = SmallVec::<[_; 8]>::new();
+            for &(slot, _) in &list.bindings {
+                memory
+                    .push(self.shared.buffers[self.buffers[buffers[slot]].id()].memory.as_deref());
+            }
+            let order = Order {
+                list: &list.commands,
+                memory: IndexSlice::from_slice_mut(&mut memory),
+                rows: self.flight.batch.rows_of(&site.passes, site.item.first_row, rows),
+                lanes: &route.0,
+                crossings: &crossings.0,
+                timings: self.profiler.is_some().then_some(&mut timings),
+            };
+            // SAFETY: the recorder checked the ranges and arguments, `unsafe kernels` vouches for
+            // the kernels, and the flight keeps the host memory until these lanes have passed.
+            unsafe { self.shared.lanes.submit(order) }
+        };
+        route.0.iter().for_each(|&lane| self.flight.points.add(self.shared.lanes.tail(lane)));
+        self.flight.last_sent = list.last_on_device;
+        if let Err(refusal) = sent {
+            return Ok(self.recover(site, list, &route, refusal));
+        }
+        self.book_list(site, list, &route, rows);
+        self.note_order(site, list, &route);
+        if self.profiler.is_some() {
+            self.profile_list(site, list, &route, rows, timings);
+        }
+        Ok(rows)
+    }
+
+    #[inline]
+    fn route(&mut self, site: &Site, list: &List) -> Result<Route> {
+        let mut route = Route::default();
+        let count = if self.routing.uses_one_lane() { 1 } else { list.branches.len() };
+        for branch in (0..count).map(Branch::new) {
+            let after = self.waits_at_start(site, list, branch, &route);
+            let lane = self.routing.lane(&mut self.shared.lanes, &after, &route.0)?;
+            route.0.push(lane);
+        }
+        Ok(route)
+    }
+
+    /// What a branch is known to follow from its first command on.
+    #[inline]
+    fn waits_at_start(&self, site: &Site, list: &List, branch: Branch, route: &Route) -> Points {
+        let mut after = Points::default();
+        if let Some(parent) = list.branches[branch].forks_from {
+            after.add(self.shared.lanes.tail(route.lane(parent)));
+        }
+        after.merge(self.starts_after);
+        for entry in list.entries_at_start(branch) {
+            self.buffer(site, entry.slot).1.add_waits(entry.access, &mut after);
+        }
+        after
+    }
+
+    #[inline]
+    fn crossings(&self, site: &Site, list: &List, route: &Route) -> Crossings {
+        let (lanes, mut crossings) = (&self.shared.lanes, Crossings::default());
+        if !lanes.have_passed(self.starts_after) {
+            for (branch, start) in list.branches.iter_enumerated() {
+                crossings.add(lanes, start.command, route.lane(branch), self.starts_after);
+            }
+        }
+        // Branches may share a lane, so what the stream asks of a later one covers no entry.
+        let of_stream = std::mem::take(&mut crossings.0);
+        for entry in &list.entries {
+            for (_, points) in self.buffer(site, entry.slot).1.commands.ahead_of(entry.access) {
+                crossings.add(lanes, entry.command, route.lane(entry.branch), points);
+            }
+        }
+        if !of_stream.is_empty() {
+            crossings.0.extend(of_stream);
+            crossings.0.sort_by_key(|crossing| crossing.command);
+        }
+        crossings
+    }
+
+    #[inline]
+    fn book_list(&mut self, site: &Site, list: &List, route: &Route, rows: usize) {
+        for exit in &list.exits {
+            let end = self.shared.lanes.tail(route.lane(exit.branch));
+            self.book_access(site, exit.slot, exit.access, &end.into());
+        }
+        self.swap_memory(site, list, rows);
+    }
+
+    #[inline]
+    fn swap_memory(&mut self, site: &Site, list: &List, rows: usize) {
+        // One swap undoes itself.
+        let rows = if list.swaps.len() <= 1 { rows % 2 } else { rows };
+        for &slots in (0..rows).flat_map(|_| &list.swaps) {
+            let [a, b] = slots.map(|slot: Slot| self.buffer(site, slot).0.id());
+            self.shared.buffers.swap_memory(a, b);
+        }
+    }
+
+    /// Tells the lanes what later work may rely on, and what it is likely to wait for.
+    #[inline]
+    fn note_order(&mut self, site: &Site, list: &List, route: &Route) {
+        let lanes = &mut self.shared.lanes;
+        // The tail of a lane that two branches share is beyond the end of one of them.
+        let is_shared = |lane: LaneId| route.0.iter().filter(|&&other| other == lane).count() > 1;
+        if route.0.len() > 1 {
+            for [waiter, ended] in
+                list.joins.iter().map(|pair| pair.map(|branch| route.lane(branch)))
+            {
+                if !is_shared(ended) {
+                    lanes.note_wait(waiter, lanes.tail(ended));
+                }
+            }
+        }
+        if site.step.is_awaited && !self.routing.uses_one_lane() {
+            let last =
+                list.commands.commands.last().map_or(Branch::new(0), |command| command.branch);
+            lanes.mark(lanes.tail(route.lane(last)));
+        }
+    }
+
+    /// For a list of nothing but swaps and empty stages.
+    fn swap_on_host(&mut self, site: &Site, list: &List) -> usize {
+        if self.profiler.is_some() {
+            let launches = (0..site.item.rows).flat_map(|_| site.routine.launches(site.item.step));
+            launches.for_each(|step| _ = self.profile(&self.site(site.item.part(step))));
+        }
+        self.swap_memory(site, list, site.item.rows);
+        self.pass_ordering_on(site)
+    }
+
+    /// Books what went before a command that the device refused, fails that, and tries the rest of
+    /// its row by itself. Returns how many rows are dealt with.
+    #[cold]
+    fn recover(&mut self, site: &Site, list: &List, route: &Route, refusal: Refusal) -> usize {
+        let Refusal { row, command: refused, error } = refusal;
+        if row > 0 {
+            self.book_list(site, list, route, row);
+        }
+        let (item, mut error) = (site.item.without_first(row), Some(error));
+        for ((id, command), step) in
+            list.commands.commands.iter_enumerated().zip(site.routine.launches(item.step))
+        {
+            let part = self.site(item.part(step));
+            if id > refused {
+                self.advance(part.item);
+                continue;
+            }
+            // Its waits may not have reached the device, so the earlier points stay.
+            let end = Points::from(self.shared.lanes.tail(route.lane(command.branch)));
+            self.book_beside(&part, &end);
+            if let Some(error) = error.take_if(|_| id == refused) {
+                // A fused kernel may be too much for the device where its stages are not.
+                if self.yield_to(error.into(), &part) == 0 {
+                    self.hold(&part);
+                }
+            } else if let Task::List(own) = &part.step.task {
+                self.swap_memory(&part, own, 1);
+            }
+        }
+        row + 1
+    }
+
+    /// Adds points to those that a step's successors must wait for anyway.
+    pub(super) fn book_beside(&mut self, site: &Site, points: &Points) {
+        for &(slot, access) in &site.step.accesses {
+            let (state, mut all) = (self.state_mut(site, slot), points.clone());
+            if access == Access::Write {
+                state.add_waits(access, &mut all);
+            }
+            state.commands.record(access, &all);
+        }
+    }
+
+    fn profile_list(
+        &mut self,
+        site: &Site,
+        list: &List,
+        route: &Route,
+        rows: usize,
+        timings: Vec<Timing>,
+    ) {
+        let mut timings = timings.into_iter().peekable();
+        for row in 0..rows {
+            for ((id, command), step) in
+                list.commands.commands.iter_enumerated().zip(site.routine.launches(site.item.step))
+            {
+                let node = self.profile(&self.site(site.item.part(step)));
+                let timing = timings.next_if(|timing| (timing.row, timing.command) == (row, id));
+                let Point { lane, position } = self.shared.lanes.tail(route.lane(command.branch));
+                if let (Some(node), Some(timing), Some(profiler)) =
+                    (node, timing, &mut self.profiler)
+                {
+                    profiler.note_command(node, Part::Whole, timing, lane.index(), position);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The closure of a host stage, and what it is lent.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fmt, ptr, slice};
+
+use bytemuck::Pod;
+
+use super::dispatch::Phase;
+use crate::error::Foreign;
+use crate::memory::HostBlock;
+use crate::{Error, ErrorKind, Result};
+
+/// A closure that a captured graph can run again.
+pub trait HostCode: Send {
+    fn run(self: Box<Self>, lent: &mut Lent) -> Result<(), Foreign>;
+    fn duplicate(&self) -> Box<dyn HostCode>;
+}
+
+impl<F: FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static> HostCode for F {
+    fn run(self: Box<Self>, lent: &mut Lent) -> Result<(), Foreign> {
+        self(lent)
+    }
+
+    fn duplicate(&self) -> Box<dyn HostCode> {
+        Box::new(self.clone())
+    }
+}
+
+/// What a stage's code works on, in the order of its arguments.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Lent<'a> {
+    blocks: slice::IterMut<'a, HostBlock>,
+    /// The queue, and then the buffers.
+    handles: slice::Iter<'a, usize>,
+}
+
+impl<'a> Lent<'a> {
+    pub fn slice<T: Pod>(&mut self) -> &'a mut [T] {
+        self.blocks.next().map_or(&mut [], |block| bytemuck::cast_slice_mut(block.bytes_mut()))
+    }
+
+    pub fn handle(&mut self) -> *mut c_void {
+        ptr::with_exposed_provenance_mut(self.handles.next().copied().unwrap_or(0))
+    }
+}
+
+/// Runs the code, and turns its error or its panic into ours.
+pub(super) fn run(
+    code: Box<dyn HostCode>,
+    blocks: &mut [HostBlock],
+    handles: &[usize],
+) -> Result<()> {
+    crate::sync::debug_assert_unlocked();
+    let mut lent = Lent { blocks: blocks.iter_mut(), handles: handles.iter() };
+    let ran = catch_unwind(AssertUnwindSafe(|| {
+        code.run(&mut lent).map_err(|cause| Error::from_user(ErrorKind::Host, cause))
+    }));
+    ran.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
+
+/// One run of a host stage.
+pub struct HostWork {
+    /// Until it runs.
+    pub(super) code: Option<Box<dyn HostCode>>,
+    pub(super) phase: Phase,
+    /// Whether the graph's body waits for it.
+    pub is_read_back: bool,
+}
+
+impl HostWork {
+    pub fn new(code: Box<dyn HostCode>) -> Box<Self> {
+        Box::new(Self { code: Some(code), phase: Phase::New, is_read_back: false })
+    }
+}
+
+/// Only work that has not started is ever cloned.
+impl Clone for HostWork {
+    fn clone(&self) -> Self {
+        debug_assert!(matches!(self.phase, Phase::New));
+        Self { code: self.code.as_ref().map(|code| code.duplicate()), phase: Phase::New, ..*self }
+    }
+}
+
+impl fmt::Debug for HostWork {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostWork").field("phase", &self.phase).finish_non_exhaustive()
+    }
+}

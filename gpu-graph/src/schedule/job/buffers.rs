@@ -1,0 +1,224 @@
+//! The buffers that a job uses, and when it is done with each.
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use gpu_graph_core::hazards::{Access, Hazards};
+use index_vec::IndexVec;
+
+use super::JobId;
+use super::code::Ending;
+use crate::Error;
+use crate::device::Layout;
+use crate::memory::HostBlock;
+use crate::schedule::claims::{Buffers, Claim};
+use crate::schedule::scheduler::Resources;
+use crate::schedule::{BufferId, Claimed, Declaration, End, JobBufferId};
+
+#[derive(Debug)]
+pub struct JobBuffer {
+    pub name: &'static str,
+    pub layout: Layout,
+    pub claim: Claim,
+    /// Host memory for the device to work in directly. Commands may use it after the buffer's end.
+    pub borrowed: Option<Arc<HostBlock>>,
+    /// The accesses of the steps that the last scan had to hold, as far as it has come.
+    held: Hazards<bool>,
+    skipped: Hazards<bool>,
+    life: Life,
+    /// The job's code ended before it had reached them all.
+    owes_writes: bool,
+}
+
+/// What the job may still ask of a buffer, beyond the steps that are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Life {
+    Open,
+    OnlyRead,
+    Closed,
+    Released,
+    /// The body may declare another buffer with its number.
+    Offered,
+}
+
+#[derive(Debug)]
+pub struct JobBuffers {
+    all: IndexVec<JobBufferId, JobBuffer>,
+    unreleased: usize,
+    has_holds: bool,
+}
+
+impl JobBuffer {
+    fn new(name: &'static str, layout: Layout, claim: Claim) -> Self {
+        let (held, skipped) = Default::default();
+        Self {
+            name,
+            layout,
+            claim,
+            borrowed: None,
+            held,
+            skipped,
+            life: Life::Open,
+            owes_writes: false,
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> BufferId {
+        debug_assert!(self.life < Life::Released, "its number may be another buffer's by now");
+        self.claim.buffer()
+    }
+
+    #[inline]
+    pub fn is_behind_a_hold(&self, access: Access) -> bool {
+        self.held.obstruct(access)
+    }
+
+    #[inline]
+    pub fn is_behind_a_skip(&self, access: Access) -> bool {
+        self.skipped.obstruct(access)
+    }
+}
+
+impl JobBuffers {
+    #[inline]
+    pub fn new(claims: &[Claimed], room: usize, job: JobId, buffers: &mut Buffers) -> Self {
+        let mut all = IndexVec::with_capacity(claims.len() + room);
+        for Claimed { name, handle, access } in claims {
+            let claim = buffers.claim(handle.id(), *access, job);
+            all.push(JobBuffer::new(name, handle.shape.layout(), claim));
+        }
+        Self { all, unreleased: claims.len(), has_holds: false }
+    }
+
+    pub fn declare(
+        &mut self,
+        id: JobBufferId,
+        declared: Declaration,
+        job: JobId,
+        buffers: &mut Buffers,
+    ) {
+        let Declaration { name, layout, borrowed } = declared;
+        let own = buffers.create(false);
+        let claim = buffers.claim(own, Access::Write, job);
+        let buffer = JobBuffer { borrowed, ..JobBuffer::new(name, layout, claim) };
+        match self.all.get_mut(id) {
+            Some(old) => {
+                debug_assert_eq!(old.life, Life::Offered);
+                *old = buffer;
+            }
+            None => {
+                let next = self.all.push(buffer);
+                debug_assert_eq!(id, next);
+            }
+        }
+        self.unreleased += 1;
+    }
+
+    /// Comes before a scan, which finds them anew.
+    #[inline]
+    pub fn forget_holds(&mut self) {
+        if std::mem::take(&mut self.has_holds) {
+            self.all.iter_mut().for_each(|buffer| buffer.held = Hazards::default());
+        }
+    }
+
+    pub fn note_hold(&mut self, id: JobBufferId, access: Access) {
+        self.all[id].held.record(access, &true);
+        self.has_holds = true;
+    }
+
+    pub fn note_skip(&mut self, id: JobBufferId, access: Access) {
+        self.all[id].skipped.record(access, &true);
+    }
+
+    /// Every step before this end has been sent, skipped or held.
+    #[inline]
+    pub fn note_end(&mut self, end: End, cause: Option<&Error>, shared: &mut Resources) {
+        let (id, life) = match end {
+            End::OfWrites(id) => (id, Life::OnlyRead),
+            End::OfUses(id) => (id, Life::Closed),
+        };
+        self.all[id].life = self.all[id].life.max(life);
+        self.settle(id, cause, shared);
+    }
+
+    /// Comes after a scan. Once the job's code has ended, so has every buffer's life.
+    #[inline]
+    pub fn settle_all(
+        &mut self,
+        ending: Option<Ending>,
+        cause: Option<&Error>,
+        shared: &mut Resources,
+    ) {
+        if self.all_released() {
+            return;
+        }
+        for id in self.all.indices() {
+            let buffer = &mut self.all[id];
+            if ending == Some(Ending::Early) && buffer.life == Life::Open {
+                buffer.owes_writes = true;
+            }
+            if ending.is_some() {
+                buffer.life = buffer.life.max(Life::Closed);
+            }
+            self.settle(id, cause, shared);
+        }
+    }
+
+    /// Hands on as much of a claim as the job is done with. A claim that was never used still
+    /// waits for its turn, so that poison arrives in launch order.
+    #[inline]
+    fn settle(&mut self, id: JobBufferId, cause: Option<&Error>, shared: &mut Resources) {
+        let buffer = &mut self.all[id];
+        if !matches!(buffer.life, Life::OnlyRead | Life::Closed) || *buffer.held.writer() {
+            return;
+        }
+        let state = &mut shared.buffers[buffer.claim.buffer()];
+        if !state.allows(&buffer.claim, buffer.claim.access()) {
+            return;
+        }
+        if buffer.claim.access() == Access::Write
+            && (*buffer.skipped.writer() || buffer.owes_writes)
+        {
+            state.poison = state.poison.take().or_else(|| cause.map(Error::without_source));
+        }
+        shared.buffers.end_writes(&mut buffer.claim, |job| shared.ready.push(job));
+        if buffer.life == Life::Closed && !buffer.is_behind_a_hold(Access::Write) {
+            if let Some(state) = shared.buffers.release(buffer.claim, |job| shared.ready.push(job))
+            {
+                shared.pool.put_back(state);
+            }
+            buffer.life = Life::Released;
+            self.unreleased -= 1;
+        }
+    }
+
+    /// Adds the numbers that the body may use again. One that borrows host memory keeps that.
+    pub fn take_freed(&mut self, to: &mut Vec<JobBufferId>) {
+        for (id, buffer) in self.all.iter_mut_enumerated() {
+            if buffer.life == Life::Released && buffer.borrowed.is_none() {
+                buffer.life = Life::Offered;
+                to.push(id);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn all_released(&self) -> bool {
+        self.unreleased == 0
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.all.iter().filter(|buffer| buffer.life < Life::Released).map(|buffer| &buffer.claim)
+    }
+}
+
+impl Index<JobBufferId> for JobBuffers {
+    type Output = JobBuffer;
+
+    #[inline]
+    fn index(&self, id: JobBufferId) -> &JobBuffer {
+        &self.all[id]
+    }
+}

@@ -1,0 +1,52 @@
+//! A batch, from its arrival until the device is done with it.
+
+use crate::compile::{LabelId, StepId};
+use crate::schedule::Batch;
+use crate::schedule::points::Points;
+
+#[derive(Debug)]
+pub struct Flight {
+    /// Counts the batches of a job.
+    pub number: u64,
+    pub batch: Box<Batch>,
+    /// What could not go yet, in order. It is `None` until the batch has been looked at.
+    pub held: Option<Vec<Item>>,
+    /// Covers every command that was sent for it.
+    pub points: Points,
+    /// A late fault is blamed on this stage, which is at or after the one that failed.
+    pub last_sent: Option<LabelId>,
+}
+
+/// One step of some passes that follow one another.
+#[derive(Clone, Copy, Debug)]
+pub struct Item {
+    /// A place among the batch's [`Passes`](crate::schedule::Passes).
+    pub passes: usize,
+    pub step: StepId,
+    pub first_row: usize,
+    pub rows: usize,
+}
+
+impl Flight {
+    pub fn new(number: u64, batch: Box<Batch>) -> Self {
+        Self { number, batch, held: None, points: Points::default(), last_sent: None }
+    }
+
+    /// Whether every step has been sent or skipped.
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        self.held.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
+impl Item {
+    /// The same, from some rows on.
+    pub fn without_first(self, rows: usize) -> Self {
+        Self { first_row: self.first_row + rows, rows: self.rows - rows, ..self }
+    }
+
+    /// Another step of its first pass.
+    pub fn part(self, step: StepId) -> Self {
+        Self { step, rows: 1, ..self }
+    }
+}

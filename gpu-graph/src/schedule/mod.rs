@@ -1,0 +1,46 @@
+//! Decides when compiled work goes to the device, and on which lanes.
+//!
+//! Every launch, transfer and stream command is a [`Job`](job::Job). Its work arrives in
+//! [`Batch`]es of passes through compiled routines. A straight graph is one batch; a graph with
+//! loops or read-backs has a [`Body`] that yields one batch after another.
+//!
+//! Only accesses to buffers order anything. Within a job, they are taken in the order of its
+//! batches. Between jobs, [`claims`] give the turns. A step is *held* on the host until all that it
+//! depends on has been submitted, so a driver never sees a command that it must skip. Then
+//! [`dispatch`] sends it to some of the [`lanes`], with waits for the others.
+//!
+//! One lock guards the [`Scheduler`](scheduler::Scheduler). Whoever changes something under it
+//! also submits what became ready: a launch, a trigger, a [`wait`]ing thread or the [`monitor`].
+//! The user's code, wakers and destructors run after the lock is released.
+
+mod batch;
+mod body;
+mod claims;
+mod deadlock;
+mod dispatch;
+mod effects;
+mod engine;
+mod exit;
+mod handle;
+mod host_code;
+mod job;
+mod lanes;
+mod launch;
+mod monitor;
+mod pace;
+mod points;
+mod pool;
+mod scheduler;
+mod signal;
+mod staging;
+mod wait;
+mod workers;
+
+pub use batch::{Batch, Claimed, Declaration, End, Extra, JobBufferId, Passes};
+pub use body::{Body, Mailbox, Output, Progress, Until};
+pub use claims::BufferId;
+pub use engine::Engine;
+pub use handle::Handle;
+pub use host_code::{HostCode, HostWork, Lent};
+pub use launch::{Executable, Launch, StreamTurn, Unreported};
+pub use signal::{Signal, Subscription};

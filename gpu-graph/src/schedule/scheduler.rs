@@ -1,0 +1,287 @@
+//! All that the context's lock guards.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::{fmt, mem};
+
+use slab::Slab;
+
+use super::claims::Buffers;
+use super::effects::{Effects, Garbage};
+use super::job::{Job, JobId, Start};
+use super::lanes::{Fault, Lanes};
+use super::pool::Pool;
+use super::staging::Staging;
+use super::{BufferId, Signal};
+use crate::device::{Device, Event, Priority, Status};
+use crate::{ErrorKind, Result, Stats};
+
+/// When one graph is launched again and again with no wait between, only one launch in this many
+/// gets an event: that costs as much as a small kernel.
+const BURST: u64 = 16;
+
+/// Jobs that may be able to do something.
+#[derive(Debug, Default)]
+pub struct Ready(BinaryHeap<Reverse<JobId>>);
+
+impl Ready {
+    #[inline]
+    pub fn push(&mut self, job: JobId) {
+        self.0.push(Reverse(job));
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<JobId> {
+        let Reverse(job) = self.0.pop()?;
+        while self.0.peek() == Some(&Reverse(job)) {
+            self.0.pop();
+        }
+        Some(job)
+    }
+}
+
+/// What jobs share.
+pub struct Resources {
+    pub lanes: Lanes,
+    pub buffers: Buffers,
+    pub pool: Pool,
+    pub staging: Staging,
+    pub ready: Ready,
+    pub effects: Effects,
+}
+
+/// Signals that end when the jobs that started before them have.
+#[derive(Debug, Default)]
+struct Barriers {
+    started: u64,
+    unresolved: usize,
+    open: Vec<Barrier>,
+}
+
+#[derive(Debug)]
+struct Barrier {
+    first_later_job: u64,
+    remaining: usize,
+    signal: Arc<Signal>,
+}
+
+pub struct Scheduler {
+    jobs: Slab<Box<Job>>,
+    shared: Resources,
+    barriers: Barriers,
+    imported: Vec<(Event, Weak<Signal>)>,
+    polls: Arc<AtomicU64>,
+    /// The address of the graph that was launched last.
+    last_graph: usize,
+    monitor_is_parked: bool,
+    /// The process is ending, so nothing more goes to the device.
+    is_exiting: bool,
+}
+
+impl Scheduler {
+    pub(super) fn new(device: &Arc<dyn Device>, polls: Arc<AtomicU64>) -> Self {
+        let (buffers, staging, ready, effects) = Default::default();
+        let (lanes, pool) = (Lanes::new(device.clone()), Pool::new(device.info()));
+        let shared = Resources { lanes, buffers, pool, staging, ready, effects };
+        let (jobs, barriers, imported, last_graph, monitor_is_parked, is_exiting) =
+            Default::default();
+        Self { jobs, shared, barriers, imported, polls, last_graph, monitor_is_parked, is_exiting }
+    }
+
+    /// `unwaited` counts the launches since anyone waited.
+    pub(super) fn start(&mut self, signal: Arc<Signal>, start: Start, unwaited: u64) {
+        let priority = start.stream.as_ref().map_or(Priority::Normal, |turn| turn.priority);
+        let id =
+            JobId { priority, number: self.barriers.note_start(), index: self.jobs.vacant_key() };
+        signal.belongs_to(id);
+        let graph = std::ptr::from_ref(signal.executable()).addr();
+        let is_same_graph = mem::replace(&mut self.last_graph, graph) == graph;
+        let is_in_burst = is_same_graph && unwaited > BURST && !unwaited.is_multiple_of(BURST);
+        self.jobs.insert(Job::new(id, signal, start, is_in_burst, &mut self.shared));
+        self.shared.ready.push(id);
+        // Reaping here keeps the monitor off the lock, and frees memory on the thread that reuses it.
+        if unwaited >= BURST && unwaited.is_multiple_of(BURST) {
+            self.pump();
+            self.poll();
+        }
+    }
+
+    pub(super) fn job(&mut self, id: JobId) -> Option<&mut Job> {
+        self.jobs.get_mut(id.index).map(|job| &mut **job).filter(|job| job.id() == id)
+    }
+
+    pub(super) fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().map(|(_, job)| &**job)
+    }
+
+    /// Changes a job, if it still exists, and has it advance.
+    pub(super) fn update(&mut self, id: JobId, change: impl FnOnce(&mut Job, &mut Resources)) {
+        if let Some(job) = self.jobs.get_mut(id.index).filter(|job| job.id() == id) {
+            change(job, &mut self.shared);
+            self.shared.ready.push(id);
+        }
+    }
+
+    /// Submits whatever is ready.
+    pub(super) fn pump(&mut self) {
+        while !self.is_exiting
+            && let Some(id) = self.shared.ready.pop()
+        {
+            let Some(job) = self.jobs.get_mut(id.index).filter(|job| job.id() == id) else {
+                continue;
+            };
+            if job.advance(&mut self.shared) {
+                self.barriers.note_end(id, &mut self.shared);
+            }
+            if job.is_over() {
+                self.shared.effects.garbage.push(Garbage::Job(self.jobs.remove(id.index)));
+            }
+        }
+        self.shared.lanes.flush_if_requested();
+    }
+
+    /// Asks the device what has ended.
+    pub fn poll(&mut self) {
+        self.polls.store(self.polls.load(Relaxed) + 1, Relaxed);
+        let fault = self.shared.lanes.poll();
+        fault.iter().for_each(|fault| self.blame_all(fault));
+        let Resources { lanes, staging, ready, effects, .. } = &mut self.shared;
+        lanes.commit(fault.is_some(), |job| ready.push(job));
+        staging.release_passed(lanes, ready);
+        self.imported.retain(|(event, signal)| {
+            let outcome =
+                match lanes.device().status(event) {
+                    Ok(Status::Pending) => return signal.strong_count() > 0,
+                    Ok(Status::Complete) => Ok(()),
+                    Ok(Status::Failed(error)) | Err(error) => Err(error
+                        .leads_to(ErrorKind::Event, "an imported OpenCL event reports an error")),
+                };
+            if let Some(signal) = signal.upgrade() {
+                signal.end(outcome, ready, effects);
+                effects.garbage.push(Garbage::Signal(signal));
+            }
+            false
+        });
+    }
+
+    #[cold]
+    fn blame_all(&mut self, fault: &Fault) {
+        let Resources { lanes, buffers, ready, .. } = &mut self.shared;
+        for (_, job) in &mut self.jobs {
+            job.blame(fault, lanes);
+            ready.push(job.id());
+        }
+        for buffer in buffers.iter_mut().filter(|b| !lanes.have_passed(b.commands.writer())) {
+            buffer.poison.get_or_insert_with(|| fault.to_error());
+        }
+    }
+
+    pub(super) fn needs_polling(&self) -> bool {
+        !self.imported.is_empty() || self.shared.lanes.needs_polling()
+    }
+
+    pub(super) fn note_monitor(&mut self, is_parked: bool) {
+        self.monitor_is_parked = is_parked;
+    }
+
+    /// Whether the monitor is parked though there is work for it, and so must be roused.
+    #[inline]
+    pub(super) fn takes_monitor_back(&mut self) -> bool {
+        let is_needed = self.monitor_is_parked && self.needs_polling();
+        self.monitor_is_parked &= !is_needed;
+        is_needed
+    }
+
+    #[inline]
+    pub(super) fn take_effects(&mut self) -> Option<Effects> {
+        (!self.shared.effects.is_empty()).then(|| mem::take(&mut self.shared.effects))
+    }
+
+    /// Stops submitting for good, and says whether the device is idle.
+    pub(super) fn wind_down(&mut self) -> bool {
+        self.is_exiting = true;
+        self.poll();
+        !self.shared.lanes.needs_polling()
+    }
+
+    pub(super) fn release_staging(&mut self, bytes: usize) {
+        self.shared.staging.release(bytes, &mut self.shared.ready);
+    }
+
+    /// Ends a signal that no job owns.
+    pub fn end(&mut self, signal: &Signal, outcome: Result<()>) {
+        signal.end(outcome, &mut self.shared.ready, &mut self.shared.effects);
+    }
+
+    pub fn end_with(&mut self, signal: &Arc<Signal>, event: Event) {
+        self.imported.push((event, Arc::downgrade(signal)));
+        self.poll();
+    }
+
+    pub(super) fn end_after_all_jobs(&mut self, signal: Arc<Signal>) {
+        let Barriers { started: first_later_job, unresolved: remaining, .. } = self.barriers;
+        match remaining {
+            0 => self.end(&signal, Ok(())),
+            _ => self.barriers.open.push(Barrier { first_later_job, remaining, signal }),
+        }
+    }
+
+    pub fn cancel(&mut self, signal: &Signal) {
+        signal.job().into_iter().for_each(|id| self.update(id, |job, _| job.stop()));
+    }
+
+    pub(super) fn create_buffer(&mut self) -> BufferId {
+        self.shared.buffers.create(true)
+    }
+
+    pub(super) fn abandon_buffer(&mut self, buffer: BufferId) {
+        if let Some(buffer) = self.shared.buffers.abandon(buffer) {
+            self.shared.pool.put_back(buffer);
+        }
+    }
+
+    pub(super) fn memory_handle(&self, buffer: BufferId) -> Option<usize> {
+        self.shared.buffers[buffer].memory.as_ref().map(|memory| memory.handle)
+    }
+
+    /// Gives the device all memory back that no buffer has.
+    pub fn trim(&mut self) {
+        self.poll();
+        self.pump();
+        self.shared.pool.trim();
+    }
+
+    pub fn stats(&self) -> Stats {
+        let stats = self.shared.pool.add_to(self.shared.lanes.stats());
+        Stats { runs: self.barriers.started, ..stats }
+    }
+}
+
+impl Barriers {
+    /// Returns the job's number.
+    fn note_start(&mut self) -> u64 {
+        self.unresolved += 1;
+        self.started += 1;
+        self.started - 1
+    }
+
+    fn note_end(&mut self, job: JobId, shared: &mut Resources) {
+        self.unresolved -= 1;
+        let has_ended = |barrier: &mut Barrier| {
+            barrier.remaining -= usize::from(job.number < barrier.first_later_job);
+            barrier.remaining == 0
+        };
+        for Barrier { signal, .. } in self.open.extract_if(.., has_ended) {
+            signal.end(Ok(()), &mut shared.ready, &mut shared.effects);
+            shared.effects.garbage.push(Garbage::Signal(signal));
+        }
+    }
+}
+
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler").field("jobs", &self.jobs.len()).finish_non_exhaustive()
+    }
+}

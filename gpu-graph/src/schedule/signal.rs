@@ -1,0 +1,221 @@
+//! The end of a run or an event, and who wants to hear of it.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::Waker;
+
+use slab::Slab;
+
+use super::effects::Effects;
+use super::job::JobId;
+use super::scheduler::Ready;
+use super::workers::Task;
+use super::{Engine, Executable, Output};
+use crate::Result;
+use crate::profile::Profile;
+use crate::sync::lock;
+
+#[derive(Debug)]
+pub enum Origin {
+    /// With the number that `tracing` events give it.
+    Job(Arc<Executable>, u64),
+    /// All jobs that started before it.
+    Barrier,
+    /// A trigger, or foreign code.
+    Outside,
+}
+
+/// It ends once, under the scheduler's lock. Reading it and listening to it need no such lock.
+pub struct Signal {
+    outcome: OnceLock<Result<()>>,
+    job: OnceLock<JobId>,
+    inner: Mutex<Inner>,
+    /// Whether some thread has undertaken to [report](Self::report) the end.
+    has_reporter: AtomicBool,
+    origin: Origin,
+    pub engine: Arc<Engine>,
+}
+
+#[derive(Default)]
+struct Inner {
+    wakers: Slab<Arc<Waker>>,
+    gated: Vec<JobId>,
+    callbacks: Vec<Task>,
+    output: Option<Output>,
+    profile: Option<Box<Profile>>,
+}
+
+impl Signal {
+    pub(super) fn new(engine: &Arc<Engine>, origin: Origin) -> Arc<Self> {
+        let (outcome, job, inner, has_reporter) = Default::default();
+        Arc::new(Self { outcome, job, inner, has_reporter, origin, engine: engine.clone() })
+    }
+
+    pub fn open(engine: &Arc<Engine>) -> Arc<Self> {
+        Self::new(engine, Origin::Outside)
+    }
+
+    pub fn ended(engine: &Arc<Engine>, outcome: Result<()>) -> Arc<Self> {
+        let signal = Self::open(engine);
+        signal.outcome.get_or_init(|| outcome);
+        signal
+    }
+
+    /// Ends when every job that exists now has.
+    pub fn after_all_jobs(engine: &Arc<Engine>) -> Arc<Self> {
+        let signal = Self::new(engine, Origin::Barrier);
+        lock(&signal.inner).output = Some(Box::new(()));
+        engine.with(|scheduler| scheduler.end_after_all_jobs(signal.clone()));
+        signal
+    }
+
+    pub fn outcome(&self) -> Option<&Result<()>> {
+        self.outcome.get()
+    }
+
+    /// Asks the driver first, if that takes no waiting.
+    pub fn has_ended(&self) -> bool {
+        if self.outcome().is_none() {
+            self.engine.note_wait();
+            self.engine.try_with(|scheduler| scheduler.poll());
+        }
+        self.outcome().is_some()
+    }
+
+    pub(super) fn job(&self) -> Option<JobId> {
+        self.job.get().copied()
+    }
+
+    /// Orders the signals of jobs by when those started.
+    pub fn place(&self) -> Option<u64> {
+        self.job().map(|job| job.number)
+    }
+
+    /// What `tracing` events call its run.
+    pub fn run(&self) -> Option<u64> {
+        if let Origin::Job(_, run) = self.origin { Some(run) } else { None }
+    }
+
+    pub(super) fn is_barrier(&self) -> bool {
+        matches!(self.origin, Origin::Barrier)
+    }
+
+    #[inline]
+    pub(super) fn executable(&self) -> &Executable {
+        match &self.origin {
+            Origin::Job(executable, _) => executable,
+            _ => unreachable!("only a job asks, of its own signal"),
+        }
+    }
+
+    /// Returns whether the caller is the one to report. A thread that blocks on the run asks early,
+    /// so that its wait never returns before the report.
+    pub(super) fn take_over_report(&self) -> bool {
+        !self.has_reporter.swap(true, Relaxed)
+    }
+
+    /// Tells `tracing` of a run's end. That runs the user's subscriber.
+    pub(super) fn report(&self) {
+        match (&self.origin, self.outcome()) {
+            (Origin::Job(executable, run), Some(Ok(()))) => {
+                tracing::debug!(graph = executable.compiled.name, run, "run ended");
+            }
+            (Origin::Job(_, run), Some(Err(error))) => tracing::warn!(run, %error, "run failed"),
+            _ => {}
+        }
+    }
+
+    pub(super) fn belongs_to(&self, job: JobId) {
+        self.job.get_or_init(|| job);
+    }
+
+    /// What a successful job left, once.
+    pub fn take_delivery(&self) -> Option<(Output, Option<Profile>)> {
+        let mut inner = lock(&self.inner);
+        Some((inner.output.take()?, inner.profile.take().map(|profile| *profile)))
+    }
+
+    pub(super) fn end(&self, outcome: Result<()>, ready: &mut Ready, effects: &mut Effects) {
+        self.end_with(outcome, None, ready, effects);
+    }
+
+    pub(super) fn end_with(
+        &self,
+        outcome: Result<()>,
+        delivery: Option<(Output, Option<Box<Profile>>)>,
+        ready: &mut Ready,
+        effects: &mut Effects,
+    ) {
+        let mut inner = lock(&self.inner);
+        if let Some((output, profile)) = delivery {
+            (inner.output, inner.profile) = (Some(output), profile);
+        }
+        let first_end = self.outcome.set(outcome);
+        debug_assert!(first_end.is_ok(), "a signal ends once");
+        inner.gated.drain(..).for_each(|job| ready.push(job));
+        effects.tasks.append(&mut inner.callbacks);
+        effects.wakers.extend(inner.wakers.iter().map(|(_, waker)| waker.clone()));
+    }
+
+    /// Wakes those who wait, without ending.
+    pub(super) fn nudge(&self, effects: &mut Effects) {
+        effects.wakers.extend(lock(&self.inner).wakers.iter().map(|(_, waker)| waker.clone()));
+    }
+
+    /// Called under the scheduler's lock, so the signal cannot end meanwhile.
+    pub(super) fn wake_job_at_end(&self, job: JobId) {
+        lock(&self.inner).gated.push(job);
+    }
+
+    /// Runs `callback` on a worker thread once the signal has ended, and keeps the signal till then.
+    pub fn call_at_end(self: &Arc<Self>, callback: impl FnOnce(Result<()>) + Send + 'static) {
+        let signal = self.clone();
+        let task: Task = Box::new(move |_| signal.outcome().cloned().map_or((), callback));
+        let mut inner = lock(&self.inner);
+        if self.outcome().is_none() {
+            inner.callbacks.push(task);
+            drop(inner);
+            self.hurry();
+        } else {
+            drop(inner);
+            self.engine.workers.dispatch(task);
+        }
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.outcome() {
+            None => f.write_str("pending"),
+            Some(outcome) => outcome.fmt(f),
+        }
+    }
+}
+
+/// A waker's place with a signal. Dropping it gives up the place.
+#[derive(Debug, Default)]
+pub struct Subscription(Option<(Arc<Signal>, usize)>);
+
+impl Subscription {
+    pub(super) fn is_active(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Check the outcome afterwards: a signal that has ended wakes nobody.
+    pub(super) fn renew(&mut self, signal: &Arc<Signal>, waker: &Waker) {
+        // Cloning a waker runs its owner's code, so the scheduler only clones this `Arc`.
+        let waker = Arc::new(waker.clone());
+        let place = lock(&signal.inner).wakers.insert(waker);
+        *self = Self(Some((signal.clone(), place)));
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        if let Some((signal, place)) = &self.0 {
+            let waker = lock(&signal.inner).wakers.remove(*place);
+            drop(waker);
+        }
+    }
+}

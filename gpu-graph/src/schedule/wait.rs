@@ -1,0 +1,170 @@
+//! Blocking until a signal ends.
+//!
+//! A driver's own wait keeps a core busy, and its callbacks are slow and unreliable. So a waiting
+//! thread *attends*: it polls the device, closely at first and then less and less, and runs its
+//! job's Rust code itself. After a while it leaves both to the background threads and sleeps.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::scheduler::Scheduler;
+use super::workers::{Runner, Task, Workers};
+use super::{Engine, Signal, Subscription, deadlock};
+use crate::Result;
+use crate::device::DeviceKind;
+
+pub const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+/// A pause is this fraction of the time waited so far, and so of the delay that it can add.
+const PAUSE_DIVISOR: u32 = 32;
+const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
+const ATTEND_FOR: Duration = Duration::from_millis(64);
+
+/// What a thread does between two polls.
+#[derive(Clone, Copy, Debug)]
+pub enum Pause {
+    Spin,
+    Yield,
+    Sleep(Duration),
+}
+
+impl Pause {
+    pub fn after(waited: Duration, engine: &Engine) -> Self {
+        // A CPU device needs the core that polling would take.
+        match (engine.device().info().kind, waited.as_micros()) {
+            (DeviceKind::Gpu, ..50) => Self::Spin,
+            (DeviceKind::Gpu, ..2000) | (_, ..200) => Self::Yield,
+            _ => Self::Sleep(LONGEST_PAUSE.min(waited / PAUSE_DIVISOR)),
+        }
+    }
+
+    pub fn take(self) {
+        match self {
+            Self::Spin => std::hint::spin_loop(),
+            Self::Yield => thread::yield_now(),
+            // There, parking lasts until the next tick of 15.6 ms. Sleeping does not.
+            Self::Sleep(time) if cfg!(windows) => thread::sleep(time),
+            Self::Sleep(time) => thread::park_timeout(time),
+        }
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Signal {
+    /// An error here is about the wait. The signal's own is in its outcome.
+    pub fn wait(self: &Arc<Self>) -> Result<()> {
+        self.engine.note_wait();
+        if self.outcome().is_none() {
+            let _blocked = deadlock::block_on(self)?;
+            let (mut subscription, reports) = (Subscription::default(), self.take_over_report());
+            self.attend(&mut subscription);
+            if self.outcome().is_none() {
+                Workers::stand_aside(|| self.sleep(&mut subscription, None));
+            }
+            if reports {
+                self.report();
+            }
+        }
+        Ok(())
+    }
+
+    /// It calls no driver and runs no user code, so neither can keep it past the time.
+    pub fn wait_timeout(self: &Arc<Self>, timeout: Duration) -> Result<()> {
+        if self.outcome().is_none() {
+            let _blocked = deadlock::block_on(self)?;
+            self.hurry();
+            let deadline = Instant::now().checked_add(timeout);
+            Workers::stand_aside(|| self.sleep(&mut Subscription::default(), deadline));
+        }
+        Ok(())
+    }
+
+    /// Wakes a task when the signal ends, unless the task is one that the signal is waiting for.
+    pub fn wake_at_end(
+        self: &Arc<Self>,
+        subscription: &mut Subscription,
+        waker: &Waker,
+    ) -> Result<()> {
+        drop(deadlock::block_on(self)?);
+        subscription.renew(self, waker);
+        self.hurry();
+        Ok(())
+    }
+
+    pub fn hurry(&self) {
+        self.engine.note_wait();
+        self.engine.monitor.hurry();
+    }
+
+    fn attend(self: &Arc<Self>, subscription: &mut Subscription) {
+        let engine = &self.engine;
+        engine.monitor.attendees.fetch_add(1, Relaxed);
+        let mut since = Instant::now();
+        while self.outcome().is_none() {
+            let waited = since.elapsed();
+            // A destructor may wait on the monitor's own thread, which has nobody to leave it to.
+            let is_last = waited > ATTEND_FOR && !engine.monitor.is_this_thread();
+            let mut slack = Duration::ZERO;
+            let visit = |scheduler: &mut Scheduler| self.visit(scheduler, !is_last, &mut slack);
+            let task = if is_last { engine.with(visit) } else { engine.try_with(visit).flatten() };
+            if let Some(task) = task {
+                task(Runner::Attendee);
+                since = Instant::now();
+            } else if is_last {
+                break;
+            } else if self.outcome().is_none() {
+                let pause = if slack > SHORTEST_SLEEP {
+                    Pause::Sleep(slack)
+                } else {
+                    Pause::after(waited, engine)
+                };
+                if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
+                    pause.take();
+                }
+            }
+        }
+        engine.monitor.attendees.fetch_sub(1, Relaxed);
+    }
+
+    /// Polls the device and takes the job's next task, if it has one.
+    fn visit(&self, scheduler: &mut Scheduler, stays: bool, slack: &mut Duration) -> Option<Task> {
+        let job = self.job();
+        job.and_then(|id| scheduler.job(id)).into_iter().for_each(|job| job.attendance().arrive());
+        scheduler.poll();
+        scheduler.pump();
+        let job = scheduler.job(job?)?;
+        *slack = job.slack();
+        job.attendance().take_task(stays)
+    }
+
+    fn sleep(self: &Arc<Self>, subscription: &mut Subscription, deadline: Option<Instant>) {
+        while self.outcome().is_none() {
+            if !subscribe(self, subscription) {
+                continue;
+            }
+            match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+                None => thread::park(),
+                Some(Duration::ZERO) => return,
+                Some(left) => thread::park_timeout(left),
+            }
+        }
+    }
+}
+
+/// Whether the thread was subscribed already. If not, the signal may have ended unseen.
+fn subscribe(signal: &Arc<Signal>, subscription: &mut Subscription) -> bool {
+    let was_subscribed = subscription.is_active();
+    if !was_subscribed {
+        subscription.renew(signal, &Arc::new(Unpark(thread::current())).into());
+    }
+    was_subscribed
+}
