@@ -118,19 +118,14 @@ async fn ten_thousand_runs_in_flight_need_no_thread_each() -> Result {
 fn waiting_leaves_the_core_alone() -> Result {
     if is_alone(&[]) {
         let ctx = open();
-        let used = || {
-            std::time::Duration::try_from(rustix::time::clock_gettime(
-                rustix::time::ClockId::ThreadCPUTime,
-            ))
-        };
         let (graph, mut x, delay) = (Set::new(&ctx)?, ctx.zeros(1)?, slow(&ctx));
         graph.run(&mut x, 1, 0)?;
         let runs = (0..40)
             .map(|_| graph.launch(&mut x, 1, delay))
             .collect::<gpu_graph::Result<Vec<_>>>()?;
-        let (before, start) = (used()?, std::time::Instant::now());
+        let (used, start) = (cpu_time::ThreadTime::now(), std::time::Instant::now());
         runs.into_iter().next_back().unwrap().wait()?;
-        assert!(used()? - before < start.elapsed() / 10 + A_WHILE / 10);
+        assert!(used.elapsed() < start.elapsed() / 10 + A_WHILE / 10);
     }
     Ok(())
 }

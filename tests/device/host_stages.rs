@@ -182,6 +182,27 @@ fn more_host_stages_than_threads_may_block_on_other_work() -> Result {
 }
 
 #[test]
+fn they_may_also_do_so_through_another_thread() -> Result {
+    const STAGES: usize = 100;
+    let ctx = open();
+    let (graph, mut runs) = (Inside::new(&ctx)?, Vec::new());
+    // None goes on until every thread that the library would start by itself is taken.
+    let all_have_started = Arc::new(Barrier::new(STAGES));
+    for _ in 0..STAGES {
+        let (inner, nested, barrier) = (ctx.clone(), graph.clone(), all_have_started.clone());
+        let code = move || {
+            barrier.wait();
+            let run = || nested.launch(&mut inner.zeros(1)?, Arc::new(|| Ok(())))?.wait().map(drop);
+            std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+        };
+        runs.push(graph.launch(&mut ctx.zeros(1)?, Arc::new(code))?);
+    }
+    eventually(|| runs.iter().all(gpu_graph::Run::is_complete));
+    runs.into_iter().try_for_each(|run| run.wait().map(drop))?;
+    Ok(())
+}
+
+#[test]
 fn code_clones_only_the_values_that_it_uses() -> Result {
     struct Unique;
     gpu_graph! {

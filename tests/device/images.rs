@@ -94,3 +94,28 @@ fn a_format_works_or_the_error_lists_those_that_do() {
     }
     fails(ctx.image::<Rgba, 2>([1 << 20, 1]), ErrorKind::Unsupported, &["1048576 x 1", "exceeds"]);
 }
+
+#[test]
+fn an_image_that_a_kernel_reads_and_writes_acts_as_two() -> Result {
+    gpu_graph! {
+        graph Shift(image: &mut Image2d<Rgba>, passes: u32) {
+            unsafe kernels inline "kernel void shift(read_only image2d_t from, write_only image2d_t to) {
+                int x = get_global_id(0);
+                write_imagef(to, (int2)(x, 0), read_imagef(from, (int2)(max(x - 1, 0), 0)));
+            }";
+            for _ in 0..passes {
+                shift[image.width()](image, image);
+            }
+        }
+    }
+    let (ctx, pixel) = (open(), |x: usize| [x as f32; 4]);
+    let (graph, mut image) = (Shift::new(&ctx)?, ctx.image([512, 1])?);
+    image.write(&(0..512).map(pixel).collect::<Vec<_>>())?;
+    graph.run(&mut image, 39)?;
+    graph.profiled().run(&mut image, 1)?;
+    assert_eq!(
+        image.to_vec()?,
+        (0..512usize).map(|x| pixel(x.saturating_sub(40))).collect::<Vec<_>>()
+    );
+    Ok(())
+}

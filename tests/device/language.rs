@@ -190,3 +190,32 @@ const _: () = {
     shared::<(Run<EverythingOutput>, gpu_graph::Stream, gpu_graph::CapturedGraph)>();
     shared::<gpu_graph::Error>();
 };
+
+/// Drivers differ: some rename it, some refuse it, and some take it.
+#[test]
+fn a_kernel_named_like_a_built_in_function_runs_or_the_error_says_why() -> Result {
+    gpu_graph! {
+        graph Mix() -> (x: [u32; 1]) {
+            unsafe kernels inline "kernel void mix(global uint *x) { *x = 4; }";
+            mix[1](x);
+        }
+    }
+    match Mix::new(&open()) {
+        Ok(graph) => assert_eq!(graph.run()?.x, [4]),
+        refused => _ = fails(refused, Build, &["`mix`", "built-in function"]),
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stage_of_size_zero_does_not_evaluate_its_arguments() -> Result {
+    gpu_graph! {
+        graph Last(x: &[u32]) -> (y: [u32; x.len()]) {
+            unsafe kernels "kernels/tests.cl";
+            set[x.len()](y, x.len() - 1, 0);
+        }
+    }
+    let graph = Last::new(&open())?;
+    assert!(graph.run(&[])?.y.is_empty() && graph.run(&[0, 0])?.y == [1, 1]);
+    Ok(())
+}

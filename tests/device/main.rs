@@ -3,6 +3,7 @@
 
 mod arguments;
 mod asynchronous;
+mod bounded_memory;
 mod capture;
 mod constants;
 mod contexts;
@@ -14,6 +15,7 @@ mod host_stages;
 mod images;
 mod language;
 mod load;
+mod logging;
 mod long_loops;
 mod memory;
 mod one_rule;
@@ -25,3 +27,4 @@ mod reader;
 mod rust_code;
 mod streams;
 mod support;
+mod unwritten;

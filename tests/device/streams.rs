@@ -1,14 +1,10 @@
 //! Streams and their pool.
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 
 use gpu_graph::{ErrorKind, Priority};
-use tracing::field::Field;
-use tracing::span;
 
-use crate::support::{
-    A_WHILE, Add, GatedSet, Result, Set, eventually, fails, is_alone, open, slow,
-};
+use crate::support::{A_WHILE, Add, GatedSet, Result, Set, eventually, fails, open, slow};
 
 #[test]
 fn the_pool_has_a_limit_and_takes_streams_back() -> Result {
@@ -120,51 +116,6 @@ fn a_stream_is_not_complete_because_its_last_run_was_cancelled() -> Result {
     assert!(!stream.is_complete());
     trigger.complete();
     eventually(|| stream.is_complete());
-    Ok(())
-}
-
-/// Collects the fields of every `tracing` event.
-struct Log(Arc<Mutex<Vec<String>>>);
-
-impl tracing::Subscriber for Log {
-    fn event(&self, event: &tracing::Event) {
-        let mut line = String::new();
-        event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
-            line += &format!("{field}={value:?} ")
-        });
-        self.0.lock().unwrap().push(line);
-    }
-
-    fn enabled(&self, _: &tracing::Metadata) -> bool {
-        true
-    }
-
-    fn new_span(&self, _: &span::Attributes) -> span::Id {
-        span::Id::from_u64(1)
-    }
-
-    fn record(&self, _: &span::Id, _: &span::Record) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
-}
-
-#[test]
-fn streams_and_runs_are_traced() -> Result {
-    if is_alone(&[]) {
-        let lines = Arc::new(Mutex::default());
-        tracing::subscriber::set_global_default(Log(Arc::clone(&lines)))?;
-        let ctx = open();
-        Add::new(&ctx)?.on(&ctx.stream_with("video", Priority::Low)?).run(&mut ctx.zeros(1)?, 1)?;
-        let text = lines.lock().unwrap().join("\n");
-        for phrase in [
-            "taken from the pool stream=\"video\" priority=Low",
-            "run ended graph=\"Add\"",
-            "returned",
-        ] {
-            assert!(text.contains(phrase), "no {phrase:?} in {text}");
-        }
-    }
     Ok(())
 }
 

@@ -1,0 +1,160 @@
+//! What the library tells `tracing`, and that it holds no lock while it runs the user's code.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use gpu_graph::{Buffer, Context, Priority, Stream, gpu_graph};
+use tracing::field::Field;
+use tracing::span;
+
+use crate::support::{Add, GatedSet, Result, is_alone, open};
+
+/// Hands the fields of every event to a function.
+struct Listener<F>(F);
+
+impl<F: Fn(String) + 'static> tracing::Subscriber for Listener<F> {
+    fn event(&self, event: &tracing::Event) {
+        let mut line = format!("{} ", event.metadata().level());
+        event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
+            line += &format!("{field}={value:?} ")
+        });
+        self.0(line);
+    }
+
+    fn enabled(&self, _: &tracing::Metadata) -> bool {
+        true
+    }
+
+    fn new_span(&self, _: &span::Attributes) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+/// Returns what takes the lines so far.
+fn log() -> Result<impl Fn() -> String> {
+    let lines = Arc::new(Mutex::new(String::new()));
+    let theirs = lines.clone();
+    tracing::subscriber::set_global_default(Listener(move |line: String| {
+        *theirs.lock().unwrap() += &(line + "\n")
+    }))?;
+    Ok(move || std::mem::take(&mut *lines.lock().unwrap()))
+}
+
+#[test]
+fn streams_and_runs_are_traced() -> Result {
+    if is_alone(&[]) {
+        let (take_lines, ctx) = (log()?, open());
+        Add::new(&ctx)?.on(&ctx.stream_with("video", Priority::Low)?).run(&mut ctx.zeros(1)?, 1)?;
+        let text = take_lines();
+        for phrase in [
+            "taken from the pool stream=\"video\" priority=Low",
+            "run ended graph=\"Add\"",
+            "returned",
+        ] {
+            assert!(text.contains(phrase), "no {phrase:?} in {text}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn using_what_an_open_capture_writes_happens_at_once_with_a_warning() -> Result {
+    if is_alone(&[]) {
+        let (take_lines, ctx) = (log()?, open());
+        let warnings =
+            || take_lines().matches("WARN message=a buffer that an open capture").count();
+        let (stream, mut x, mut other) = (ctx.stream()?, ctx.zeros(1)?, ctx.zeros(1)?);
+        stream.begin_capture()?;
+        Add::new(&ctx)?.on(&stream).launch(&mut x, 1)?;
+        other.fill(3)?;
+        assert_eq!(warnings(), 0);
+        x.fill(10)?;
+        assert_eq!((x.to_vec()?, warnings()), (vec![10], 2));
+        let graph = stream.end_capture()?;
+        graph.run().and(graph.run())?;
+        assert_eq!((x.to_vec()?, warnings()), (vec![12], 0));
+    }
+    Ok(())
+}
+
+/// Takes the locks of its context and its stream whenever it is cloned, dropped or told to.
+struct Meddler(Context, Arc<Stream>);
+
+static MEDDLINGS: AtomicUsize = AtomicUsize::new(0);
+
+impl Meddler {
+    fn meddle(&self) {
+        thread_local!(static IS_BUSY: Cell<bool> = const { Cell::new(false) });
+        // Meddling is traced too.
+        if !IS_BUSY.replace(true) {
+            _ = (
+                self.0.stats(),
+                self.0.host_buffer::<u8>(1),
+                self.0.stream(),
+                self.1.is_capturing(),
+            );
+            MEDDLINGS.fetch_add(1, SeqCst);
+            IS_BUSY.set(false);
+        }
+    }
+}
+
+impl Clone for Meddler {
+    fn clone(&self) -> Self {
+        self.meddle();
+        Self(self.0.clone(), self.1.clone())
+    }
+}
+
+impl Drop for Meddler {
+    fn drop(&mut self) {
+        self.meddle();
+    }
+}
+
+#[test]
+fn subscribers_clones_and_destructors_may_call_the_library() -> Result {
+    gpu_graph! {
+        graph Visit(meddler: Meddler, x: &mut Buffer<u32>, fails_at: u32) {
+            for pass in 0..40 {
+                host(&mut x) {
+                    meddler.meddle();
+                    if pass == fails_at { Err("as asked")? }
+                    x[0] += 1;
+                };
+            }
+        }
+    }
+    if is_alone(&[]) {
+        let ctx = open();
+        let meddler = Meddler(ctx.clone(), Arc::new(ctx.stream()?));
+        let (listener, stream, mut x) = (meddler.clone(), &meddler.1, ctx.zeros(1)?);
+        tracing::subscriber::set_global_default(Listener(move |_| listener.meddle()))?;
+        let graph = Visit::new(&ctx)?.on(stream);
+
+        stream.begin_capture()?;
+        graph.launch(meddler.clone(), &mut x, 99)?;
+        let once = stream.end_capture()?.on(stream);
+        stream.begin_capture()?;
+        once.launch().and(once.launch())?;
+        stream.end_capture()?.run()?;
+        graph.run(meddler.clone(), &mut x, 99)?;
+        assert_eq!(x.to_vec()?, [120]);
+
+        assert!(graph.run(meddler.clone(), &mut x, 20).is_err() && stream.synchronize().is_err());
+        let (_trigger, go) = ctx.user_event()?;
+        let held = GatedSet::new(&ctx)?.on(stream).launch(&mut x, 0, &go)?;
+        let behind = graph.launch(meddler.clone(), &mut x, 99)?;
+        behind.cancel();
+        held.cancel();
+        assert!(behind.wait().is_err() && held.wait().is_err());
+        assert!(MEDDLINGS.load(SeqCst) > 3 * 120);
+    }
+    Ok(())
+}
