@@ -1,9 +1,11 @@
 //! What fusion gains.
 
-use gpu_graph::{Buffer, gpu_graph};
+use std::time::{Duration, Instant};
+
+use gpu_graph::{Buffer, Run, gpu_graph};
 
 use crate::by_hand::{ByHand, Kernel, Memory};
-use crate::report::Target::{self, AtLeast};
+use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::timed;
 use crate::{Bench, Result, assert_agree, cuda, random};
 
@@ -27,6 +29,7 @@ macro_rules! pipeline {
     };
 }
 
+pipeline!(Two(input, output) map00 t0 map01 output);
 pipeline!(Eight(input, output) map00 t0 map01 t1 map02 t2 map03 t3 map04 t4 map05 t5 map06 t6 map07 output);
 pipeline! {
     SixtyFour(input, output)
@@ -102,5 +105,28 @@ pub fn small(bench: &mut Bench) -> Result {
         assert_agree(&output, &theirs);
         bench.report.figure("CUDA Graph / graph", cuda / ours, AtLeast(2.0));
     }
+    Ok(())
+}
+
+/// The time until `launch` returns, on a device that is idle.
+fn launching<O>(launch: impl FnOnce() -> gpu_graph::Result<Run<O>>) -> Result<Duration> {
+    let start = Instant::now();
+    let (run, elapsed) = (launch()?, start.elapsed());
+    Ok(run.wait().map(|_| elapsed)?)
+}
+
+pub fn launch(Bench { ctx, report, .. }: &mut Bench) -> Result {
+    const N: usize = 4096;
+    let (two, many, input) = (Two::new(ctx)?, SixtyFour::new(ctx)?, ctx.upload(&random(N))?);
+    let (mut first, mut second) = (ctx.zeros(N)?, ctx.zeros(N)?);
+    let [two, many] = report.race(
+        "time in `launch` for stages that fuse",
+        2001,
+        [
+            ("2 stages", &mut || launching(|| two.launch(N, &input, &mut first))),
+            ("64 stages", &mut || launching(|| many.launch(N, &input, &mut second))),
+        ],
+    )?;
+    report.figure("64 stages / 2 stages", many / two, AtMost(1.5));
     Ok(())
 }

@@ -117,6 +117,11 @@ pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
         )?;
         assert_agree(&a.to_vec()?, &hand.download(&sum, GROUP));
         report.figure("graph / by hand", ours / by_hand, AtMost(1.2));
+        if !waits {
+            // The host sets the pace, so this is all that the graph adds to the driver's calls.
+            let extra = (ours - by_hand) / scales().len() as f64;
+            report.figure("bookkeeping for one launch, us", extra, AtMost(1.5));
+        }
     }
     Ok(())
 }

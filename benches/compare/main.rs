@@ -6,6 +6,7 @@ mod by_hand;
 mod cuda;
 mod fusion;
 mod launches;
+mod loops;
 mod programs;
 mod report;
 mod transfers;
@@ -29,7 +30,7 @@ struct Bench {
 
 type Row = fn(&mut Bench) -> Result;
 
-const ROWS: [(&str, Row); 13] = [
+const ROWS: [(&str, Row); 15] = [
     ("chain", launches::chain),
     ("relaunch", launches::relaunch),
     ("latency", launches::latency),
@@ -37,6 +38,8 @@ const ROWS: [(&str, Row); 13] = [
     ("scaling", launches::scaling),
     ("fusion-large", fusion::large),
     ("fusion-small", fusion::small),
+    ("fusion-launch", fusion::launch),
+    ("varied-loop", loops::varied),
     ("pinned", transfers::pinned),
     ("slices", transfers::slices),
     ("edges", programs::edges),

@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use cpu_time::ProcessTime;
 use gpu_graph::{Buffer, gpu_graph};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::launches::{GROUP, spin_rate};
 use crate::report::Target::{self, AtMost};
@@ -20,10 +20,9 @@ gpu_graph! {
 
 /// Notes what share of a core the whole process used meanwhile. A CPU device's work is part of it.
 fn metered(shares: &mut Vec<f64>, work: impl FnOnce() -> Result<Duration>) -> Result<Duration> {
-    let used = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
-    let (before, start) = (used()?, Instant::now());
+    let (used, start) = (ProcessTime::now(), Instant::now());
     let elapsed = work()?;
-    shares.push(100.0 * (used()? - before).div_duration_f64(start.elapsed()));
+    shares.push(100.0 * used.elapsed().div_duration_f64(start.elapsed()));
     Ok(elapsed)
 }
 
