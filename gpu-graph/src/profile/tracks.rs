@@ -35,17 +35,41 @@ pub struct Origin {
     pub device: Duration,
 }
 
-/// The time until which each level of each owner is taken.
+/// The levels of each owner.
 #[derive(Default)]
-pub struct Tracks(BTreeMap<Owner, Vec<Duration>>);
+pub struct Tracks(BTreeMap<Owner, Vec<Level>>);
+
+/// The end of each slice, by its start. Runs end in any order, so a later one may fill a gap.
+#[derive(Default)]
+struct Level(BTreeMap<Duration, Duration>);
 
 impl Tracks {
     fn take(&mut self, owner: Owner, start: Duration, end: Duration) -> Track {
+        // A slice with no length would be drawn inside another that starts with it.
+        let end = end.max(start + Duration::from_nanos(1));
         let levels = self.0.entry(owner).or_default();
-        let level = levels.iter().position(|&until| until <= start).unwrap_or(levels.len());
-        levels.resize(levels.len().max(level + 1), Duration::ZERO);
-        levels[level] = end;
+        let level = levels.iter().position(|l| l.is_free(start, end)).unwrap_or(levels.len());
+        levels.resize_with(levels.len().max(level + 1), Level::default);
+        levels[level].occupy(start, end);
         Track { owner, level }
+    }
+}
+
+impl Level {
+    /// Beyond these, the oldest gaps are given up, so that a long trace takes no more memory.
+    const MOST_SLICES: usize = 1 << 14;
+
+    fn is_free(&self, start: Duration, end: Duration) -> bool {
+        self.0.range(..end).next_back().is_none_or(|(_, &until)| until <= start)
+    }
+
+    fn occupy(&mut self, start: Duration, end: Duration) {
+        self.0.insert(start, end);
+        if self.0.len() > Self::MOST_SLICES
+            && let Some(((from, _), (_, until))) = self.0.pop_first().zip(self.0.pop_first())
+        {
+            self.0.insert(from, until);
+        }
     }
 }
 
@@ -95,5 +119,32 @@ impl Profile {
             earlier.map(move |&earlier| (earlier, later))
         });
         arrows.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn levels(tracks: &mut Tracks, spans: impl IntoIterator<Item = [u64; 2]>) -> Vec<usize> {
+        let spans = spans.into_iter().map(|span| span.map(Duration::from_nanos));
+        spans.map(|[start, end]| tracks.take(Owner::Lane(0), start, end).level).collect()
+    }
+
+    #[test]
+    fn only_what_overlaps_goes_a_level_down() {
+        let spans = [[30, 40], [10, 20], [20, 30], [15, 35], [0, 50], [60, 60], [60, 70]];
+        assert_eq!(levels(&mut Tracks::default(), spans), [0, 0, 0, 1, 2, 0, 1]);
+    }
+
+    #[test]
+    fn a_forgotten_gap_counts_as_taken() {
+        let (mut tracks, count) = (Tracks::default(), 2 * Level::MOST_SLICES as u64);
+        levels(&mut tracks, (0..count).map(|place| [2 * place, 2 * place + 1]));
+        assert_eq!(tracks.0[&Owner::Lane(0)][0].0.len(), Level::MOST_SLICES);
+        assert_eq!(
+            levels(&mut tracks, [[0, 1], [1, 2], [2 * count - 3, 2 * count - 2]]),
+            [1, 1, 0]
+        );
     }
 }
