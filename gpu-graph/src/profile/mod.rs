@@ -2,6 +2,7 @@
 
 mod analysis;
 mod chrome;
+mod clock;
 mod profiler;
 mod summary;
 mod svg;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
 use super::Profile;
+use super::clock::DeviceClock;
 use super::tracks::{Origin, Tracks};
 use crate::{Error, Result};
 
@@ -39,9 +40,7 @@ struct Trace {
 struct Process {
     id: usize,
     tracks: Tracks,
-    /// Adds to the device's nanoseconds to give those since the trace was opened. Each run has its
-    /// own estimate, and by those, runs on one lane would seem to overlap.
-    clock_offset: Option<i128>,
+    clock: DeviceClock,
 }
 
 pub fn open_trace() -> Result<()> {
@@ -107,12 +106,8 @@ impl Trace {
         let id = self.processes.len() + 1;
         let process = self.processes.entry(context).or_insert(Process { id, ..Process::default() });
         let launched = profile.launched.duration_since(self.opened);
-        let own_offset = profile.clock_offset.map(|offset| offset + launched.as_nanos() as i128);
-        // No estimate is too late, so the latest is the truest.
-        process.clock_offset = process.clock_offset.max(own_offset);
-        let correction = process.clock_offset.zip(own_offset).map_or(0, |(best, own)| best - own);
-        let origin =
-            Origin { host: launched, device: launched + Duration::from_nanos(correction as u64) };
+        let device = launched + process.clock.correction(profile, launched);
+        let origin = Origin { host: launched, device };
         let slices = profile.slices(&mut process.tracks, origin, |lane| profile.queues[lane]);
         let mut text = String::new();
         for event in profile.trace_events(&slices, process.id, &mut self.arrows) {
