@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use gpu_graph::{Priority, ProfileSummary, gpu_graph};
+use gpu_graph::{Buffer, Event, Priority, Profile, ProfileSummary, gpu_graph};
 use serde_json::Value;
 
-use crate::support::{Add, Result, is_alone, open, slow};
+use crate::support::{Add, GatedSet, Result, eventually, is_alone, open, slow};
 
 gpu_graph! {
     graph Fork(x: &[u32; 1], delay: u32) -> (y: [u32; 1]) {
@@ -16,6 +16,32 @@ gpu_graph! {
         stage join = blend[1](side, y, 0, 0);
         stage look = host(&y) { assert_eq!(y[0], 38) };
     }
+
+    graph Chain(x: &mut Buffer<u32>, passes: u32) {
+        unsafe kernels "kernels/tests.cl";
+        for _ in 0..passes {
+            stage a = add[1](x, 1);
+            stage b = add[1](x, 10);
+        }
+    }
+
+    graph Mixed(go: &Event) -> (y: [u32; 1]) {
+        unsafe kernels "kernels/tests.cl";
+        stage a = set[1](y, 1, 0) after go;
+        stage b = add[1](y, 1);
+        stage double = host(&mut y) { y[0] *= 2 };
+        stage c = add[1](y, 1);
+        stage d = add[1](y, 1);
+        if false {
+            stage e = add[1](y, 1);
+            stage f = add[1](y, 1);
+        }
+    }
+}
+
+/// Each row's name, and how often it ran.
+fn rows(profile: &Profile) -> Vec<(&str, u64)> {
+    profile.stages().iter().map(|row| (row.name.as_str(), row.count)).collect()
 }
 
 fn events(trace: &str, phase: &str) -> Vec<Value> {
@@ -136,5 +162,165 @@ fn the_environment_traces_an_unchanged_program() -> Result {
             .collect();
         assert_eq!(names, ["upload", "add", "download"]);
     }
+    Ok(())
+}
+
+#[test]
+fn the_trace_has_runs_that_nobody_waited_for_after_exit() -> Result {
+    let file = tempfile::NamedTempFile::new()?;
+    if is_alone(&[("GPU_GRAPH_TRACE", file.path().to_str().unwrap())]) {
+        let ctx = open();
+        let (graph, mut x) = (Chain::new(&ctx)?, ctx.zeros(1)?);
+        (1..20).try_for_each(|_| graph.launch(&mut x, 100).map(drop))?;
+        // Unlike a wait, this lets the process end while the file is still being written.
+        let last = graph.launch(&mut x, 100)?.event();
+        eventually(|| last.is_complete());
+    } else {
+        let slices = events(&std::fs::read_to_string(&file)?, "X");
+        assert_eq!(slices.iter().filter(|slice| slice["name"] == "b").count(), 2000);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_trace_is_whole_once_a_wait_returns() -> Result {
+    let file = tempfile::NamedTempFile::new()?;
+    if is_alone(&[("GPU_GRAPH_TRACE", file.path().to_str().unwrap())]) {
+        let (ctx, path) = (open(), std::env::var("GPU_GRAPH_TRACE")?);
+        let (graph, mut x) = (Chain::new(&ctx)?, ctx.zeros(1)?);
+        let count = |name| -> Result<usize> {
+            let slices = events(&std::fs::read_to_string(&path)?, "X");
+            Ok(slices.iter().filter(|slice| slice["name"] == name).count())
+        };
+        graph.run(&mut x, 200)?;
+        assert_eq!((count("a")?, count("a + b")?), (200, 0));
+        graph.profiled_launches().run(&mut x, 200)?;
+        assert_eq!((count("a")?, count("a + b")?), (200, 200));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fused_launch_is_one_row_that_names_its_stages() -> Result {
+    let ctx = open();
+    let (graph, mut x) = (Chain::new(&ctx)?, ctx.zeros(1)?);
+    let out = graph.profiled_launches().run(&mut x, 1)?;
+    assert_eq!(rows(out.profile()), [("a + b", 1)]);
+    assert_eq!(out.profile().stage("b").unwrap().stages, ["a", "b"]);
+    assert_eq!((ctx.stats().kernels, ctx.stats().fused_stages), (1, 2));
+
+    let out = graph.profiled().run(&mut x, 1)?;
+    assert_eq!(rows(out.profile()), [("a", 1), ("b", 1)]);
+    assert_eq!(out.profile().stage("b").unwrap().stages, ["b"]);
+    assert_eq!((ctx.stats().kernels, ctx.stats().fused_stages), (3, 2));
+    assert_eq!(x.to_vec()?, [22]);
+    Ok(())
+}
+
+#[test]
+fn without_fusion_each_stage_is_a_launch() -> Result {
+    let ctx = open();
+    ctx.set_fusion(false);
+    let out = Chain::new(&ctx)?.profiled_launches().run(&mut ctx.zeros(1)?, 1)?;
+    assert_eq!(rows(out.profile()), [("a", 1), ("b", 1)]);
+    Ok(())
+}
+
+#[test]
+fn a_group_that_a_wait_divides_is_shown_apart() -> Result {
+    gpu_graph! {
+        graph Siblings(x: &mut Buffer<u32>, y: &mut Buffer<u32>) {
+            unsafe kernels "kernels/tests.cl";
+            stage held = add[1](x, 1);
+            stage free = add[1](y, 1);
+        }
+    }
+    let ctx = open();
+    let ((trigger, go), mut x, mut y) = (ctx.user_event()?, ctx.zeros(1)?, ctx.zeros(1)?);
+    let graph = Siblings::new(&ctx)?.profiled_launches();
+    GatedSet::new(&ctx)?.launch(&mut x, 5, &go)?;
+    let run = graph.launch(&mut x, &mut y)?;
+    trigger.complete();
+    assert_eq!(rows(run.wait()?.profile()), [("held", 1), ("free", 1)]);
+    assert_eq!(rows(graph.run(&mut x, &mut y)?.profile()), [("held + free", 1)]);
+    Ok(())
+}
+
+#[test]
+fn a_group_whose_sizes_differ_is_shown_as_it_ran() -> Result {
+    gpu_graph! {
+        graph Shrinking(x: &mut Buffer<u32>, passes: usize) {
+            unsafe kernels "kernels/tests.cl";
+            for pass in 0..passes {
+                let mut size = 1;
+                stage a = add[size](x, 1);
+                size = pass;
+                stage b = add[size](x, 1);
+            }
+        }
+    }
+    let ctx = open();
+    let (graph, mut x) = (Shrinking::new(&ctx)?.profiled_launches(), ctx.zeros(2)?);
+    assert_eq!(rows(graph.run(&mut x, 1)?.profile()), [("a", 1), ("b", 0)]);
+    assert_eq!(rows(graph.run(&mut x, 3)?.profile()), [("a + b", 1), ("a", 2), ("b", 1)]);
+    Ok(())
+}
+
+#[test]
+fn a_long_loop_counts_every_launch() -> Result {
+    let ctx = open();
+    let mut x = ctx.zeros(1)?;
+    let out = Chain::new(&ctx)?.profiled_launches().run(&mut x, 3000)?;
+    assert_eq!(rows(out.profile()), [("a + b", 3000)]);
+    let samples = &out.profile().stages()[0].samples;
+    assert!(samples.iter().map(|sample| sample.iteration).eq(0..256));
+    assert!(samples.is_sorted_by_key(|sample| sample.start));
+    assert_eq!(out.profile().critical_path(), None);
+    assert_eq!((x.to_vec()?, ctx.stats().fused_stages), (vec![33_000], 6000));
+    Ok(())
+}
+
+#[test]
+fn a_capture_has_both_profiles_and_a_large_group_a_short_name() -> Result {
+    let ctx = open();
+    let (stream, mut x) = (ctx.stream()?, ctx.zeros(1)?);
+    stream.begin_capture()?;
+    Chain::new(&ctx)?.on(&stream).launch(&mut x, 3)?;
+    let graph = stream.end_capture()?;
+    let (stages, launches) = (graph.profiled().run()?, graph.profiled_launches().run()?);
+    assert_eq!(rows(&launches), [("Chain/a + 4 more + Chain/b#3", 1)]);
+    let names: Vec<_> = stages.stages().iter().map(|row| row.name.clone()).collect();
+    assert_eq!(launches.stage("Chain/a#2").unwrap().stages, names);
+    assert_eq!(x.to_vec()?, [66]);
+    Ok(())
+}
+
+#[test]
+fn a_profile_of_launches_has_host_stages_and_every_format() -> Result {
+    const RAN: [&str; 7] =
+        ["go", "a + b", "double (download)", "double", "double (upload)", "c + d", "download y"];
+    let ctx = open();
+    let (graph, (trigger, go)) = (Mixed::new(&ctx)?.profiled_launches(), ctx.user_event()?);
+    trigger.complete();
+    let outputs = [graph.run(&go)?, graph.run(&go)?];
+    let profile = outputs[0].profile();
+    let (ran, skipped): (Vec<_>, _) = rows(profile).into_iter().partition(|row| row.1 > 0);
+    assert_eq!((ran, skipped), (RAN.map(|name| (name, 1)).into(), vec![("e + f", 0)]));
+    assert_eq!((outputs[0].y[0], profile.critical_path().unwrap()), (6, RAN.into()));
+
+    let summary: ProfileSummary = outputs.iter().map(MixedOutput::profile).collect();
+    assert_eq!(summary.stage("c + d").unwrap().runs, 2);
+    assert_eq!((summary.stage("d"), summary.stage("f")), (summary.stage("c + d"), None));
+    for name in RAN {
+        assert!(profile.to_string().contains(&format!("\n{name}  ")), "{profile}");
+        assert!(summary.to_string().contains(&format!("\n{name}  ")), "{summary}");
+        assert!(profile.to_svg().contains(&format!("<title>{name}: ")));
+    }
+
+    let trace = profile.to_chrome_trace();
+    let slices = events(&trace, "X");
+    let fused = slices.iter().find(|slice| slice["name"] == "a + b").unwrap();
+    assert_eq!(fused["args"]["stages"], serde_json::json!(["a", "b"]));
+    assert_eq!((slices.len(), events(&trace, "s").len()), (RAN.len(), RAN.len() - 1));
     Ok(())
 }

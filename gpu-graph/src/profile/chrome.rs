@@ -33,11 +33,16 @@ impl Profile {
         }));
         events.extend(slices.iter().map(|slice| {
             let stage = &self.stages[slice.id.row];
+            let mut args =
+                json!({ "graph": self.graph, "iteration": self.sample(slice.id).iteration });
+            if stage.stages.len() > 1 {
+                args["stages"] = json!(stage.stages);
+            }
             json!({
                 "ph": "X", "name": stage.name, "cat": format!("{:?}", stage.kind).to_lowercase(),
                 "pid": pid, "tid": thread(slice.track),
                 "ts": microseconds(slice.start), "dur": microseconds(slice.end - slice.start),
-                "args": { "graph": self.graph, "iteration": self.sample(slice.id).iteration },
+                "args": args,
             })
         }));
         for (earlier, later) in self.arrows(slices) {

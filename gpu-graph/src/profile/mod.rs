@@ -52,7 +52,8 @@ struct SampleId {
 #[non_exhaustive]
 pub struct StageProfile {
     /// Its label. A subgraph's stages are `call/stage`, and a host stage's transfers are
-    /// `stage (download)` and `stage (upload)`. A fused launch is `first + second`.
+    /// `stage (download)` and `stage (upload)`. A fused launch is `first + second`, or beyond four
+    /// stages `first + 3 more + last`.
     pub name: String,
     /// The labels of the stages that it does the work of: several for a fused launch, else one.
     pub stages: Vec<String>,

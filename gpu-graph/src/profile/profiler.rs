@@ -9,7 +9,7 @@ use gpu_graph_core::plan::Plan;
 use index_vec::{IndexVec, index_vec};
 
 use super::{Profile, Sample, SampleId, StageProfile};
-use crate::compile::{Compiled, LabelId};
+use crate::compile::{Compiled, Label, LabelId};
 use crate::device::{Device, Timing};
 
 const KEPT_ITERATIONS: u64 = 256;
@@ -218,34 +218,46 @@ impl Profiler {
         profile
     }
 
-    /// In the order of the text, with a fused launch in the place of its first stage.
+    /// In the order of the text, with a fused launch ahead of its first stage.
     fn rows(&self, compiled: &Compiled) -> Vec<(LabelId, Part)> {
         let labels = &compiled.labels;
-        let fused: HashSet<_> = labels.iter().flat_map(|label| &label.members).collect();
-        let is_expected = |label: &LabelId| match self.granularity {
-            // The library's own commands are unrelated, so only those that ran are shown.
-            _ if compiled.name.is_empty() => false,
-            Granularity::Stage => labels[*label].members.is_empty(),
-            Granularity::Launch => !fused.contains(label),
-        };
+        let has_run = |&label: &LabelId| self.iterations[label] > 0;
+        // A group is shown as it ran: as one launch, as its stages, or in a loop as both.
+        let mut hidden = HashSet::<LabelId>::new();
+        for (label, Label { members, .. }) in labels.iter_enumerated() {
+            if self.granularity == Granularity::Launch && !members.iter().any(has_run) {
+                hidden.extend(members);
+            } else if !members.is_empty() {
+                hidden.insert(label);
+            }
+        }
+        // The library's own commands are unrelated, so only those that ran are shown.
+        let is_expected = |label: &LabelId| !compiled.name.is_empty() && !hidden.contains(label);
         let expected = labels.indices().filter(is_expected).map(|label| (label, Part::Whole));
         let rows =
             expected.chain(self.totals.keys().copied()).filter(|row| labels[row.0].is_listed);
-        let place = |label: LabelId| labels[label].members.first().copied().unwrap_or(label);
-        let sorted: BTreeMap<_, _> = rows.map(|row| ((place(row.0), row.1, row.0), row)).collect();
+        let place = |(label, part): (LabelId, Part)| match labels[label].members.first() {
+            Some(&first) => (first, None),
+            None => (label, Some(part)),
+        };
+        let sorted: BTreeMap<_, _> = rows.map(|row| (place(row), row)).collect();
         sorted.into_values().collect()
     }
 
     fn describe(&self, row @ (label, part): (LabelId, Part), compiled: &Compiled) -> StageProfile {
         let label = &compiled.labels[label];
-        let (name, kind) = match part {
-            Part::Fetch => (format!("{} (download)", label.name), Kind::Download),
-            Part::Whole => (label.name.clone(), label.kind),
-            Part::Store => (format!("{} (upload)", label.name), Kind::Upload),
-        };
         let stages = match label.members[..] {
             [] => vec![label.name.clone()],
             _ => label.members.iter().map(|&member| compiled.labels[member].name.clone()).collect(),
+        };
+        let (name, kind) = match (part, &stages[..]) {
+            (Part::Fetch, _) => (format!("{} (download)", label.name), Kind::Download),
+            (Part::Store, _) => (format!("{} (upload)", label.name), Kind::Upload),
+            // A group may have 64 stages, and a table is as wide as its longest name.
+            (Part::Whole, [first, between @ .., last]) if between.len() > 2 => {
+                (format!("{first} + {} more + {last}", between.len()), label.kind)
+            }
+            (Part::Whole, _) => (label.name.clone(), label.kind),
         };
         let Total { count, duration, bytes } = self.totals.get(&row).copied().unwrap_or_default();
         StageProfile { name, stages, count, duration, bytes, samples: Vec::new(), kind }

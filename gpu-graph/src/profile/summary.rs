@@ -17,8 +17,15 @@ use super::table::{time, write_table};
 /// ```
 #[derive(Clone, Debug)]
 pub struct ProfileSummary {
-    stages: Vec<(String, Option<Spread>)>,
+    rows: Vec<Row>,
     elapsed: Option<Spread>,
+}
+
+#[derive(Clone, Debug)]
+struct Row {
+    name: String,
+    stages: Vec<String>,
+    spread: Option<Spread>,
 }
 
 /// How a time varies from run to run. Percentiles are by nearest rank.
@@ -45,9 +52,11 @@ impl Spread {
 }
 
 impl ProfileSummary {
-    /// The duration of the stage of this name, if any run has one.
+    /// The duration of the stage of this name, or else of the fused launch that did its work, if
+    /// any run has one.
     pub fn stage(&self, name: &str) -> Option<Spread> {
-        self.stages.iter().find(|(other, _)| other == name)?.1
+        let fused = || self.rows.iter().find(|row| row.stages.iter().any(|stage| stage == name));
+        self.rows.iter().find(|row| row.name == name).or_else(fused)?.spread
     }
 
     /// The time of the whole run, if there was any.
@@ -63,21 +72,25 @@ impl<'a> FromIterator<&'a Profile> for ProfileSummary {
             elapsed.push(profile.elapsed);
             for stage in &profile.stages {
                 let place = *places.entry(&stage.name).or_insert_with(|| {
-                    stages.push((stage.name.clone(), Vec::new()));
+                    stages.push((stage, Vec::new()));
                     stages.len() - 1
                 });
                 stages[place].1.extend(stage.duration);
             }
         }
-        let stages = stages.into_iter().map(|(name, times)| (name, Spread::of(times)));
-        Self { stages: stages.collect(), elapsed: Spread::of(elapsed) }
+        let rows = stages.into_iter().map(|(stage, times)| Row {
+            name: stage.name.clone(),
+            stages: stage.stages.clone(),
+            spread: Spread::of(times),
+        });
+        Self { rows: rows.collect(), elapsed: Spread::of(elapsed) }
     }
 }
 
 impl fmt::Display for ProfileSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} runs", self.elapsed.map_or(0, |spread| spread.runs))?;
-        let stages = self.stages.iter().map(|(name, spread)| (name.as_str(), *spread));
+        let stages = self.rows.iter().map(|row| (row.name.as_str(), row.spread));
         let rows = stages.chain([("whole run", self.elapsed)]).map(|(name, spread)| {
             let cell = |pick: fn(Spread) -> Duration| spread.map(pick).map_or("-".into(), time);
             [name.into(), cell(|s| s.median), cell(|s| s.min), cell(|s| s.p95)]
