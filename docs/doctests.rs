@@ -8,5 +8,8 @@ mod readme {}
 #[doc = include_str!("async.md")]
 mod asynchronous {}
 
+#[doc = include_str!("profiling.md")]
+mod profiling {}
+
 #[doc = include_str!("tutorial.md")]
 mod tutorial {}
