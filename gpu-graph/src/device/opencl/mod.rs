@@ -4,6 +4,7 @@ mod api;
 mod arguments;
 mod discovery;
 mod event;
+mod huge_launch;
 mod memory;
 mod program;
 mod queue;
@@ -200,7 +201,7 @@ impl Device for OpenCl {
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
-        let kernels = &mut *lock(&self.kernels);
+        let (kernels, limits) = (&mut *lock(&self.kernels), &self.description().limits);
         replay(submission, |queue, operation, waits, signals| {
             let mut handles = SmallVec::<[Raw; 4]>::new();
             waits.iter().for_each(|event| handles.push(event.0.open::<Observed>().handle.0));
@@ -210,7 +211,9 @@ impl Device for OpenCl {
                 match operation {
                     Operation::Launch { call, size, memory, row } => {
                         let instances = call.kernel.object.open::<Instances>();
-                        target.launch(instances.bind(kernels, &call.arguments, memory, row)?, size)
+                        let kernel = instances.bind(kernels, &call.arguments, memory, row)?;
+                        let local = huge_launch::local_size(size, &call.kernel, limits);
+                        target.launch(kernel, &size.global[..size.dimensions], local)
                     }
                     Operation::Write { from, to, bytes } => target.write(from, to, bytes),
                     Operation::Read { from, to, bytes } => target.read(from, to, bytes),

@@ -9,7 +9,7 @@ use super::api::{Failure, Raw, call, create, handle, raw};
 use super::event::EventHandle;
 use super::vigil::Vigil;
 use crate::device::replay::Place;
-use crate::device::{Memory, Priority, QueueClass, WorkSize};
+use crate::device::{Memory, Priority, QueueClass};
 
 handle!(QueueHandle, clReleaseCommandQueue);
 
@@ -77,9 +77,14 @@ impl Target<'_> {
     /// # Safety
     /// The kernel has live arguments that keep it in bounds.
     #[inline(always)]
-    pub unsafe fn launch(self, kernel: Raw, size: &WorkSize) -> Enqueued {
-        let (dimensions, global) = (size.dimensions as u32, size.global.as_ptr());
-        let local = size.group().map_or(ptr::null(), |local| local.as_ptr());
+    pub unsafe fn launch(
+        self,
+        kernel: Raw,
+        global: &[usize],
+        local: Option<[usize; 3]>,
+    ) -> Enqueued {
+        let (dimensions, global) = (global.len() as u32, global.as_ptr());
+        let local = local.as_ref().map_or(ptr::null(), |local| local.as_ptr());
         enqueue!(self.clEnqueueNDRangeKernel(kernel, dimensions, ptr::null(), global, local))
     }
 
