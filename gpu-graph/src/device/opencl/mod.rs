@@ -237,7 +237,11 @@ impl Device for OpenCl {
     }
 
     fn finish(&self, queue: &Queue) -> Result<()> {
-        Ok(call!(clFinish(raw(queue.handle))).and(self.check_commands())?)
+        let finished = call!(clFinish(raw(queue.handle)));
+        if let (Err(_), Some(vigil)) = (finished, &self.vigil) {
+            vigil.give_up_on(raw(queue.handle));
+        }
+        Ok(finished.and(self.check_commands())?)
     }
 
     fn status(&self, event: &Event) -> Result<Status> {

@@ -36,6 +36,11 @@ impl Vigil {
         lock(&self.unconfirmed).entry(queue.addr()).or_default().push_back(command);
     }
 
+    /// For a queue that has failed. A hung command never ends, so it would hide all that follow it.
+    pub fn give_up_on(&self, queue: Raw) {
+        lock(&self.unconfirmed).remove(&queue.addr());
+    }
+
     /// Looks at every command that has ended, on any queue, since a marker may have waited for it.
     /// Each failure is reported once.
     pub fn check(&self) -> Result<(), Failure> {
