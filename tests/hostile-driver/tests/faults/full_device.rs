@@ -1,0 +1,41 @@
+//! The device holds less than it claims, and says so with `CL_OUT_OF_RESOURCES`.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use gpu_graph::{Context, ErrorKind, Result, gpu_graph};
+
+use crate::controls::{Capacity, Quirks};
+use crate::support::{Driver, fails, with_driver};
+
+const CAPACITY: usize = 10 << 20;
+
+gpu_graph! {
+    graph Scratch(mebibytes: u32) -> (last: [u32; 1]) {
+        unsafe kernels inline "kernel void pick(global const uint *x, uint n, global uint *last) { *last = x[n - 1]; }";
+        let scratch: [u32; mebibytes * 262144];
+        fill(scratch, mebibytes);
+        pick[1](scratch, scratch.len(), last);
+    }
+}
+
+#[test]
+fn when_a_buffer_is_created() -> Result<()> {
+    with_driver(Quirks { capacity: Capacity::CheckedAtCreation(CAPACITY), ..Quirks::GPU }, overfill)
+}
+
+#[test]
+fn when_a_buffer_is_first_used() -> Result<()> {
+    with_driver(Quirks { capacity: Capacity::CheckedAtFirstUse(CAPACITY), ..Quirks::GPU }, overfill)
+}
+
+fn overfill(driver: Driver) -> Result<()> {
+    let ctx = Context::open()?;
+    let graph = Scratch::new(&ctx)?;
+    let run = |mebibytes| graph.run(mebibytes).map(|out| out.last[0]);
+    assert_eq!((run(4)?, driver.refused_allocations.load(SeqCst)), (4, 0));
+    // This only fits once the pool has given back what the first run left.
+    assert_eq!((run(8)?, driver.refused_allocations.load(SeqCst)), (8, 1));
+    fails(run(16), ErrorKind::OutOfMemory, &["`scratch`", "CL_OUT_OF_RESOURCES"]);
+    assert_eq!(run(8)?, 8);
+    Ok(())
+}
