@@ -56,6 +56,28 @@ fn fused_stages_are_one_kernel_and_their_scratch_is_never_allocated() -> Result 
 }
 
 #[test]
+fn an_enum_keeps_the_sign_that_the_driver_gives_it() -> Result {
+    gpu_graph! {
+        graph Turns() -> (y: [i32; 3]) {
+            unsafe kernels inline "typedef enum { LEFT, AHEAD, RIGHT } Turn;
+                kernel void pick(global Turn *t) { int i = get_global_id(0); t[i] = i; }
+                kernel void halve(global const Turn *t, global int *y) {
+                    int i = get_global_id(0);
+                    y[i] = (t[i] - 1) / 2;
+                }";
+            let t: [i32; 3];
+            pick[3](t);
+            halve[3](t, y);
+        }
+    }
+    let ctx = open();
+    let graph = Turns::new(&ctx)?;
+    assert_eq!(Turns::dag().fused(), [["pick", "halve"]]);
+    assert_eq!(graph.run()?.y, graph.profiled().run()?.y);
+    Ok(())
+}
+
+#[test]
 fn the_environment_switches_fusion_off() -> Result {
     if is_alone(&[("GPU_GRAPH_FUSE", "0")]) {
         let ctx = open();

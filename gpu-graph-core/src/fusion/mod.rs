@@ -59,7 +59,7 @@ pub struct Formal<Text = String> {
 pub enum Role<Text = String> {
     /// A `__global` pointer to this built-in type, used only at the work-item's own global id.
     OwnNumber(Text),
-    /// The same for a struct.
+    /// The same for a struct or an enum.
     Own(Text),
     /// Any other `__global` pointer.
     Global,

@@ -86,8 +86,9 @@ impl<'a> Names<'a> {
     /// Looks through a struct that was named before it was defined.
     pub fn complete(&self, ty: &Type<'a>) -> Type<'a> {
         let Shape::Forward(tag) = ty.shape else { return ty.clone() };
-        let Type { shape, depth, .. } = self.types.get(&TypeName::Tag(tag)).unwrap_or(ty).clone();
-        Type { shape, depth, ..ty.clone() }
+        let Type { shape, depth, is_enum, .. } =
+            self.types.get(&TypeName::Tag(tag)).unwrap_or(ty).clone();
+        Type { shape, depth, is_enum, ..ty.clone() }
     }
 
     /// Reads a declaration without its `;`, and remembers the types that it names.
@@ -213,7 +214,7 @@ impl<'a> Names<'a> {
             members.map_or(Shape::Unknown, |members| Shape::Record(Rc::new(record(members))))
         };
         self.has_writable_pointer_member |= matches!(shape, Shape::Unknown);
-        let ty = Type::of(shape);
+        let ty = Type { is_enum: keyword == "enum", ..Type::of(shape) };
         self.define(TypeName::Tag(tag), ty.clone());
         Some((ty, name, end))
     }

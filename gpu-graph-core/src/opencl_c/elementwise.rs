@@ -62,10 +62,16 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
             let is_volatile = range.clone().any(|at| tokens.text(at) == "volatile");
             let target = declarator.ty.target().map(|target| self.unit.names.complete(&target));
             let role = match (&declarator.ty.shape, &target, subscripts.filter(|_| !is_volatile)) {
-                (Shape::Pointer(_), Some(Type { space: Some(Space::Global), shape, .. }), own) => {
-                    let role = match (shape, &own) {
-                        (Shape::Number(number), Some(_)) => Role::OwnNumber(number.to_string()),
-                        (Shape::Record(_), Some(_)) => Role::Own(specifiers.type_name.clone()),
+                (Shape::Pointer(_), Some(item @ Type { space: Some(Space::Global), .. }), own) => {
+                    let role = match &item.shape {
+                        // An attribute such as `ext_vector_type` makes another type of it.
+                        _ if own.is_none() || item.alignment.unknown => Role::Global,
+                        Shape::Number(number) if !item.is_enum => {
+                            Role::OwnNumber(number.to_string())
+                        }
+                        Shape::Number(_) | Shape::Record(_) => {
+                            Role::Own(specifiers.type_name.clone())
+                        }
                         _ => Role::Global,
                     };
                     if !matches!(role, Role::Global) {
@@ -203,6 +209,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
     /// A launch is only fused up to `INT_MAX` work-items.
     fn holds_any_id(&self, ty: &Type) -> bool {
         match ty.shape {
+            _ if ty.alignment.unknown => false,
             Shape::Number(n) => n.lanes == 1 && !n.scalar.is_float() && n.size() >= 4,
             Shape::Size => true,
             _ => false,
@@ -255,6 +262,16 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
             || matches!(after, "++" | "--")
             || is_assignment(after)
             || self.is_handed_on(at)
+            || self.is_in_enum(at)
+    }
+
+    /// There the name may be that of a new constant, which hides the variable.
+    fn is_in_enum(&self, at: usize) -> bool {
+        let tokens = &self.unit.tokens;
+        tokens.enclosing(at).is_some_and(|open| {
+            tokens.text(open) == "{"
+                && [open, open - 1].map(|at| tokens.before(at)).contains(&"enum")
+        })
     }
 
     /// Whether the name stands in something like `_Generic(..)`, whose result may be its lvalue.

@@ -9,13 +9,14 @@ use super::elementwise::Obstacle;
 use super::lexer::Standing;
 use super::options::Options;
 use super::preprocess::Ending;
-use super::types::Packing;
+use super::types::{Packing, Space, Type};
 use super::unit::{Function, Unit};
 
 /// These tell code where it stands.
 const POSITIONS: &str = "__func__ __FUNCTION__ __PRETTY_FUNCTION__ __FILE__ __FILE_NAME__ \
     __builtin_LINE __builtin_COLUMN __builtin_FILE __builtin_FUNCTION __DATE__ __TIME__";
 const ASKS_POSITION: Obstacle = "depends on `__LINE__`, a pasted constant or their like";
+const USES_LOCAL: Obstacle = "uses `__local` memory";
 
 pub(super) struct Portability<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
@@ -49,6 +50,10 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
     }
 
     pub fn check_kernel(&self, function: &Function) -> Result<(), Obstacle> {
+        // A typedef hides the keyword.
+        if function.variables.all.iter().any(|variable| leads_to_local(&variable.ty)) {
+            return Err(USES_LOCAL);
+        }
         (function.name + 1..function.body.end)
             .chain(function.heading.start..function.name)
             .try_for_each(|at| self.check_token(function, at))
@@ -60,7 +65,7 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
         Err(match token.text.trim_start_matches('_') {
             _ if token.standing == Standing::Guessed => ASKS_POSITION,
             _ if !token.is_identifier() => return Ok(()),
-            "local" => "uses `__local` memory",
+            "local" => USES_LOCAL,
             "attribute__" | "attribute" | "kernel_exec"
                 if is_in_heading && token.text != "attribute" =>
             {
@@ -93,4 +98,8 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
         self.unit.functions[*last].name > function.name
             && (overloads.len() > 1 || is_built_in_function(name))
     }
+}
+
+fn leads_to_local(ty: &Type) -> bool {
+    ty.space == Some(Space::Local) || ty.target().is_some_and(|target| leads_to_local(&target))
 }

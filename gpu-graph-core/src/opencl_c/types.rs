@@ -153,6 +153,8 @@ pub(super) struct Type<'a> {
     pub space: Option<Space>,
     /// For an image: `write_only` or `read_write`.
     pub writable: bool,
+    /// It has the size of its number, but the driver decides whether it has a sign.
+    pub is_enum: bool,
     pub alignment: Alignment,
     /// How many types it is made of, one inside the other.
     pub depth: usize,

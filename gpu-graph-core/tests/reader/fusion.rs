@@ -1,6 +1,8 @@
 //! A body is only offered for fusion if a copy of it means the same.
 
-use crate::try_read;
+use gpu_graph_core::fusion::Role;
+
+use crate::{read, try_read};
 
 /// Why the kernel that stores this value cannot be fused, or nothing.
 fn obstacle(before: &str, value: &str, after: &str, options: &str) -> &'static str {
@@ -52,5 +54,51 @@ fn relaxed_rules_keep_only_floats_from_fusing() {
     for option in options.split(' ') {
         assert!(obstacle("", "as_float(1)", "", option).contains("relaxed"), "{option}");
         assert_eq!(obstacle("", "1", "", option), "", "{option}");
+    }
+}
+
+/// How a kernel that starts with these statements uses `global T *p` in `p[i] = 1`.
+fn role(types: &str, start: &str) -> Result<Role, &'static str> {
+    let source = format!("{types} kernel void k(global T *p) {{ {start} {{ p[i] = 1; }} }}");
+    read(&source).kernels.remove(0).body.map(|mut body| body.formals.remove(0).role)
+}
+
+const ID: &str = "int i = get_global_id(0);";
+
+#[test]
+fn only_a_built_in_type_may_stand_in_for_an_element() {
+    let cases = [
+        ("typedef int T;", Role::OwnNumber("int".into())),
+        // Clang makes these unsigned.
+        ("typedef enum { A, B } T;", Role::Own("T".into())),
+        ("typedef enum E T; enum E { A, B };", Role::Own("T".into())),
+        ("typedef int T __attribute__((ext_vector_type(4)));", Role::Global),
+        ("typedef int T __attribute__((vector_size(16)));", Role::Global),
+        ("typedef int T __attribute__((mode(QI)));", Role::Global),
+    ];
+    for (types, expected) in cases {
+        assert_eq!(role(types, ID), Ok(expected), "{types}");
+    }
+}
+
+#[test]
+fn an_index_that_is_narrowed_or_hidden_is_not_the_id() {
+    let types = "typedef int T; typedef uint Byte __attribute__((mode(QI)));";
+    for start in ["Byte i = get_global_id(0);", "int i = (Byte)get_global_id(0);"] {
+        assert_eq!(role(types, start), Ok(Role::Global), "{start}");
+    }
+    for tag in ["", "E"] {
+        let body = format!("{ID} {{ enum {tag} {{ h, i }}; p[i] = 1; }}");
+        assert_eq!(role(types, &body), Ok(Role::Global), "{body}");
+    }
+}
+
+#[test]
+fn a_typedef_does_not_hide_local_memory() {
+    for source in [
+        "typedef local int *Shared; kernel void k(Shared s) { s[get_local_id(0)] = 1; }",
+        "typedef local int Tile[4]; kernel void k() { Tile s; s[get_local_id(0)] = 1; }",
+    ] {
+        assert_eq!(read(source).kernels[0].body, Err("uses `__local` memory"), "{source}");
     }
 }
