@@ -160,6 +160,65 @@ fn an_untyped_value_is_followed_through_ordinary_rust() -> Result {
 }
 
 #[test]
+#[allow(clippy::never_loop, clippy::vec_init_then_push, unused_unsafe)]
+fn an_untyped_value_is_followed_through_methods_and_past_branches_that_diverge() -> Result {
+    gpu_graph! {
+        graph Masks(x: u64, k: u32) -> (y: [u64; 11]) {
+            let mapped = [k].map(|k| 1 << k);
+            fill(y[0..1], x & mapped[0]);
+            let collected: Vec<_> = (k..k + 1).map(|k| 1 << k).collect();
+            fill(y[1..2], x & collected[0]);
+            let folded = (k..k + 1).fold(0, |mask, k| mask | 1 << k);
+            fill(y[2..3], x & folded);
+            let mut pushed = Vec::new();
+            pushed.push(1 << k);
+            fill(y[3..4], x & pushed[0]);
+            let mut found = None;
+            if x > 0 {
+                found = Some(1 << k);
+            }
+            fill(y[4..5], x & found.unwrap_or(0));
+            fill(y[5..6], x & if x > 0 { 1 << k } else { panic!("no bits"); });
+            let matched = match x { 0 => unreachable!(), _ => 1 << k };
+            fill(y[6..7], x & matched);
+            let looped = loop { break 1 << k; };
+            fill(y[7..8], x & looped);
+            // SAFETY: nothing in it is unsafe.
+            let inferred = unsafe { 1 << k };
+            fill(y[8..9], x & inferred);
+            let optional = (x > 0).then_some(1 << k);
+            fill(y[9..10], x & optional.unwrap_or(0));
+            let flipped = [k].map(|k| !(1 << k));
+            fill(y[10..11], x ^ (x & flipped[0]));
+        }
+    }
+    let ctx = open();
+    let graph = Masks::new(&ctx)?;
+    for k in [3, 31, 40] {
+        assert_eq!(graph.run(u64::MAX, k)?.y, [1 << k; 11]);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_items_of_a_collection_stay_i32_if_they_are_converted() -> Result {
+    gpu_graph! {
+        graph Steps(x: u64) -> (y: [u64; 1], total: f64) {
+            let evens: Vec<_> = (0..3).map(|k| k * 2).collect();
+            let odds: Vec<_> = (0..3).map(|j| j * 2 + 1).collect();
+            let mut total: f64 = evens.iter().copied().map(f64::from).sum();
+            for &odd in &odds {
+                total += f64::from(odd);
+            }
+            fill(y, x + evens[1] + odds[1]);
+        }
+    }
+    let out = Steps::new(&open())?.run(1)?;
+    assert_eq!((out.y[0], out.total), (6, 15.0));
+    Ok(())
+}
+
+#[test]
 fn inference_takes_nothing_from_arithmetic_that_mixes_types() -> Result {
     gpu_graph! {
         graph Mixed(byte: u8, w: u32, long: u64) -> (y: [i64; 8], real: [f64; 1]) {

@@ -9,10 +9,21 @@ use std::ops::BitOr;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit::{self, Visit};
-use syn::{BinOp, Block, Expr, ExprLit, Lit, Local, Pat, Stmt, UnOp};
+use syn::{
+    BinOp, Block, Expr, ExprBreak, ExprLit, ExprMethodCall, Ident, Lit, Local, Macro, Pat, Stmt,
+    UnOp,
+};
 
 use crate::syntax::{Graph, Stage, Statement, Work};
 use crate::tokens::{as_name, assigns, bare, bindings, mentions, name_of};
+
+/// Methods whose result is made of their arguments, or of what those return.
+const PASS_ON: &str = "and_then chain filter_map find_map flat_map fold map map_or map_or_else or \
+    or_else reduce scan then then_some unwrap_or unwrap_or_else zip";
+/// Methods that put their last argument into a collection.
+const PUT_IN: &str = "extend insert push push_back push_front resize";
+/// Macros that have no value, and so leave the type to the other branches.
+const DIVERGE: &str = "bail panic todo unimplemented unreachable";
 
 /// What happens to an untyped integer on the way to its value.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -38,6 +49,10 @@ impl Untyped {
         is_converted: false,
     };
     const CONVERTED: Self = Self { is_converted: true, ..Self::PLAIN };
+
+    fn depends_on_type(&self) -> bool {
+        self.may_grow || self.is_complemented
+    }
 }
 
 impl BitOr for Untyped {
@@ -80,6 +95,7 @@ impl Variables {
             Expr::Lit(ExprLit { lit: Lit::Int(literal), .. }) if literal.suffix().is_empty() => {
                 Some(Untyped { may_grow: literal.base10_parse::<i32>().is_err(), ..Untyped::PLAIN })
             }
+            Expr::Path(path) if path.path.is_ident("None") => Some(Untyped::PLAIN),
             Expr::Path(_) => self.0.get(&name_of(as_name(expr)?)).copied(),
             Expr::Unary(unary) => {
                 let is_complemented = matches!(unary.op, UnOp::Not(_));
@@ -96,6 +112,16 @@ impl Variables {
             }
             Expr::Match(choice) => self.all(choice.arms.iter().map(|arm| &*arm.body)),
             Expr::Block(block) => self.last_of(&block.block),
+            Expr::Const(block) => self.last_of(&block.block),
+            Expr::Unsafe(block) => self.last_of(&block.block),
+            Expr::Loop(endless) => {
+                let mut breaks = Breaks::default();
+                breaks.visit_block(&endless.body);
+                self.all(breaks.0)
+            }
+            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => Some(Untyped::PLAIN),
+            Expr::Macro(call) if diverges(&call.mac) => Some(Untyped::PLAIN),
+            Expr::Try(attempt) => self.untyped(&attempt.expr),
             Expr::Array(array) => self.all(&array.elems),
             Expr::Closure(closure) => self.untyped(&closure.body),
             Expr::Call(call) => self.untyped(&call.func).or_else(|| self.all(&call.args)),
@@ -105,7 +131,12 @@ impl Variables {
             }
             Expr::Field(field) => self.untyped(&field.base),
             Expr::Index(indexed) => self.untyped(&indexed.expr),
-            Expr::MethodCall(call) if call.method != "len" => self.untyped(&call.receiver),
+            Expr::MethodCall(call) if call.method != "len" => {
+                let arguments = call.args.iter().filter(|_| is_one_of(&call.method, PASS_ON));
+                let passed = arguments.filter_map(|argument| self.untyped(argument));
+                let passed = passed.filter(Untyped::depends_on_type);
+                passed.chain(self.untyped(&call.receiver)).reduce(BitOr::bitor)
+            }
             Expr::Reference(borrow) => self.untyped(&borrow.expr),
             Expr::Repeat(repeat) => self.untyped(&repeat.expr),
             Expr::Macro(call) if call.mac.path.is_ident("vec") => {
@@ -135,15 +166,52 @@ impl Variables {
     }
 
     fn last_of(&self, block: &Block) -> Option<Untyped> {
-        let Stmt::Expr(last, None) = block.stmts.last()? else { return None };
-        self.untyped(last)
+        match block.stmts.last()? {
+            Stmt::Expr(last, None)
+            | Stmt::Expr(last @ (Expr::Break(_) | Expr::Continue(_) | Expr::Return(_)), _) => {
+                self.untyped(last)
+            }
+            Stmt::Macro(last) if diverges(&last.mac) => Some(Untyped::PLAIN),
+            _ => None,
+        }
     }
 
     fn bind(&mut self, pattern: &Pat, value: Option<Untyped>) {
-        let Some(value) = value.filter(|_| !matches!(pattern, Pat::Type(_))) else { return };
-        for (name, _) in bindings(pattern) {
-            let variable = self.0.entry(name_of(name)).or_default();
-            *variable = *variable | value;
+        let is_typed = matches!(pattern, Pat::Type(it) if mentions(&it.ty).all(|word| word != "_"));
+        let Some(value) = value.filter(|_| !is_typed) else { return };
+        bindings(pattern).into_iter().for_each(|(name, _)| self.add(name, value));
+    }
+
+    fn add(&mut self, name: &Ident, value: Untyped) {
+        let variable = self.0.entry(name_of(name)).or_default();
+        *variable = *variable | value;
+    }
+
+    /// A variable shares its type with those that it is computed from.
+    fn convert_source(&mut self, pattern: &Pat, source: &Expr) {
+        if mentions(pattern).any(|name| self.0.get(&name).is_some_and(|known| known.is_converted)) {
+            self.change(source, Some(Untyped::CONVERTED));
+        }
+    }
+
+    /// Follows values into a collection, or into the parameters of a closure.
+    fn follow_call(&mut self, call: &ExprMethodCall) {
+        let Some(last) = call.args.last() else { return };
+        if is_one_of(&call.method, PUT_IN)
+            && let Some(collection) = as_name(&call.receiver)
+            && let Some(item) = self.untyped(last).filter(Untyped::depends_on_type)
+        {
+            self.add(collection, item);
+        } else if is_one_of(&call.method, PASS_ON)
+            && let Expr::Closure(closure) = bare(last)
+        {
+            let mut inputs = closure.inputs.iter();
+            if call.method == "fold"
+                && let Some(total) = inputs.next()
+            {
+                self.bind(total, self.untyped(&call.args[0]));
+            }
+            inputs.for_each(|item| self.bind(item, self.untyped(&call.receiver)));
         }
     }
 
@@ -159,21 +227,21 @@ impl Visit<'_> for Variables {
     fn visit_local(&mut self, local: &Local) {
         let value = local.init.as_ref().map(|init| self.untyped(&init.expr));
         self.bind(&local.pat, value.unwrap_or(Some(Untyped::PLAIN)));
-        // A variable shares its type with those that it is computed from.
-        let is_converted = |name| self.0.get(&name).is_some_and(|known| known.is_converted);
-        if let Some(init) = local.init.as_ref().filter(|_| mentions(&local.pat).any(is_converted)) {
-            self.change(&init.expr, Some(Untyped::CONVERTED));
-        }
+        local.init.iter().for_each(|init| self.convert_source(&local.pat, &init.expr));
         visit::visit_local(self, local);
     }
 
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
-            Expr::ForLoop(each) => self.bind(&each.pat, self.untyped(&each.expr)),
+            Expr::ForLoop(each) => {
+                self.bind(&each.pat, self.untyped(&each.expr));
+                self.convert_source(&each.pat, &each.expr);
+            }
             Expr::Let(test) => self.bind(&test.pat, self.untyped(&test.expr)),
             Expr::Match(choice) => {
                 choice.arms.iter().for_each(|arm| self.bind(&arm.pat, self.untyped(&choice.expr)));
             }
+            Expr::MethodCall(call) => self.follow_call(call),
             Expr::Assign(assignment) => {
                 self.change(&assignment.left, self.untyped(&assignment.right));
             }
@@ -184,6 +252,25 @@ impl Visit<'_> for Variables {
         }
         visit::visit_expr(self, expr);
     }
+}
+
+/// The values of the `break`s in some code.
+#[derive(Default)]
+struct Breaks<'e>(Vec<&'e Expr>);
+
+impl<'e> Visit<'e> for Breaks<'e> {
+    fn visit_expr_break(&mut self, exit: &'e ExprBreak) {
+        self.0.extend(exit.expr.as_deref());
+    }
+}
+
+fn diverges(call: &Macro) -> bool {
+    call.path.segments.last().is_some_and(|last| is_one_of(&last.ident, DIVERGE))
+}
+
+/// `list` has a blank between its words.
+fn is_one_of(name: &Ident, list: &str) -> bool {
+    list.split(' ').any(|listed| name == listed)
 }
 
 /// The Rust statements of a graph, its read-backs, and the headings of its blocks.
@@ -217,6 +304,21 @@ fn converted(tokens: TokenStream) -> TokenStream {
     let each = tokens.iter().enumerate().map(|(at, token)| match (&tokens[..at], token) {
         ([.., TokenTree::Ident(name)], TokenTree::Group(call)) if name == "from" => call.stream(),
         ([.., value, _], TokenTree::Ident(name)) if name == "into" => value.to_token_stream(),
+        // The items of a chain such as `all.iter().map(f64::from)`.
+        ([chain @ .., TokenTree::Ident(name)], TokenTree::Group(call))
+            if is_one_of(name, PASS_ON)
+                && mentions(call).any(|word| word == "from" || word == "into") =>
+        {
+            let is_link =
+                |token: &&TokenTree| !matches!(token, TokenTree::Punct(it) if it.as_char() != '.');
+            chain
+                .iter()
+                .rev()
+                .take_while(is_link)
+                .cloned()
+                .chain(converted(call.stream()))
+                .collect()
+        }
         (_, TokenTree::Group(group)) => converted(group.stream()),
         _ => TokenStream::new(),
     });
