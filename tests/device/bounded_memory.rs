@@ -141,3 +141,71 @@ fn trimming_gives_back_all_that_no_buffer_has_and_harms_no_run() -> Result {
     assert_eq!(ctx.stats().device_bytes, 0);
     Ok(())
 }
+
+#[test]
+fn a_captured_loop_does_not_keep_the_scratch_of_every_pass() -> Result {
+    gpu_graph! {
+        graph Steps(x: &mut Buffer<u32>, total: &mut Buffer<u32>) {
+            unsafe kernels "kernels/tests.cl";
+            for _ in 0..100 {
+                let next: [u32; x.len()];
+                rotate_left[1](x, next);
+                add[1](next, 1);
+                swap(x, next);
+                let sum: [u32; x.len()];
+                blend[1](x, sum, 0, 0);
+                copy(sum[..1], total);
+            }
+        }
+    }
+    let ctx = open();
+    let (stream, mut x, mut total) = (ctx.stream()?, ctx.zeros(MIB)?, ctx.zeros(1)?);
+    stream.begin_capture()?;
+    Steps::new(&ctx)?.on(&stream).launch(&mut x, &mut total)?;
+    let graph = stream.end_capture()?;
+    graph.run().and(graph.run())?;
+    assert_eq!(total.to_vec()?, [7 * 200]);
+    assert!(graph.dag().depends_on("Steps/copy#100", "Steps/rotate_left"));
+    assert!(held_mebibytes(&ctx) <= 160, "{:?}", ctx.stats());
+    Ok(())
+}
+
+#[test]
+fn scratch_that_must_start_at_zero_shares_storage_too() -> Result {
+    macro_rules! chain {
+        ($($from:ident $added:ident $hosted:ident),*) => {
+            gpu_graph! {
+                graph Chain() -> (last: [u32; 2]) {
+                    unsafe kernels "kernels/tests.cl";
+                    let h0: [u32; 1024];
+                    fill(h0, 1);
+                    $(
+                        let $added: [u32; 1024];
+                        let $hosted: [u32; 1024];
+                        blend[2]($from, $added, 0, 0);
+                        host(&$added, &mut $hosted) { $hosted[0] += $added[0] };
+                    )*
+                    copy(h6[..2], last);
+                }
+            }
+        };
+    }
+    chain!(h0 a1 h1, h1 a2 h2, h2 a3 h3, h3 a4 h4, h4 a5 h5, h5 a6 h6);
+    let ctx = open();
+    let graph = Chain::new(&ctx)?;
+    assert!(graph.run()?.last == [7u32.pow(6), 0] && graph.run()?.last == [7u32.pow(6), 0]);
+    assert!(ctx.stats().device_bytes < 4 * 4096, "{:?}", ctx.stats());
+    Ok(())
+}
+
+#[test]
+fn a_launch_that_is_refused_keeps_nothing() -> Result {
+    let (ctx, other) = (open(), open());
+    let (graph, from) = (crate::support::Move::new(&ctx)?, ctx.zeros(MIB)?);
+    assert!(graph.launch(&from, &mut other.zeros(MIB)?, 0).is_err());
+    drop(from);
+    ctx.synchronize()?;
+    ctx.trim();
+    assert_eq!(ctx.stats().device_bytes, 0);
+    Ok(())
+}

@@ -296,3 +296,12 @@ fn a_stage_of_size_zero_does_not_evaluate_its_arguments() -> Result {
     assert_eq!(x.to_vec()?, [3, 3]);
     Ok(())
 }
+
+#[test]
+fn a_divisor_may_be_non_zero() -> Result {
+    gpu_graph! {
+        graph Share(n: u32, among: std::num::NonZeroU32) -> (x: [u32; n / among]) { fill(x, n % among); }
+    }
+    assert_eq!(Share::new(&open())?.run(7, 3.try_into()?)?.x, [1, 1]);
+    Ok(())
+}

@@ -141,3 +141,63 @@ fn nor_does_empty_scratch_which_is_a_null_pointer() -> Result {
     assert_eq!((out.a[0], out.b[0]), (3, 3));
     Ok(())
 }
+
+#[test]
+fn scratch_that_turns_out_empty_is_null_even_where_it_shares_storage() -> Result {
+    gpu_graph! {
+        #[allow(unused_unsafe)]
+        graph Sometimes(lengths: Vec<usize>, found: &mut Buffer<u32>) {
+            unsafe kernels inline "
+                kernel void touch(global uint *found, global uint *t) { if (t) *t = 0; *found += 0; }
+                kernel void test(global uint *found, global uint *t) { if (t) *t = 0; *found += t != 0; }";
+            for n in lengths {
+                let a: [u32; 1];
+                let b: [u32; 2];
+                let c: [u32; 3];
+                let t: [u32; n];
+                touch[1](found, a);
+                touch[1](found, b);
+                touch[1](found, c);
+                test[1](found, t);
+                unsafe raw(_queue, &t) { assert_eq!(t.is_null(), n == 0) };
+            }
+            for n in (0..60).map(|pass| pass % 3) {
+                let kept: [u32; n];
+                test[1](found, kept);
+            }
+        }
+    }
+    let ctx = open();
+    let (graph, stream, mut found) = (Sometimes::new(&ctx)?, ctx.stream()?, ctx.zeros(1)?);
+    graph.run(vec![0, 5, 0, 5], &mut found)?;
+    assert_eq!(found.to_vec()?, [2 + 40]);
+    stream.begin_capture()?;
+    graph.on(&stream).launch(vec![0, 5, 0, 5], &mut found)?;
+    stream.end_capture()?.run()?;
+    assert_eq!(found.to_vec()?, [2 * (2 + 40)]);
+    Ok(())
+}
+
+#[test]
+fn what_a_stage_wrote_is_never_taken_for_unwritten() -> Result {
+    gpu_graph! {
+        graph Take(x: &mut Buffer<u32>, taken: &mut Buffer<u32>) {
+            let t: [u32; x.len()];
+            swap(x, t);
+            copy(t, taken);
+        }
+
+        graph Refill(x: &mut Buffer<u32>, taken: &mut Buffer<u32>) -> (y: [u32; 1]) {
+            unsafe kernels "kernels/tests.cl";
+            Take(&mut x, &mut taken);
+            fill(x, 5);
+            if x.len() == 1 {
+                swap(x, y);
+            }
+            add[1](y, 1);
+        }
+    }
+    let ctx = open();
+    assert_eq!(Refill::new(&ctx)?.run(&mut ctx.zeros(1)?, &mut ctx.zeros(1)?)?.y, [6]);
+    Ok(())
+}

@@ -69,7 +69,7 @@ pub fn group<'a>(ordered: &'a Ordered, labels: &'a Labels) -> (Vec<fusion::Step<
 
 fn describe<'a>(call: &KernelCall, stage: &Stage, segment: &'a Segment) -> fusion::Launch<'a> {
     let arguments = call.arguments.iter().map(|&argument| match argument {
-        Argument::Memory(buffer) => fusion::Operand::Buffer {
+        Argument::Memory(buffer) | Argument::Shared(buffer, _) => fusion::Operand::Buffer {
             id: buffer.index(),
             name: &segment.buffers[buffer].name,
             writes: stage.use_of(buffer).is_some_and(|usage| usage.access == Access::Write),

@@ -70,6 +70,8 @@ pub enum SizeClass {
     Buffer(usize),
     /// Images with the same key have the same shape.
     Image(usize),
+    /// It has no bytes, and at most carries an `after`.
+    Empty,
 }
 
 #[derive(Clone, Debug)]
@@ -122,6 +124,8 @@ pub struct HostPart<B> {
     pub access: Access,
     /// Its host address is filled in when the stage starts.
     pub range: Cell<Transfer>,
+    /// Set by compiling, if whatever its slot holds is another buffer's.
+    pub is_unwritten: bool,
 }
 
 impl Label {
@@ -132,11 +136,6 @@ impl Label {
     pub fn helper(of: &Self, kind: Kind) -> Self {
         Self { is_helper: true, ..Self::new(&of.name, kind, false) }
     }
-}
-
-impl SizeClass {
-    /// That of the empty buffers that carry an `after`.
-    pub const TOKEN: Self = Self::Buffer(usize::MAX);
 }
 
 impl Segment {
@@ -165,7 +164,7 @@ impl Stage {
         let Work::Kernel(call) = &self.work else { return false };
         let mut arguments = call.arguments.iter().zip(&call.kernel.parameters);
         arguments.any(|(&argument, parameter)| {
-            argument == Argument::Memory(buffer) && parameter.form == Form::Pointer(Space::Constant)
+            argument.buffer() == Some(buffer) && parameter.form == Form::Pointer(Space::Constant)
         })
     }
 
@@ -183,10 +182,8 @@ impl Stage {
 impl<B: Copy> HostStage<B> {
     /// The same with other names for its buffers.
     pub fn renamed<C>(&self, mut rename: impl FnMut(B) -> C) -> HostStage<C> {
-        let parts = self.parts.iter().map(|&HostPart { buffer, access, range }| HostPart {
-            buffer: rename(buffer),
-            access,
-            range,
+        let parts = self.parts.iter().map(|&HostPart { buffer, access, range, is_unwritten }| {
+            HostPart { buffer: rename(buffer), access, range, is_unwritten }
         });
         HostStage { code: self.code, parts: parts.collect(), is_raw: self.is_raw }
     }

@@ -10,7 +10,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::fuse::Fused;
 use super::order::Ordered;
-use super::{SegmentBuffer, SizeClass, Slot, Work};
+use super::{SegmentBuffer, SizeClass, Slot};
 
 /// Keeps the search short in a very wide graph.
 const MOST_OFFERS: usize = 64;
@@ -52,9 +52,9 @@ pub fn assign_slots(ordered: &Ordered, fused: &[Fused]) -> IndexVec<Slot, Vec<Se
             continue;
         };
         let (first, stage) = (life.users[0], &segment.stages[life.users[0]]);
-        // Other first uses expect zeros, which a new slot has.
-        let starts_afresh = !matches!(stage.work, Work::Host(_))
-            && stage.use_of(buffer).is_some_and(|u| u.access == Access::Write && !u.may_load);
+        // It must not see what the last owner left.
+        let starts_afresh =
+            stage.use_of(buffer).is_some_and(|u| u.access == Access::Write && !u.may_load);
         let is_over = |offer: &Offer| {
             let mut users = lives[offer.owner].users.iter().rev();
             users.all(|&user| ancestry.follows(first, user))

@@ -4,7 +4,7 @@
 //! host stage, which must wait for the device, and after a command that a host stage waits for, so
 //! that the stage need not wait for the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gpu_graph_core::dag::Kind;
@@ -31,6 +31,8 @@ struct Unit {
 struct Cutter<'a> {
     segment: &'a Segment,
     slot_of: IndexVec<SegmentBuffer, Slot>,
+    /// Each private buffer, with the place of its first stage.
+    births: BTreeSet<(usize, SegmentBuffer)>,
     labels: &'a mut Labels,
     row: RowLayout,
     steps: IndexVec<StepId, Step>,
@@ -49,7 +51,8 @@ pub fn cut(
         owners.iter().for_each(|&owner| slot_of[owner] = slot);
     }
     let (row, steps, choices) = (segment.row, IndexVec::new(), Vec::new());
-    let mut cutter = Cutter { segment: &segment, slot_of, labels, row, steps, choices };
+    let births = births(&segment);
+    let mut cutter = Cutter { segment: &segment, slot_of, births, labels, row, steps, choices };
 
     let (plan, members) = contract(&stage_plan, fused);
     let units = plan.steps.iter().map(|planned| {
@@ -71,6 +74,18 @@ pub fn cut(
     });
     let row_width = row.width();
     Routine { source: segment, slots, row_width, weight, involves_host, steps, outermost, choices }
+}
+
+fn births(segment: &Segment) -> BTreeSet<(usize, SegmentBuffer)> {
+    let mut first = BTreeMap::new();
+    for (place, stage) in segment.stages.iter().enumerate() {
+        for usage in
+            stage.uses.iter().filter(|usage| segment.buffers[usage.buffer].private.is_some())
+        {
+            first.entry(usage.buffer).or_insert(place);
+        }
+    }
+    first.into_iter().map(|(buffer, place)| (place, buffer)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +140,13 @@ impl Cutter<'_> {
             Work::Command(action) => {
                 return Unit::command(stage.label, action.renamed(slot), accesses);
             }
-            Work::Host(host) => Task::Host(host.renamed(slot)),
+            Work::Host(host) => {
+                let mut host = host.clone();
+                host.parts.iter_mut().for_each(|part| {
+                    part.is_unwritten = self.births.contains(&(place, part.buffer))
+                });
+                Task::Host(host.renamed(slot))
+            }
             Work::Gate(event) => Task::Gate(*event),
             Work::ClearError => Task::ClearError,
         };

@@ -91,7 +91,7 @@ fn sizes_are_only_mixed_once_several_slots_stand_idle() {
 }
 
 #[test]
-fn a_buffer_that_expects_zeros_gets_a_slot_of_its_own() {
-    let text = listing(&["a: > t0", "b: t0 > x", "adds: x t1 > t1", "c: t1 > x", "host: x > t2"]);
+fn a_buffer_that_is_first_loaded_gets_a_slot_of_its_own() {
+    let text = listing(&["a: > t0", "b: t0 > x", "adds: x t1 > t1", "c: t1 > x"]);
     assert!(!text.contains("shared"), "{text}");
 }

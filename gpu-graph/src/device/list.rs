@@ -7,7 +7,7 @@ use index_vec::{IndexSlice, IndexVec};
 use smallvec::SmallVec;
 
 use super::{
-    Bytes, Cell, Copying, Event, Filling, Kernel, Memory, Queue, Rows, Transfer, WorkSize,
+    Bytes, Cell, Copying, Event, Filling, Kernel, Memory, Queue, Rows, Transfer, Word, WorkSize,
 };
 use crate::index::indices;
 use crate::{Error, Stats};
@@ -72,6 +72,8 @@ pub struct Call<B = Binding> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument<B = Binding> {
     Memory(B),
+    /// Memory that buffers of other sizes share. With no bytes in the cell, it is a null pointer.
+    Shared(B, Cell<usize>),
     /// A null pointer.
     Null,
     Value(Bytes),
@@ -151,9 +153,27 @@ impl<B: Copy> Action<B> {
 }
 
 impl<B: Copy> Argument<B> {
+    /// The buffer that it may point to.
+    pub fn buffer(self) -> Option<B> {
+        match self {
+            Self::Memory(buffer) | Self::Shared(buffer, _) => Some(buffer),
+            Self::Null | Self::Value(_) | Self::Local(_) => None,
+        }
+    }
+
+    /// The buffer that it points to with this row.
+    #[inline(always)]
+    pub fn buffer_in(self, row: &[Word]) -> Option<B> {
+        match self {
+            Self::Shared(_, bytes) if *bytes.get(row) == 0 => None,
+            _ => self.buffer(),
+        }
+    }
+
     pub fn renamed<C>(self, rename: impl FnOnce(B) -> C) -> Argument<C> {
         match self {
             Self::Memory(buffer) => Argument::Memory(rename(buffer)),
+            Self::Shared(buffer, bytes) => Argument::Shared(rename(buffer), bytes),
             Self::Null => Argument::Null,
             Self::Value(bytes) => Argument::Value(bytes),
             Self::Local(cell) => Argument::Local(cell),

@@ -60,15 +60,37 @@ pub struct Place<'a> {
     pub offset: usize,
 }
 
-/// `enqueue` queues an operation behind some events, and returns its event if asked to.
-#[inline(always)]
-pub fn replay(
+/// A device that takes one operation at a time.
+pub trait Enqueue {
+    /// Queues an operation behind some events, and returns its event if it `signals`.
+    fn enqueue(
+        &mut self,
+        queue: &Queue,
+        operation: Operation,
+        waits: &[&Event],
+        signals: bool,
+    ) -> Result<Option<Event>>;
+}
+
+#[inline]
+pub fn replay(submission: Submission, mut device: impl Enqueue) -> Result<(), Refusal> {
+    // Most submissions involve no event, and the loop is half as long when the compiler knows that.
+    match submission {
+        Submission { queues: [_], waits: [], timings: None, .. } => {
+            enqueue_all::<false>(submission, &mut device)
+        }
+        _ => enqueue_all::<true>(submission, &mut device),
+    }
+}
+
+#[inline(never)]
+fn enqueue_all<const HAS_EVENTS: bool>(
     submission: Submission,
-    mut enqueue: impl FnMut(&Queue, Operation, &[&Event], bool) -> Result<Option<Event>>,
+    device: &mut impl Enqueue,
 ) -> Result<(), Refusal> {
     let Submission { list, memory, rows, queues, mut waits, stats, mut timings } = submission;
     // On one queue, the order of the list is all that its edges need.
-    let has_edges = queues.len() > 1;
+    let has_edges = HAS_EVENTS && queues.len() > 1;
     debug_assert!(rows.len() == 1 || !has_edges, "edges do not reach from row to row");
     let mut events = IndexVec::<CommandId, Option<Event>>::new();
     events.resize(if has_edges { list.commands.len() } else { 0 }, None);
@@ -78,6 +100,15 @@ pub fn replay(
         for (id, command) in list.commands.iter_enumerated() {
             if let Action::Swap(a, b) = command.action {
                 memory.swap(a, b);
+            }
+            let refused = |error| Refusal { row: number, command: id, error };
+            let operation = resolve(&command.action, memory, row);
+            if !HAS_EVENTS {
+                if let Some(operation) = operation {
+                    device.enqueue(queues[0], operation, &[], false).map_err(refused)?;
+                    count(&command.action, operation, stats);
+                }
+                continue;
             }
             let mut awaited = SmallVec::<[&Event; 4]>::new();
             while let [(waiter, event), later @ ..] = waits
@@ -92,15 +123,15 @@ pub fn replay(
                 awaited.extend(command.waits.iter().filter_map(|&other| events[other].as_ref()));
             }
             let signals = has_edges && command.is_awaited;
-            let operation = match resolve(&command.action, memory, row) {
+            let operation = match operation {
                 Some(operation) => operation,
                 None if signals || !awaited.is_empty() => Operation::Marker,
                 None => continue,
             };
             let is_timed = timings.is_some() && !matches!(operation, Operation::Marker);
             let sent = is_timed.then(Instant::now);
-            let event = enqueue(queue, operation, &awaited, signals || is_timed);
-            let event = event.map_err(|error| Refusal { row: number, command: id, error })?;
+            let event =
+                device.enqueue(queue, operation, &awaited, signals || is_timed).map_err(refused)?;
             let bytes = count(&command.action, operation, stats);
             drop(awaited);
             let Some(event) = event else { continue };

@@ -66,13 +66,13 @@ impl<T: Pod> Cell<T> {
 
     #[inline]
     pub fn get(self, row: &[Word]) -> &T {
-        let words = &row[self.word as usize..][..Self::WORDS];
+        let words = &row[self.word as usize..self.word as usize + Self::WORDS];
         bytemuck::from_bytes(&bytemuck::cast_slice(words)[..size_of::<T>()])
     }
 
     #[inline]
     pub fn set(self, row: &mut [Word], value: T) {
-        let words = &mut row[self.word as usize..][..Self::WORDS];
+        let words = &mut row[self.word as usize..self.word as usize + Self::WORDS];
         *bytemuck::from_bytes_mut(&mut bytemuck::cast_slice_mut(words)[..size_of::<T>()]) = value;
     }
 
@@ -103,6 +103,11 @@ impl Bytes {
     #[inline]
     pub fn as_word(self, row: &[Word]) -> Option<Word> {
         (1..=size_of::<Word>()).contains(&(self.len as usize)).then(|| row[self.word as usize])
+    }
+
+    #[inline]
+    pub fn set_word(self, row: &mut [Word], value: Word) {
+        row[self.word as usize] = value;
     }
 
     /// Its place once `words` are put in front of the row.
@@ -189,7 +194,15 @@ contents! {
 impl WorkSize {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.global.contains(&0)
+        matches!(self.global, [0, _, _] | [_, 0, _] | [_, _, 0])
+    }
+
+    /// Faster than `==`, which calls `memcmp`.
+    #[inline]
+    pub fn has_items_of(&self, other: &Self) -> bool {
+        (0..3).all(|axis| {
+            self.global[axis] == other.global[axis] && self.local[axis] == other.local[axis]
+        })
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::value::IntegerType;
 use super::{Bounds, Expression};
 use crate::compile::{Kernel, LabelId};
 use crate::device::{Bytes, Cell, Copying, Filling, Transfer, WorkSize};
@@ -54,6 +55,10 @@ pub enum Bind {
     },
     /// A copy of a whole buffer to another of its shape.
     Duplicate(usize, Cell<Copying>),
+    /// A fill of a whole buffer with zeros.
+    Clear(usize, Cell<Filling>),
+    /// The bytes of a buffer.
+    Measure(usize, Cell<usize>),
     Swap(usize, usize),
     Event(Expression),
     Code(Expression),
@@ -62,6 +67,8 @@ pub enum Bind {
 #[derive(Clone, Copy, Debug)]
 pub enum ArgumentBind {
     Value(Expression, Bytes),
+    /// The same, for a parameter of an integer type.
+    Integer(Expression, Bytes, IntegerType),
     /// With the size of an element, and their number.
     Local(usize, Expression, Cell<usize>),
     /// Checks a buffer that goes to an image or to `__constant` memory.

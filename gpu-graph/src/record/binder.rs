@@ -40,13 +40,22 @@ impl Binder<'_, '_> {
                 Ok(())
             }
             Bind::Argument { ref kernel, position, bind, .. } => {
-                let parameter = &kernel.parameters[position];
+                let parameter = || &kernel.parameters[position];
                 match bind {
-                    ArgumentBind::Value(expression, to) => self.value(expression, parameter, to),
-                    ArgumentBind::Local(element, count, to) => {
-                        self.local(element, count, parameter, to)
+                    ArgumentBind::Integer(expression, to, fits) => {
+                        match self.evaluator.value(expression)? {
+                            &Value::Integer(value) if let Some(word) = fits.encode(value) => {
+                                to.set_word(self.row(), word);
+                                Ok(())
+                            }
+                            _ => self.value(expression, parameter(), to),
+                        }
                     }
-                    ArgumentBind::Fits(buffer) => self.fits(buffer, parameter),
+                    ArgumentBind::Value(expression, to) => self.value(expression, parameter(), to),
+                    ArgumentBind::Local(element, count, to) => {
+                        self.local(element, count, parameter(), to)
+                    }
+                    ArgumentBind::Fits(buffer) => self.fits(buffer, parameter()),
                 }
             }
             Bind::LocalTotal { own, ref arguments, .. } => self.local_total(own, arguments),
@@ -63,6 +72,19 @@ impl Binder<'_, '_> {
             Bind::Duplicate(buffer, cell) => {
                 let bytes = self.shape(buffer).bytes();
                 cell.set(self.row(), Copying { from: 0, to: 0, bytes });
+                Ok(())
+            }
+            Bind::Clear(buffer, cell) => {
+                let bytes = self.shape(buffer).bytes();
+                cell.set(
+                    self.row(),
+                    Filling { offset: 0, bytes, element_bytes: Filling::zeros(bytes).len() },
+                );
+                Ok(())
+            }
+            Bind::Measure(buffer, cell) => {
+                let bytes = self.shape(buffer).bytes();
+                cell.set(self.row(), bytes);
                 Ok(())
             }
             Bind::Swap(a, b) => self.swap(a, b),
@@ -117,7 +139,7 @@ impl Binder<'_, '_> {
             };
             size.local = group.unwrap_or_default();
             // A loop's row starts as a copy of the last, whose size has passed the check.
-            if *to.get(self.row()) == size && group.is_none_or(|group| group[0] != 0) {
+            if to.get(self.row()).has_items_of(&size) && group.is_none_or(|group| group[0] != 0) {
                 return Ok(());
             }
             kernel.check(&size, group, self.device().limits())?;
@@ -126,7 +148,6 @@ impl Binder<'_, '_> {
         Ok(())
     }
 
-    #[inline(always)]
     fn value(&mut self, expression: Expression, parameter: &Parameter, to: Bytes) -> Result<()> {
         let to = to.get_mut(&mut self.batch.words[self.row..]);
         let encoded = match (self.evaluator.value(expression)?, parameter.form) {
@@ -173,6 +194,7 @@ impl Binder<'_, '_> {
         )))
     }
 
+    #[inline(never)]
     fn fits(&self, buffer: usize, parameter: &Parameter) -> Result<()> {
         let (bytes, limit) =
             (self.shape(buffer).bytes() as u64, self.device().limits().constant_buffer);
@@ -186,6 +208,7 @@ impl Binder<'_, '_> {
         Err(Error::invalid(format!("`{}`, for {parameter}, {problem}", self.about(buffer).name)))
     }
 
+    #[inline(never)]
     fn declare(&mut self, buffer: usize, sizes: &[Expression]) -> Result<()> {
         let (row, place) = (self.about(buffer), self.site.part.buffers[buffer]);
         let declared = self.declared_shape(row, sizes);
@@ -245,6 +268,7 @@ impl Binder<'_, '_> {
         self.device().check(&shape).map(|()| Some(shape))
     }
 
+    #[inline(never)]
     fn transfer(&mut self, buffer: usize, to: Cell<Transfer>) -> Result<()> {
         let given = self.site.part.buffers[buffer].variable.and_then(|v| self.ledger.given(v));
         let Some(Given::Upload(transfer) | Given::Download(transfer)) = given else {
@@ -256,6 +280,7 @@ impl Binder<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn extra(&mut self, expression: Expression) -> Result<()> {
         let extra = match self.evaluator.take(expression)? {
             Value::Code(code) => Extra::Code(HostWork::new(code)),
@@ -269,6 +294,7 @@ impl Binder<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn fill(
         &mut self,
         (buffer, bounds): (usize, Bounds),
@@ -291,6 +317,7 @@ impl Binder<'_, '_> {
         })
     }
 
+    #[inline(never)]
     fn copy(
         &mut self,
         from: (usize, Bounds),

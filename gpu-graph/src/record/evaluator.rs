@@ -29,7 +29,7 @@ impl<'a> Evaluator<'a> {
         Ok(self.values[expression].take().expect("it was just evaluated"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, expression: Expression) -> Result<&Value> {
         let place = &mut self.values[expression];
         if place.is_none() {
@@ -50,8 +50,11 @@ impl<'a> Evaluator<'a> {
     /// Up to three sizes, and then ones.
     #[inline(always)]
     pub fn extent(&mut self, sizes: &[Expression]) -> Result<[usize; 3]> {
-        let mut axis = |axis: usize| sizes.get(axis).map_or(Ok(1), |&size| self.size(size));
-        Ok([axis(0)?, axis(1)?, axis(2)?])
+        let mut extent = [1; 3];
+        for (axis, &size) in extent.iter_mut().zip(sizes) {
+            *axis = self.size(size)?;
+        }
+        Ok(extent)
     }
 
     #[cold]

@@ -60,6 +60,21 @@ macro_rules! integers {
 integers!(Wide::unsigned: u8 u16 u32 u64 u128 usize);
 integers!(Wide::signed: i8 i16 i32 i64 i128 isize);
 
+/// Rust divides by these.
+macro_rules! non_zero {
+    ($($ty:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Integer for std::num::NonZero<$ty> {
+            #[inline]
+            fn widen(self) -> Checked {
+                self.get().widen()
+            }
+        }
+    )*};
+}
+
+non_zero!(u8 u16 u32 u64 u128 usize);
+
 #[diagnostic::do_not_recommend]
 impl Integer for Wide {
     #[inline]

@@ -138,8 +138,32 @@ impl<'a> Frame<'a> {
     }
 
     /// Adds the open pass to the batch.
+    #[inline]
     pub fn end(&mut self) {
+        if !self.repeat_last_pass() {
+            self.add_new_pass();
+        }
+    }
+
+    /// A shortcut for what [`add_new_pass`](Self::add_new_pass) would find.
+    #[inline]
+    fn repeat_last_pass(&mut self) -> bool {
+        let (routine, Recorder { tables, batch, cursor, .. }) =
+            (self.routine(), &mut *self.recorder);
+        let Batch { passes, words, .. } = &mut ***batch;
+        let is_steady = cursor.steady == Some((self.segment, tables.ledger.changes()));
+        let Some(last) = passes.last_mut().filter(|_| is_steady) else { return false };
+        let is_repeat = routine.choose_kernels(&mut words[last.end_of_rows()..]);
+        if is_repeat {
+            last.count += 1;
+            (cursor.open_pass, cursor.commands) = (None, cursor.commands + routine.weight);
+        }
+        is_repeat
+    }
+
+    fn add_new_pass(&mut self) {
         let (built, routine) = (self.site.built, self.routine());
+        let changes = self.recorder.tables.ledger.changes();
         let (ties, first_buffer) = (&built.ties[self.segment], self.recorder.batch.buffers.len());
         let (first_word, first_extra) =
             self.recorder.cursor.open_pass.take().expect("`begin` came first");
@@ -162,6 +186,12 @@ impl<'a> Frame<'a> {
         ties.closes
             .iter()
             .for_each(|&variable| tables.ledger.close(variable, &built.variables[variable], batch));
+        let Recorder { tables, batch, cursor, .. } = &mut *self.recorder;
+        let is_last = batch.passes.last().is_some_and(|last| {
+            last.routine == self.segment && last.end_of_rows() == batch.words.len()
+        });
+        let is_steady = is_last && cursor.may_join && tables.ledger.changes() == changes;
+        cursor.steady = is_steady.then_some((self.segment, changes));
     }
 
     #[inline]

@@ -59,6 +59,8 @@ struct Buffer {
     capacity: Layout,
     bytes: usize,
     is_written: bool,
+    /// Not every write of such a buffer is noted, so it always counts as written.
+    is_users: bool,
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +72,7 @@ pub struct Ledger {
     transfers: IndexVec<TransferId, Option<(Arc<HostBlock>, usize)>>,
     pub unused_numbers: Vec<JobBufferId>,
     kept_bytes: usize,
+    changes: u64,
     /// Not in a launch's first batch: there, passes that are independent must stay so even behind
     /// an event, or in a capture.
     pub may_keep: bool,
@@ -89,6 +92,12 @@ impl Ledger {
         self.transfers.clear();
         self.unused_numbers.clear();
         (self.kept_bytes, self.may_keep) = (0, false);
+    }
+
+    /// Grows whenever a variable gets or loses a buffer, or one is first written.
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.changes
     }
 
     #[inline]
@@ -112,7 +121,7 @@ impl Ledger {
     ) -> JobBufferId {
         debug_assert_eq!(self.buffers.len(), batch.claims.len());
         batch.claims.push(Claimed { name, handle: handle.clone(), access });
-        self.buffers.push(Buffer { is_written: true, ..Buffer::default() })
+        self.buffers.push(Buffer { is_written: true, is_users: true, ..Buffer::default() })
     }
 
     pub fn add_transfer(&mut self, host_memory: Option<(Arc<HostBlock>, usize)>) -> TransferId {
@@ -135,6 +144,7 @@ impl Ledger {
     #[inline]
     pub fn give(&mut self, variable: VariableId, given: Given, is_own: bool) {
         let buffer = if let Given::Buffer(buffer) = given { Some(buffer) } else { None };
+        self.changes += 1;
         let tenure = if is_own && buffer.is_some() { Tenure::Own } else { Tenure::None };
         self.holders[variable] = Holder { given: Some(given), buffer, tenure, is_recurring: false };
     }
@@ -159,15 +169,16 @@ impl Ledger {
         borrowed: Option<Arc<HostBlock>>,
         batch: &mut Batch,
     ) -> JobBufferId {
+        self.changes += 1;
         // A `break` or a `continue` may have left the last one open.
         self.close(variable, about, batch);
-        let holder = self.holders[variable];
+        // A kernel may test for the null pointer that an empty buffer is.
+        let (holder, may_have_room) =
+            (self.holders[variable], about.may_have_room() && layout.bytes > 0);
         if let (Tenure::Kept, Some(id)) = (holder.tenure, holder.buffer) {
             let buffer = &mut self.buffers[id];
             self.kept_bytes -= buffer.capacity.bytes;
-            if buffer.capacity == layout
-                || (about.may_have_room() && buffer.capacity.holds(&layout))
-            {
+            if buffer.capacity == layout || (may_have_room && buffer.capacity.holds(&layout)) {
                 (buffer.bytes, buffer.is_written) = (layout.bytes, false);
                 self.holders[variable].tenure = Tenure::Own;
                 return id;
@@ -175,9 +186,9 @@ impl Ledger {
             batch.end(End::OfUses(id));
         }
         let is_recurring = holder.tenure != Tenure::None;
-        let may_grow = is_recurring && about.may_have_room() && layout.bytes < MOST_KEPT_BYTES;
+        let may_grow = is_recurring && may_have_room && layout.bytes < MOST_KEPT_BYTES;
         let capacity = if may_grow { layout.rounded_up() } else { layout };
-        let buffer = Buffer { capacity, bytes: layout.bytes, is_written: false };
+        let buffer = Buffer { capacity, bytes: layout.bytes, is_written: false, is_users: false };
         let id = self.unused_numbers.pop().unwrap_or_else(|| self.buffers.push(buffer));
         self.buffers[id] = buffer;
         batch.declared.push((id, Declaration { name: about.name, layout: capacity, borrowed }));
@@ -191,6 +202,7 @@ impl Ledger {
     pub fn close(&mut self, variable: VariableId, about: &Variable, batch: &mut Batch) {
         let holder = &mut self.holders[variable];
         let (Tenure::Own, Some(id)) = (holder.tenure, holder.buffer) else { return };
+        self.changes += 1;
         let kept_bytes = self.kept_bytes + self.buffers[id].capacity.bytes;
         // With a buffer of its own, a host stage's pass can overlap the device's last.
         if self.may_keep
@@ -224,6 +236,8 @@ impl Ledger {
 
     #[inline]
     pub fn set_written(&mut self, buffer: JobBufferId, is_written: bool) {
-        self.buffers[buffer].is_written = is_written;
+        let buffer = &mut self.buffers[buffer];
+        let was_written = std::mem::replace(&mut buffer.is_written, is_written || buffer.is_users);
+        self.changes += u64::from(buffer.is_written != was_written);
     }
 }

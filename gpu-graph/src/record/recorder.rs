@@ -13,8 +13,9 @@ use gpu_graph_core::hazards::Access;
 use super::Value;
 use super::built::Built;
 use super::ledger::{Given, Ledger};
+use crate::compile::SegmentId;
 use crate::device::Shape;
-use crate::schedule::{Batch, Engine, Handle, Mailbox, Until};
+use crate::schedule::{Batch, Engine, Handle, Mailbox, Reader, Until};
 use crate::sync::lock;
 use crate::types::Pixel;
 use crate::{Buffer, HostBuffer, Image, Result};
@@ -94,6 +95,8 @@ pub(super) struct Cursor {
     pub open_pass: Option<(usize, usize)>,
     /// Whether the last pass may have others joined to it.
     pub may_join: bool,
+    /// Set if it may, and left the ledger as it found it: its segment, and the ledger's changes.
+    pub steady: Option<(SegmentId, u64)>,
     /// The batch's commands, and the passes of loops, which count even if they record nothing.
     pub commands: usize,
     pub loop_passes: usize,
@@ -132,8 +135,8 @@ impl Recorder {
         Self { engine, batch, tables, cursor, lends_host_memory, quota, has_failed: false }
     }
 
-    pub(crate) fn mailbox(&self) -> Arc<Mutex<Mailbox>> {
-        self.tables.mailbox.clone()
+    pub(crate) fn mailbox(&self) -> Reader {
+        Reader(self.tables.mailbox.clone())
     }
 
     pub fn slice<T: Pod, As: ?Sized>(&mut self, data: &[T]) -> Result<Reads<As>> {

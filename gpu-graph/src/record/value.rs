@@ -10,6 +10,7 @@ use half::f16;
 use smallvec::SmallVec;
 
 use super::exact::{Integer, Undefined};
+use crate::device::Word;
 use crate::error::Foreign;
 use crate::schedule::{HostCode, Lent};
 use crate::sync::lock;
@@ -26,6 +27,30 @@ pub enum Value {
     Truth(bool),
     Event(Event),
     Code(Box<dyn HostCode>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct IntegerType {
+    least: i64,
+    /// All its bits set.
+    mask: u64,
+}
+
+impl IntegerType {
+    pub fn of(data: Data) -> Option<Self> {
+        let Data::Number(Number { scalar, lanes: 1 }) = data else { return None };
+        let bits = 8 * scalar.size() as u32;
+        let least = if scalar.is_unsigned() { 0 } else { -1 << (bits - 1) };
+        (!scalar.is_float()).then(|| Self { least, mask: u64::MAX >> (64 - bits) })
+    }
+
+    /// A word that starts with the value's bytes, and is zero after them.
+    #[inline(always)]
+    pub fn encode(self, value: i128) -> Option<Word> {
+        let above_least = u64::try_from(value.checked_sub(self.least.into())?).ok()?;
+        let shift = if cfg!(target_endian = "big") { self.mask.leading_zeros() } else { 0 };
+        (above_least <= self.mask).then_some((value as u64 & self.mask) << shift)
+    }
 }
 
 impl Value {
@@ -58,25 +83,18 @@ impl Value {
     }
 
     /// Writes it as the device takes it, or says what it is instead. `to` has the size of `data`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn encode(&self, data: Data, to: &mut [u8]) -> Result<(), String> {
         let scalar = match data {
             Data::Number(Number { scalar, lanes: 1 }) => Some(scalar),
             _ => None,
         };
         match (self, scalar) {
-            (&Self::Integer(integer), Some(scalar)) if !scalar.is_float() => {
-                let bits = 8 * to.len() as u32 - u32::from(!scalar.is_unsigned());
-                let least = if scalar.is_unsigned() { 0 } else { -1 << bits };
-                if !(least..1 << bits).contains(&integer) {
-                    return Err(format!("{integer}, which is out of range"));
-                }
-                match to.len() {
-                    1 => to[0] = integer as u8,
-                    2 => to.copy_from_slice(&(integer as u16).to_ne_bytes()),
-                    4 => to.copy_from_slice(&(integer as u32).to_ne_bytes()),
-                    _ => to.copy_from_slice(&(integer as u64).to_ne_bytes()),
-                }
+            (&Self::Integer(integer), _) if let Some(ty) = IntegerType::of(data) => {
+                let word = ty
+                    .encode(integer)
+                    .ok_or_else(|| format!("{integer}, which is out of range"))?;
+                to.copy_from_slice(&word.to_ne_bytes()[..to.len()]);
             }
             (&Self::Literal(literal), Some(Scalar::Half)) => {
                 to.copy_from_slice(&f16::from_f64(literal).to_ne_bytes())

@@ -41,7 +41,19 @@ pub struct Mailbox {
 
 pub struct Body {
     future: Pin<Box<dyn Future<Output = Result<Output>> + Send>>,
-    mailbox: Arc<Mutex<Mailbox>>,
+    /// It is dropped after the future, which leaves its last batch there.
+    mailbox: Reader,
+}
+
+/// The scheduler's end of a mailbox. The mailbox serves later launches, so no batch may stay in it.
+#[derive(Debug)]
+pub struct Reader(pub Arc<Mutex<Mailbox>>);
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let unread = lock(&self.0).batch.take();
+        drop(unread);
+    }
 }
 
 #[derive(Debug)]
@@ -53,14 +65,14 @@ pub enum Progress {
 
 impl Body {
     pub fn new(
-        mailbox: Arc<Mutex<Mailbox>>,
+        mailbox: Reader,
         future: impl Future<Output = Result<Output>> + Send + 'static,
     ) -> Self {
         Self { future: Box::pin(future), mailbox }
     }
 
     pub(super) fn mailbox(&self) -> &Mutex<Mailbox> {
-        &self.mailbox
+        &self.mailbox.0
     }
 
     /// Runs the user's code, so it must not be called under a lock.
@@ -68,7 +80,7 @@ impl Body {
         debug_assert_unlocked();
         let mut context = Context::from_waker(Waker::noop());
         let polled = catch_unwind(AssertUnwindSafe(|| self.future.as_mut().poll(&mut context)));
-        let mut mailbox = lock(&self.mailbox);
+        let mut mailbox = lock(self.mailbox());
         let (batch, until) = (mailbox.batch.take(), mailbox.until.take());
         drop(mailbox);
         let progress = match (polled, until) {

@@ -68,9 +68,9 @@ pub struct Order<'a, 'm> {
 
 /// A failure that the device reported after it had accepted the commands.
 #[derive(Debug)]
-pub struct Fault(Error);
+pub struct DeviceFault(Error);
 
-impl Fault {
+impl DeviceFault {
     pub fn to_error(&self) -> Error {
         let message = "the device failed while this work was in flight, so its results are void";
         self.0.leads_to(ErrorKind::Driver, message)
@@ -82,7 +82,7 @@ pub struct Lanes {
     all: IndexVec<LaneId, Lane>,
     /// Spreads work when every lane is busy.
     turn: usize,
-    fault: Option<Fault>,
+    fault: Option<DeviceFault>,
     is_flush_requested: bool,
     stats: Stats,
     device: Arc<dyn Device>,
@@ -287,7 +287,7 @@ impl Lanes {
 
     /// Asks the device how far each lane has come. After a fault, every lane has ended, and all
     /// that had not passed before is suspect.
-    pub fn poll(&mut self) -> Option<Fault> {
+    pub fn poll(&mut self) -> Option<DeviceFault> {
         for lane in self.all.indices() {
             self.mark(self.tail(lane));
         }
@@ -307,7 +307,7 @@ impl Lanes {
                 Ok(Status::Pending) if *position > lane.ended => break,
                 Ok(Status::Pending | Status::Complete) => {}
                 Ok(Status::Failed(error)) | Err(error) => {
-                    self.fault.get_or_insert(Fault(error));
+                    self.fault.get_or_insert(DeviceFault(error));
                     return false;
                 }
             }
@@ -337,7 +337,7 @@ impl Lanes {
         self.all.iter().for_each(|lane| _ = self.device.flush(&lane.queue));
         let lane = &mut self.all[id];
         if let Err(error) = self.device.finish(&lane.queue) {
-            self.fault.get_or_insert(Fault(error));
+            self.fault.get_or_insert(DeviceFault(error));
         }
         lane.ended = lane.submitted;
     }

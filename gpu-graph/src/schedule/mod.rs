@@ -37,7 +37,7 @@ mod wait;
 mod workers;
 
 pub use batch::{Batch, Claimed, Declaration, End, Extra, JobBufferId, Passes};
-pub use body::{Body, Mailbox, Output, Progress, Until};
+pub use body::{Body, Mailbox, Output, Progress, Reader, Until};
 pub use claims::BufferId;
 pub use engine::Engine;
 pub use handle::Handle;

@@ -11,7 +11,7 @@ use slab::Slab;
 use super::claims::Buffers;
 use super::effects::{Effects, Garbage};
 use super::job::{Job, JobId, Start};
-use super::lanes::{Fault, Lanes};
+use super::lanes::{DeviceFault, Lanes};
 use super::pool::Pool;
 use super::staging::Staging;
 use super::{BufferId, Signal};
@@ -167,7 +167,7 @@ impl Scheduler {
     }
 
     #[cold]
-    fn blame_all(&mut self, fault: &Fault) {
+    fn blame_all(&mut self, fault: &DeviceFault) {
         let Resources { lanes, buffers, ready, .. } = &mut self.shared;
         for (_, job) in &mut self.jobs {
             job.blame(fault, lanes);

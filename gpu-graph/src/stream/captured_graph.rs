@@ -119,7 +119,8 @@ impl<P: Profiling> CapturedGraph<P> {
 impl<P> fmt::Debug for CapturedGraph<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let compiled = &self.recording.executable.compiled;
-        let stages = compiled.routines[0].source.stages.len();
+        let stages: usize =
+            compiled.routines.iter().map(|routine| routine.source.stages.len()).sum();
         f.debug_struct("CapturedGraph")
             .field("name", &compiled.name)
             .field("stages", &stages)

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use task::{Arguments, MockKernel};
 
 use super::objects::Object;
-use super::replay::replay;
+use super::replay::{Enqueue, Operation, replay};
 use super::{
     Declared, Description, Device, DeviceInfo, DeviceKind, Event, Kernel, Layout, Limits, Memory,
     Pinned, Program, Queue, QueueClass, Refusal, Status, Submission,
@@ -76,10 +76,22 @@ impl Mock {
         Some(queue)
     }
 
-    fn enqueue(&self, queue: &Queue, task: Task, waits: &[&Event]) -> Event {
+    fn push(&self, queue: &Queue, task: Task, waits: &[&Event]) -> Event {
         self.microseconds.fetch_add(1, Relaxed);
         let waits = waits.iter().map(|event| *event.0.open()).collect();
         Event(Object::new(lock(&self.timeline).push(queue.handle, task, waits)))
+    }
+}
+
+impl Enqueue for &Mock {
+    fn enqueue(
+        &mut self,
+        queue: &Queue,
+        operation: Operation,
+        waits: &[&Event],
+        signals: bool,
+    ) -> Result<Option<Event>> {
+        Ok(Some(self.push(queue, Task::of(operation), waits)).filter(|_| signals))
     }
 }
 
@@ -120,7 +132,7 @@ impl Device for Mock {
 
     fn allocate(&self, layout: Layout, queue: &Queue) -> Result<Memory> {
         let storage = Arc::new(Storage::with_rubbish(layout.bytes));
-        self.enqueue(queue, Task::clear(&storage, layout.bytes), &[]);
+        self.push(queue, Task::clear(&storage, layout.bytes), &[]);
         Ok(Memory::new(0, layout, storage))
     }
 
@@ -137,13 +149,11 @@ impl Device for Mock {
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
-        replay(submission, |queue, operation, waits, signals| {
-            Ok(Some(self.enqueue(queue, Task::of(operation), waits)).filter(|_| signals))
-        })
+        replay(submission, self)
     }
 
     fn mark(&self, queue: &Queue) -> Result<Event> {
-        Ok(self.enqueue(queue, Task::Nothing, &[]))
+        Ok(self.push(queue, Task::Nothing, &[]))
     }
 
     fn flush(&self, queue: &Queue) -> Result<()> {

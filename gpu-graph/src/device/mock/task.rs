@@ -74,11 +74,11 @@ impl Task {
             Operation::Marker | Operation::Publish { .. } => Self::Nothing,
             Operation::Launch { call, size, memory, row } => {
                 let arguments = call.arguments.iter().map(|argument| match *argument {
-                    Argument::Memory(binding) if let Some(memory) = memory[binding] => {
-                        memory._object.open::<Arc<Storage>>().clone()
-                    }
                     Argument::Value(cell) => Arc::new(Storage(cell.get(row).to_vec().into())),
-                    Argument::Memory(_) | Argument::Null | Argument::Local(_) => Arc::default(),
+                    _ => match argument.buffer_in(row).and_then(|binding| memory[binding]) {
+                        Some(memory) => memory._object.open::<Arc<Storage>>().clone(),
+                        None => Arc::default(),
+                    },
                 });
                 let arguments = Arguments(arguments.collect());
                 Self::Launch {

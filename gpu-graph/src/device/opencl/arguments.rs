@@ -72,30 +72,31 @@ impl Instances {
         memory: &Table,
         row: &[Word],
     ) -> Result<Raw, Failure> {
-        let buffers = arguments.iter().fold(0, |hash: u64, argument| match *argument {
-            Argument::Memory(binding) => {
-                hash.rotate_left(21) ^ memory[binding].map_or(0, |memory| memory.id)
-            }
-            _ => hash,
-        });
+        let buffers = arguments.iter().filter_map(|argument| memory[argument.buffer()?]);
+        let buffers = buffers.fold(0, |hash: u64, memory| hash.rotate_left(21) ^ memory.id);
         let state = self.state.rw(owner);
         let known = state.all.iter().position(|instance| instance.buffers == buffers);
         let index = known.unwrap_or_else(|| self.make_room(state, buffers));
         let instance = &mut state.all[index];
         for (position, argument) in arguments.iter().enumerate() {
             match *argument {
-                Argument::Memory(binding) => {
-                    let (handle, id) = memory[binding].map_or((0, 0), |m| (m.handle, m.id));
+                Argument::Memory(_) | Argument::Shared(..) | Argument::Null => {
+                    let memory = argument.buffer_in(row).and_then(|binding| memory[binding]);
+                    let (handle, id) = memory.map_or((0, 0), |m| (m.handle, m.id));
                     instance.set(position, Some(id), size_of::<Raw>(), (&raw const handle).cast())
                 }
-                Argument::Null => instance.set(position, Some(0), size_of::<Raw>(), ptr::null()),
+
                 Argument::Local(cell) => {
                     let bytes = *cell.get(row);
                     instance.set(position, Some(bytes as u64), bytes, ptr::null())
                 }
                 Argument::Value(cell) => {
+                    let word = cell.as_word(row);
+                    if word.is_some() && instance.current[position] == word {
+                        continue;
+                    }
                     let bytes = cell.get(row);
-                    instance.set(position, cell.as_word(row), bytes.len(), bytes.as_ptr().cast())
+                    instance.set(position, word, bytes.len(), bytes.as_ptr().cast())
                 }
             }?;
         }

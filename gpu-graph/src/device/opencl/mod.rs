@@ -23,7 +23,7 @@ use qcell::{QCellOwner, QCellOwnerID};
 use smallvec::SmallVec;
 
 use super::objects::Object;
-use super::replay::{Operation, Place, replay};
+use super::replay::{Enqueue, Operation, Place, replay};
 use super::{
     Declared, Description, Device, DeviceKind, Event, Filling, Kernel, Layout, Memory, Pinned,
     Program, Queue, QueueClass, Refusal, Status, Submission,
@@ -40,6 +40,8 @@ use program::ProgramHandle;
 use queue::{QueueHandle, Target};
 use vigil::{Sentinel, Vigil};
 
+const NVIDIA: &str = "NVIDIA CUDA";
+
 handle!(ContextHandle, clReleaseContext);
 
 /// An OpenCL context on one device.
@@ -53,6 +55,8 @@ pub struct OpenCl {
     /// Maps pinned memory. A CPU gains nothing from pinning, and would map it behind its kernels.
     mapping_queue: Option<Arc<QueueHandle>>,
     vigil: Option<Vigil>,
+    /// NVIDIA's results are visible once an event is complete, and its wait costs a microsecond.
+    is_polling_enough: bool,
     context: ContextHandle,
     device: Candidate,
 }
@@ -80,6 +84,7 @@ impl OpenCl {
             image_formats: Default::default(),
             mapping_queue: mapping_queue.transpose()?,
             vigil: Vigil::is_needed(info).then(Vigil::default),
+            is_polling_enough: info.platform == NVIDIA,
             context,
             device,
         })
@@ -132,6 +137,49 @@ impl OpenCl {
 
 fn own_event(handle: EventHandle) -> Event {
     Event(Object::new(Observed { handle, sentinel: Some(Sentinel::default()) }))
+}
+
+/// It only exists inside `submit`.
+struct Submitter<'a> {
+    device: &'a OpenCl,
+    kernels: &'a mut QCellOwner,
+}
+
+impl Enqueue for Submitter<'_> {
+    #[inline(always)]
+    fn enqueue(
+        &mut self,
+        queue: &Queue,
+        operation: Operation,
+        waits: &[&Event],
+        signals: bool,
+    ) -> Result<Option<Event>> {
+        let mut handles = SmallVec::<[Raw; 4]>::new();
+        waits.iter().for_each(|event| handles.push(event.0.open::<Observed>().handle.0));
+        let target = self.device.target(queue, &handles, signals);
+        // SAFETY: the caller of `submit` vouches for arguments, ranges and host memory.
+        let event = unsafe {
+            match operation {
+                Operation::Launch { call, size, memory, row } => {
+                    let instances = call.kernel.object.open::<Instances>();
+                    let kernel = instances.bind(self.kernels, &call.arguments, memory, row)?;
+                    let local = huge_launch::local_size(
+                        size,
+                        &call.kernel,
+                        &self.device.description().limits,
+                    );
+                    target.launch(kernel, &size.global[..size.dimensions], local)
+                }
+                Operation::Write { from, to, bytes } => target.write(from, to, bytes),
+                Operation::Read { from, to, bytes } => target.read(from, to, bytes),
+                Operation::Publish { memory, bytes } => target.publish(memory, bytes),
+                Operation::Copy { from, to, bytes } => target.copy(from, to, bytes),
+                Operation::Fill { to, bytes, element } => target.fill(to, bytes, element),
+                Operation::Marker => target.marker(),
+            }
+        };
+        Ok(event?.map(own_event))
+    }
 }
 
 impl Device for OpenCl {
@@ -201,30 +249,7 @@ impl Device for OpenCl {
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
-        let (kernels, limits) = (&mut *lock(&self.kernels), &self.description().limits);
-        replay(submission, |queue, operation, waits, signals| {
-            let mut handles = SmallVec::<[Raw; 4]>::new();
-            waits.iter().for_each(|event| handles.push(event.0.open::<Observed>().handle.0));
-            let target = self.target(queue, &handles, signals);
-            // SAFETY: the caller vouches for arguments, ranges and host memory.
-            let event = unsafe {
-                match operation {
-                    Operation::Launch { call, size, memory, row } => {
-                        let instances = call.kernel.object.open::<Instances>();
-                        let kernel = instances.bind(kernels, &call.arguments, memory, row)?;
-                        let local = huge_launch::local_size(size, &call.kernel, limits);
-                        target.launch(kernel, &size.global[..size.dimensions], local)
-                    }
-                    Operation::Write { from, to, bytes } => target.write(from, to, bytes),
-                    Operation::Read { from, to, bytes } => target.read(from, to, bytes),
-                    Operation::Publish { memory, bytes } => target.publish(memory, bytes),
-                    Operation::Copy { from, to, bytes } => target.copy(from, to, bytes),
-                    Operation::Fill { to, bytes, element } => target.fill(to, bytes, element),
-                    Operation::Marker => target.marker(),
-                }
-            };
-            Ok(event?.map(own_event))
-        })
+        replay(submission, Submitter { device: self, kernels: &mut lock(&self.kernels) })
     }
 
     fn mark(&self, queue: &Queue) -> Result<Event> {
@@ -255,6 +280,7 @@ impl Device for OpenCl {
             Polled::Failed(failure) => Err(failure),
             // Only a wait makes the commands' writes visible: Intel's GPU driver flushes its caches
             // there. It returns at once.
+            Polled::Complete if self.is_polling_enough => Ok(()),
             Polled::Complete => {
                 handle.wait().and(sentinel.map_or(Ok(()), |_| self.check_commands()))
             }

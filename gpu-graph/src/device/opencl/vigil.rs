@@ -29,7 +29,7 @@ pub struct Vigil {
 impl Vigil {
     /// A fault stays with NVIDIA's context and fails all that follows. On a CPU, it ends the process.
     pub fn is_needed(device: &DeviceInfo) -> bool {
-        device.kind != DeviceKind::Cpu && device.platform != "NVIDIA CUDA"
+        device.kind != DeviceKind::Cpu && device.platform != super::NVIDIA
     }
 
     pub fn watch(&self, queue: Raw, command: EventHandle) {

@@ -8,9 +8,13 @@ use gpu_graph_core::hazards::Access;
 use gpu_graph_core::opencl_c::{Data, Form, Space};
 
 use super::segment::SegmentLowering;
-use crate::compile::{self, Kernel, KernelCall, Label, Parameter, SizeClass, Stage, Use};
-use crate::device::{Action, Argument, Bytes, Cell, WorkSize};
+use crate::compile::{
+    self, Kernel, KernelCall, Label, Parameter, SegmentBuffer, SizeClass, Stage, Use,
+};
+use crate::device::{Action, Argument, Bytes, Cell, Filling, WorkSize};
 use crate::record::bind::{ArgumentBind, Bind};
+use crate::record::built::ShapeId;
+use crate::record::value::IntegerType;
 use crate::record::{BufferRow, Expression, Node, Operand, Work};
 use crate::{Error, ErrorKind, Result};
 
@@ -23,6 +27,7 @@ type GroupLimits = (usize, Option<[usize; 3]>);
 pub struct Cells {
     sizes: HashMap<(Sizes, GroupLimits), Cell<WorkSize>>,
     size_keys: HashMap<Vec<&'static str>, usize>,
+    measures: HashMap<ShapeId, Cell<usize>>,
     values: HashMap<(Expression, Form, Data), Bytes>,
     /// A value is bound for each size, since some of them may be zero.
     bound: HashSet<(Cell<WorkSize>, Bytes)>,
@@ -48,7 +53,11 @@ impl SegmentLowering<'_> {
                 (Operand::Value(expression), Form::Value | Form::Sampler) => {
                     let cell = self.value_cell(expression, parameter);
                     let is_new = self.cells.bound.insert((size, cell));
-                    (Argument::Value(cell), is_new.then_some(ArgumentBind::Value(expression, cell)))
+                    let bind = match IntegerType::of(parameter.data) {
+                        Some(integer) => ArgumentBind::Integer(expression, cell, integer),
+                        None => ArgumentBind::Value(expression, cell),
+                    };
+                    (Argument::Value(cell), is_new.then_some(bind))
                 }
                 (Operand::Local(element, count), Form::Pointer(Space::Local))
                     if element.fits(parameter.data) =>
@@ -69,7 +78,7 @@ impl SegmentLowering<'_> {
                     }
                     let has_limit = matches!(form, Form::Image | Form::Pointer(Space::Constant));
                     (
-                        Argument::Memory(stage.uses[place].buffer),
+                        self.memory(buffer, stage.uses[place].buffer),
                         has_limit.then_some(ArgumentBind::Fits(buffer)),
                     )
                 }
@@ -92,6 +101,7 @@ impl SegmentLowering<'_> {
         if !locals.is_empty() || own > self.device.info().local_memory {
             self.bind(Bind::LocalTotal { size, own, arguments: locals }, label);
         }
+        stages.extend(self.clear_what_it_adds_into(node, &stage));
         let size_key = (global.len() == 1).then(|| self.size_key(global, local));
         let call =
             KernelCall { kernel: kernel.clone(), size, size_key, arguments: arguments.into() };
@@ -115,6 +125,21 @@ impl SegmentLowering<'_> {
         to
     }
 
+    /// `buffer` is the definition's number for `own`.
+    fn memory(&mut self, buffer: usize, own: SegmentBuffer) -> Argument<SegmentBuffer> {
+        if !matches!(self.segment.buffers[own].private, Some(SizeClass::Buffer(_))) {
+            return Argument::Memory(own);
+        }
+        let shape = self.part.buffers[buffer].shape;
+        let bytes = self.cells.measures.get(&shape).copied().unwrap_or_else(|| {
+            let cell = self.segment.row.cell();
+            self.bind(Bind::Measure(buffer, cell), None);
+            cell
+        });
+        self.cells.measures.insert(shape, bytes);
+        Argument::Shared(own, bytes)
+    }
+
     /// Equal expressions only share a number while no Rust statement stands between them, so this
     /// goes by their text.
     fn size_key(&mut self, global: &[Expression], local: &[Expression]) -> usize {
@@ -132,6 +157,49 @@ impl SegmentLowering<'_> {
         *self.cells.values.entry(key).or_insert_with(|| self.segment.row.bytes(len))
     }
 
+    /// Returns a fill for each private buffer that the stage loads before anything has written it.
+    /// The fills wait for the stage's inputs, and so can have the memory of earlier scratch.
+    fn clear_what_it_adds_into(&mut self, node: &Node, stage: &Stage) -> Vec<Stage> {
+        let is_new = |this: &Self, buffer: SegmentBuffer| {
+            this.segment.buffers[buffer].private.is_some() && !this.written.contains(&buffer)
+        };
+        let mut cleared: Vec<_> = node
+            .uses
+            .iter()
+            .zip(&stage.uses)
+            .filter(|(_, usage)| {
+                usage.access == Access::Write
+                    && is_new(self, usage.buffer)
+                    && stage.use_of(usage.buffer).is_some_and(|all| all.may_load)
+            })
+            .map(|(&(buffer, _), usage)| (buffer, usage.buffer))
+            .collect();
+        cleared.sort_unstable();
+        cleared.dedup();
+        let inputs = stage.uses.iter().filter(|usage| !is_new(self, usage.buffer));
+        let inputs: Vec<_> = inputs.map(|usage| Use::reads(usage.buffer)).collect();
+        let fills = cleared.into_iter().map(|(buffer, own)| {
+            let cell = self.segment.row.cell();
+            self.segment.row.bytes(Filling::zeros(0).len());
+            self.bind(Bind::Clear(buffer, cell), Some(stage.label));
+            let uses = inputs.iter().copied().chain([Use::overwrites(own)]);
+            self.helper(stage, Kind::Fill, uses, Action::Fill(own, cell))
+        });
+        fills.collect()
+    }
+
+    fn helper(
+        &mut self,
+        of: &Stage,
+        kind: Kind,
+        uses: impl IntoIterator<Item = Use>,
+        action: Action<SegmentBuffer>,
+    ) -> Stage {
+        let labels = &mut self.all.graph.labels;
+        let label = labels.push(Label::helper(&labels[of.label], kind));
+        Stage { label, uses: uses.into_iter().collect(), work: compile::Work::Command(action) }
+    }
+
     /// OpenCL leaves it undefined what a kernel reads from an image that it also writes. So the use
     /// at `place` becomes one of a copy, and this returns the stage that makes that.
     fn read_from_a_copy(&mut self, image: usize, stage: &mut Stage, place: usize) -> Stage {
@@ -141,12 +209,8 @@ impl SegmentLowering<'_> {
         let copy = self.add_private(name, SizeClass::Image(shape.index()), Some(shape));
         stage.uses[place] = Use { buffer: copy, access: Access::Read, may_load: true };
         self.bind(Bind::Duplicate(image, cell), Some(stage.label));
-        let helper = Label::helper(&self.all.graph.labels[stage.label], Kind::Copy);
-        Stage {
-            label: self.all.graph.labels.push(helper),
-            uses: [Use::reads(original), Use::overwrites(copy)].into_iter().collect(),
-            work: compile::Work::Command(Action::Copy(original, copy, cell)),
-        }
+        let uses = [Use::reads(original), Use::overwrites(copy)];
+        self.helper(stage, Kind::Copy, uses, Action::Copy(original, copy, cell))
     }
 }
 

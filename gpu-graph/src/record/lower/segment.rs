@@ -31,6 +31,8 @@ pub struct SegmentLowering<'a> {
     buffers: HashMap<usize, SegmentBuffer>,
     /// By the text of a size and the size of an element.
     size_classes: HashMap<(&'static str, usize), usize>,
+    /// By the stages so far, in the order of the text.
+    pub(super) written: HashSet<SegmentBuffer>,
     extras: usize,
 }
 
@@ -43,7 +45,7 @@ impl<'a> SegmentLowering<'a> {
         fences: &'a [VariableId],
         device: &'a dyn Device,
     ) -> Self {
-        let (segment, draft, cells, buffers, size_classes, extras) = Default::default();
+        let (segment, draft, cells, buffers, size_classes, written, extras) = Default::default();
         Self {
             all,
             part,
@@ -56,6 +58,7 @@ impl<'a> SegmentLowering<'a> {
             cells,
             buffers,
             size_classes,
+            written,
             extras,
         }
     }
@@ -74,7 +77,15 @@ impl<'a> SegmentLowering<'a> {
                         self.bind(Bind::Declare(buffer, sizes), None);
                     }
                 }
-                Instruction::Stage(node) => _ = stages.insert(node, self.stage(node)?),
+                Instruction::Stage(node) => {
+                    let lowered = self.stage(node)?;
+                    let writes = lowered
+                        .iter()
+                        .flat_map(|stage| &stage.uses)
+                        .filter(|usage| usage.access == Access::Write);
+                    self.written.extend(writes.map(|usage| usage.buffer));
+                    stages.insert(node, lowered);
+                }
             }
         }
         let planned =
@@ -223,10 +234,9 @@ impl<'a> SegmentLowering<'a> {
         let parts =
             stage.uses[..count].iter().enumerate().map(|(n, &Use { buffer, access, .. })| {
                 let range = self.segment.row.cell();
-                if let Some(ranges) = ranges {
-                    self.bind(Bind::Range(node.uses[n].0, ranges[n], range), Some(stage.label));
-                }
-                HostPart { buffer, access, range }
+                let bounds = ranges.map_or([None; 2], |ranges| ranges[n]);
+                self.bind(Bind::Range(node.uses[n].0, bounds, range), Some(stage.label));
+                HostPart { buffer, access, range, is_unwritten: false }
             });
         let parts = parts.collect();
         let code = self.extra(Bind::Code(code), stage.label);
@@ -254,7 +264,7 @@ impl<'a> SegmentLowering<'a> {
                 };
                 if !theirs.uses.iter().any(conflicts) {
                     let token = *tokens.entry(earlier).or_insert_with(|| {
-                        let token = self.add_private("after", SizeClass::TOKEN, None);
+                        let token = self.add_private("after", SizeClass::Empty, None);
                         steps[earlier]
                             .last_mut()
                             .into_iter()

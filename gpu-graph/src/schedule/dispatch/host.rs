@@ -17,7 +17,7 @@ use crate::compile::{HostPart, HostStage, Slot};
 use crate::device::{Action, Binding, Cell, CommandId, CommandList, Rows, Transfer};
 use crate::memory::HostBlock;
 use crate::profile::{Node, Part};
-use crate::schedule::job::{Job, ReadBack};
+use crate::schedule::job::{Job, ReadBackState};
 use crate::schedule::lanes::Order;
 use crate::schedule::points::{LaneId, Point, Points};
 use crate::schedule::scheduler::Resources;
@@ -78,7 +78,7 @@ impl Dispatcher<'_> {
                 }
                 self.finish_host(site, stage, loan, result)?;
                 if self.work(site, stage).is_read_back {
-                    *self.read_back = ReadBack::Ran;
+                    *self.read_back = ReadBackState::Ran;
                 }
                 Ok(())
             }
@@ -95,7 +95,7 @@ impl Dispatcher<'_> {
             self.keep_until_sent(loan.blocks);
         }
         if is_read_back {
-            *self.read_back = ReadBack::Skipped;
+            *self.read_back = ReadBackState::Skipped;
         }
     }
 
@@ -107,7 +107,8 @@ impl Dispatcher<'_> {
     }
 
     fn start_host(&mut self, site: &Site, stage: &HostStage<Slot>) -> Result<(), Obstacle> {
-        let bytes = stage.parts.iter().map(|part| part.range.get(self.row(site)).bytes).sum();
+        let moved = stage.parts.iter().filter(|_| !stage.is_raw);
+        let bytes = moved.map(|part| part.range.get(self.row(site)).bytes).sum();
         let Some(admitted) = self.shared.staging.admit(bytes, self.job) else {
             self.attendance.need_polling(&mut self.shared.effects);
             return Err(Obstacle::Waiting);
@@ -142,7 +143,7 @@ impl Dispatcher<'_> {
         }
         let has_contents = |part: &HostPart<Slot>| {
             let (buffer, state) = self.buffer(site, part.buffer);
-            buffer.borrowed.is_some() || state.memory.is_some()
+            !part.is_unwritten && (buffer.borrowed.is_some() || state.memory.is_some())
         };
         let has_contents: Vec<_> = stage.parts.iter().map(has_contents).collect();
         let lane = self.routing.lane(&mut self.shared.lanes, &after, &[])?;
@@ -190,7 +191,10 @@ impl Dispatcher<'_> {
         }
         let mut handles = Vec::new();
         if let Some(lane) = loan.lane {
-            let memory = |part: &HostPart<Slot>| self.buffer(site, part.buffer).1.memory.as_ref();
+            let memory = |part: &HostPart<Slot>| {
+                let is_empty = part.range.get(self.row(site)).bytes == 0;
+                self.buffer(site, part.buffer).1.memory.as_ref().filter(|_| !is_empty)
+            };
             handles.push(self.shared.lanes.handle(lane));
             handles.extend(stage.parts.iter().map(|part| memory(part).map_or(0, |m| m.handle)));
         }

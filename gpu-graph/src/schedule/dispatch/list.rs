@@ -10,7 +10,7 @@ use crate::compile::{List, Slot, Task};
 use crate::device::{Branch, CommandId, Refusal, Timing};
 use crate::profile::Part;
 use crate::schedule::lanes::{Crossing, Lanes, Order};
-use crate::schedule::points::{LaneId, Point, Points};
+use crate::schedule::points::{LaneId, MOST_LANES, Point, Points};
 
 /// The lanes of one submission: one for each branch, or one for all.
 #[derive(Default)]
@@ -95,7 +95,9 @@ impl Dispatcher<'_> {
         let count = if self.routing.uses_one_lane() { 1 } else { list.branches.len() };
         for branch in (0..count).map(Branch::new) {
             let after = self.waits_at_start(site, list, branch, &route);
-            let lane = self.routing.lane(&mut self.shared.lanes, &after, &route.0)?;
+            // With more branches than lanes, the first have taken them all.
+            let taken = &route.0[..route.0.len().min(MOST_LANES)];
+            let lane = self.routing.lane(&mut self.shared.lanes, &after, taken)?;
             route.0.push(lane);
         }
         Ok(route)
@@ -161,12 +163,16 @@ impl Dispatcher<'_> {
     fn note_order(&mut self, site: &Site, list: &List, route: &Route) {
         let lanes = &mut self.shared.lanes;
         // The tail of a lane that two branches share is beyond the end of one of them.
-        let is_shared = |lane: LaneId| route.0.iter().filter(|&&other| other == lane).count() > 1;
-        if route.0.len() > 1 {
+        if route.0.len() > 1 && !list.joins.is_empty() {
+            let mut branches = [0u8; MOST_LANES];
+            route
+                .0
+                .iter()
+                .for_each(|lane| branches[lane.index()] = 2.min(branches[lane.index()] + 1));
             for [waiter, ended] in
                 list.joins.iter().map(|pair| pair.map(|branch| route.lane(branch)))
             {
-                if !is_shared(ended) {
+                if branches[ended.index()] == 1 {
                     lanes.note_wait(waiter, lanes.tail(ended));
                 }
             }

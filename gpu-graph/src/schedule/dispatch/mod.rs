@@ -17,7 +17,7 @@ pub use host::Phase;
 
 use super::claims::BufferState;
 use super::job::{
-    Attendance, Flight, Item, JobBuffer, JobBuffers, JobId, ReadBack, Routing, Verdict,
+    Attendance, Flight, Item, JobBuffer, JobBuffers, JobId, ReadBackState, Routing, Verdict,
 };
 use super::points::Points;
 use super::scheduler::Resources;
@@ -37,7 +37,7 @@ pub struct Dispatcher<'a> {
     pub may_act: bool,
     pub flight: &'a mut Flight,
     pub buffers: &'a mut JobBuffers,
-    pub read_back: &'a mut ReadBack,
+    pub read_back: &'a mut ReadBackState,
     pub routing: &'a mut Routing,
     pub verdict: &'a mut Verdict,
     pub attendance: &'a mut Attendance,
@@ -92,8 +92,8 @@ impl<'a> Dispatcher<'a> {
         self.note_ends(ends, usize::MAX);
     }
 
-    /// From `next` on, those that come before some passes. A buffer that ends here gives its memory
-    /// to the passes that follow. Returns the first that is left.
+    /// Ends the buffers whose lives end before the batch's `passes`, so that those can have their
+    /// memory. `next` is the first end that has not been seen, and the result is its new value.
     #[inline]
     fn note_ends(&mut self, mut next: usize, passes: usize) -> usize {
         while let Some(&(_, end)) = self.flight.batch.ends.get(next).filter(|(at, _)| *at <= passes)

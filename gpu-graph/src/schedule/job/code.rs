@@ -20,7 +20,7 @@ const LARGEST_QUOTA: usize = 512;
 #[derive(Debug, Default)]
 pub struct Code {
     state: State,
-    read_back: ReadBack,
+    read_back: ReadBackState,
     batches: u64,
     /// When it was last resumed for want of room, and how long before that the time before.
     rhythm: Option<(Instant, Duration)>,
@@ -44,7 +44,7 @@ pub enum Ending {
 
 /// What became of the host stage that the body waits for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ReadBack {
+pub enum ReadBackState {
     #[default]
     Pending,
     Ran,
@@ -57,7 +57,7 @@ impl Code {
         if let State::Ended(ending, _) = self.state { Some(ending) } else { None }
     }
 
-    pub fn read_back(&mut self) -> &mut ReadBack {
+    pub fn read_back(&mut self) -> &mut ReadBackState {
         &mut self.read_back
     }
 
@@ -74,7 +74,7 @@ impl Code {
         verdict: &mut Verdict,
     ) -> u64 {
         debug_assert!(matches!(self.state, State::Running));
-        self.read_back = ReadBack::Pending;
+        self.read_back = ReadBackState::Pending;
         self.state = match progress {
             Progress::Suspended(body, until) => State::Suspended(body, until),
             Progress::Finished(output) => State::Ended(Ending::Complete, Some(output)),
@@ -95,7 +95,7 @@ impl Code {
         verdict: &mut Verdict,
         shared: &mut Resources,
     ) {
-        let is_lost = verdict.is_stopped() || self.read_back == ReadBack::Skipped;
+        let is_lost = verdict.is_stopped() || self.read_back == ReadBackState::Skipped;
         if is_lost && let Some((body, _)) = self.take_body(State::Ended(Ending::Early, None)) {
             shared.effects.garbage.push(Garbage::Body(body));
             verdict.note_loss(compiled, None);
@@ -108,7 +108,9 @@ impl Code {
         let State::Suspended(_, until) = self.state else { return None };
         Some(match until {
             Until::Room => batches_in_flight <= 1,
-            Until::ReadBack => self.read_back == ReadBack::Ran && batches_in_flight <= MOST_BATCHES,
+            Until::ReadBack => {
+                self.read_back == ReadBackState::Ran && batches_in_flight <= MOST_BATCHES
+            }
         })
     }
 

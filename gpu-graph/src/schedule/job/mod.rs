@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 pub use attendance::Attendance;
 pub use buffers::{JobBuffer, JobBuffers};
-pub use code::{Code, ReadBack};
+pub use code::{Code, ReadBackState};
 pub use flight::{Flight, Item};
 pub use routing::Routing;
 pub use verdict::Verdict;
@@ -23,7 +23,7 @@ pub use verdict::Verdict;
 use super::claims::Claim;
 use super::dispatch::{Dispatcher, Phase};
 use super::effects::Garbage;
-use super::lanes::{Fault, Lanes};
+use super::lanes::{DeviceFault, Lanes};
 use super::points::Point;
 use super::scheduler::Resources;
 use super::{Batch, Claimed, Extra, Progress, Signal, StreamTurn};
@@ -252,7 +252,7 @@ impl Job {
     }
 
     /// Fails the job if it had work in flight when the device reported a fault.
-    pub fn blame(&mut self, fault: &Fault, lanes: &Lanes) {
+    pub fn blame(&mut self, fault: &DeviceFault, lanes: &Lanes) {
         let suspect = self.flights.iter().rfind(|flight| !lanes.have_passed(&flight.points));
         if suspect.is_some() || !lanes.have_passed(self.turn.starts_after()) {
             let compiled = &self.signal.executable().compiled;
