@@ -109,9 +109,11 @@ fn a_steady_program_of_several_large_sizes_stops_allocating() -> Result {
     let ctx = open();
     let (graph, (trigger, go), mut x) = (Detour::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
     trigger.complete();
+    // The pool never keeps more than half of the device's memory.
+    let unit = MIB.min(ctx.info().total_memory as usize / 512);
     let mut round = || -> Result<u64> {
-        for mebibytes in [6, 10, 16, 26, 42, 68] {
-            graph.run(&mut x, mebibytes * MIB / 4, 0, &go)?;
+        for units in [6, 10, 16, 26, 42, 68] {
+            graph.run(&mut x, units * unit / 4, 0, &go)?;
         }
         Ok(ctx.stats().device_allocations)
     };
