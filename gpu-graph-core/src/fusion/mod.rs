@@ -22,7 +22,7 @@ pub(crate) const WORK_ITEM_WORDS: [&str; 3] = ["size_t", "get_global_id", "get_g
 
 /// A program defines this macro if its driver does not preprocess it as the reader did. The bodies,
 /// and what was proved about them, are then void, so a fused kernel refuses to build.
-pub(crate) const MISREAD: &str = "GPU_GRAPH_MISREAD";
+pub const MISREAD: &str = "GPU_GRAPH_MISREAD";
 
 /// A kernel that can be called from a fused one. The reader owns its strings, and the macro's
 /// tables borrow theirs.

@@ -2,6 +2,7 @@
 
 mod api;
 mod arithmetic;
+mod bodies;
 mod body;
 mod constants;
 mod tables;

@@ -1,11 +1,10 @@
 //! The graph's `Definition`. Tables compile many times faster than the same facts as code.
 
-use gpu_graph_core::fusion::{self, Body, Formal};
 use gpu_graph_core::opencl_c::{Data, Form, Number};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::element;
+use super::{bodies, element};
 use crate::model::{
     Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Program, Role, Segment,
     Use, Work,
@@ -61,13 +60,7 @@ fn program(Program { name, read }: &Program) -> TokenStream {
 
 fn kernel(Kernel { program, name, parameters, body }: &Kernel) -> TokenStream {
     let parameters = parameters.iter().map(parameter);
-    let body = match body {
-        Err(obstacle) => quote!(::core::result::Result::Err(#obstacle)),
-        Ok(Body { text, formals, has_loops, asks_place }) => {
-            let formals = formals.iter().map(formal);
-            quote!(::core::result::Result::Ok(&__g::StaticBody { text: #text, formals: &[#(#formals),*], has_loops: #has_loops, asks_place: #asks_place }))
-        }
-    };
+    let body = bodies::body(body);
     quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body })
 }
 
@@ -81,16 +74,6 @@ fn parameter(Parameter { name, type_name, form, data: content }: &Parameter) -> 
     };
     let data = data(*content);
     quote!(__g::Expected { name: #name, type_name: #type_name, form: __g::Form::#form, data: #data })
-}
-
-fn formal(Formal { before, name, after, role }: &Formal) -> TokenStream {
-    let role = match role {
-        fusion::Role::OwnNumber(element) => quote!(OwnNumber(#element)),
-        fusion::Role::Own(element) => quote!(Own(#element)),
-        fusion::Role::Global => quote!(Global),
-        fusion::Role::Other(size) => quote!(Other(#size)),
-    };
-    quote!(__g::Formal { before: #before, name: #name, after: #after, role: __g::Role::#role })
 }
 
 pub fn data(data: Data) -> TokenStream {

@@ -28,7 +28,7 @@ mod value;
 pub use std::option::Option::{None, Some};
 
 pub use bytemuck::{Pod, Zeroable};
-pub use gpu_graph_core::fusion::{Formal, Role, StaticBody};
+pub use gpu_graph_core::fusion;
 pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
 
 pub use crate::compile::Expected;
