@@ -20,7 +20,7 @@ __kernel void spin(__global float *a, int rounds) {
 #define MAPS(p) MAP(p, 0) MAP(p, 1) MAP(p, 2) MAP(p, 3) MAP(p, 4) MAP(p, 5) MAP(p, 6) MAP(p, 7)
 MAPS(0) MAPS(1) MAPS(2) MAPS(3) MAPS(4) MAPS(5) MAPS(6) MAPS(7)
 
-// Reading from the far end keeps these two from being fused.
+// Reading from the far end keeps these three from being fused.
 __kernel void mirror(__global const float *in, __global float *out, int n) {
     int i = get_global_id(0);
     out[i] = 0.5f * in[n - 1 - i] + 0.25f;
@@ -29,4 +29,9 @@ __kernel void mirror(__global const float *in, __global float *out, int n) {
 __kernel void add_mirrored(__global const float *in, __global float *out, int n) {
     int i = get_global_id(0);
     out[i] += in[n - 1 - i];
+}
+
+__kernel void turn(__global const float *in, __global float *out, int n, float step) {
+    int i = get_global_id(0);
+    out[i] = in[n - 1 - i] + step;
 }

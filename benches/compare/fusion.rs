@@ -7,6 +7,8 @@ use gpu_graph::{Buffer, Run, gpu_graph};
 use crate::by_hand::{ByHand, Kernel, Memory};
 use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::timed;
+use crate::settling::settle;
+use crate::stand_ins::Explain;
 use crate::{Bench, Result, assert_agree, cuda, random};
 
 /// A graph in which each kernel reads what the one before it wrote, into the buffer after it.
@@ -64,12 +66,14 @@ fn race(
     row: &str,
     (count, rounds): (usize, usize),
     data: &[f32],
+    explain: impl Fn() -> String,
     run: impl Fn(&Buffer<f32>, &mut Buffer<f32>) -> gpu_graph::Result<()>,
 ) -> Result<(f64, f64, Vec<f32>)> {
     let n = data.len();
     let (input, mut output) = (ctx.upload(data)?, ctx.zeros(n)?);
     let memories = [hand.upload(data), hand.memory(4 * n), hand.memory(4 * n)];
     let kernels = one_by_one(hand, count, &memories, n);
+    settle(ctx, explain, || run(&input, &mut output))?;
     let [ours, by_hand] = report.race(
         row,
         rounds,
@@ -89,8 +93,14 @@ pub fn large(bench: &mut Bench) -> Result {
     const N: usize = 1 << 26;
     let graph = Eight::new(&bench.ctx)?;
     let run = |input: &_, output: &mut _| graph.run(N, input, output).map(drop);
-    let (ours, by_hand, _) =
-        race(bench, "8 element-wise kernels over 2^26 floats", (8, 21), &random(N), run)?;
+    let (ours, by_hand, _) = race(
+        bench,
+        "8 element-wise kernels over 2^26 floats",
+        (8, 21),
+        &random(N),
+        || graph.explain(),
+        run,
+    )?;
     bench.report.figure("by hand / graph", by_hand / ours, AtLeast(7.0));
     Ok(())
 }
@@ -99,7 +109,7 @@ pub fn small(bench: &mut Bench) -> Result {
     const ROW: &str = "64 different element-wise stages over 4,096 floats";
     let (graph, data) = (SixtyFour::new(&bench.ctx)?, random(4096));
     let run = |input: &_, output: &mut _| graph.run(data.len(), input, output).map(drop);
-    let (ours, by_hand, output) = race(bench, ROW, (64, 101), &data, run)?;
+    let (ours, by_hand, output) = race(bench, ROW, (64, 101), &data, || graph.explain(), run)?;
     bench.report.figure("by hand / graph", by_hand / ours, Target::None);
     if let Some((cuda, theirs)) = cuda::replay(bench, ROW, "maps", &data)? {
         assert_agree(&output, &theirs);
@@ -119,6 +129,8 @@ pub fn launch(Bench { ctx, report, .. }: &mut Bench) -> Result {
     const N: usize = 4096;
     let (two, many, input) = (Two::new(ctx)?, SixtyFour::new(ctx)?, ctx.upload(&random(N))?);
     let (mut first, mut second) = (ctx.zeros(N)?, ctx.zeros(N)?);
+    settle(ctx, || two.explain(), || two.run(N, &input, &mut first))?;
+    settle(ctx, || many.explain(), || many.run(N, &input, &mut second))?;
     let [two, many] = report.race(
         "time in `launch` for stages that fuse",
         2001,

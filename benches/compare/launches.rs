@@ -7,9 +7,13 @@ use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PR
 
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Target, timed};
-use crate::{Bench, Result, assert_agree, cuda, random};
+use crate::settling::settle;
+use crate::stand_ins::Explain;
+use crate::{Bench, OPTIONS, Result, assert_agree, cuda, random};
 
 pub const GROUP: usize = 64;
+
+pub const WAITS: [(bool, &str); 2] = [(false, "one wait at the end"), (true, "a wait after each")];
 
 /// A graph that repeats its stages ten times for each `x10`.
 macro_rules! repeated {
@@ -20,6 +24,8 @@ macro_rules! repeated {
         gpu_graph! { graph $name $parameters { unsafe kernels "kernels/bench.cl"; $($stages)* } }
     };
 }
+
+pub(crate) use repeated;
 
 repeated!(Chain (a: &mut Buffer<f32>, b: &Buffer<f32>) x10 x10 x10 { tick[GROUP; GROUP](a, b, 1.0); });
 repeated!(Tick (a: &mut Buffer<f32>, b: &Buffer<f32>) { tick[GROUP; GROUP](a, b, 1.0); });
@@ -51,6 +57,8 @@ pub fn chain(bench: &mut Bench) -> Result {
     let Bench { ctx, hand, report } = bench;
     let (data, graph) = (random(GROUP), Chain::new(ctx)?);
     let (mut a, b) = (ctx.upload(&data)?, ctx.upload(&data)?);
+    settle(ctx, || graph.explain(), || graph.run(&mut a, &b))?;
+    a.write(&data)?;
     let [plain, naive, input] = [(); 3].map(|()| hand.upload(&data));
     let ticks = [&plain, &naive].map(|sum| hand.kernels.kernel("tick", &[sum, &input, &1.0f32]));
     let unordered =
@@ -83,9 +91,14 @@ pub fn chain(bench: &mut Bench) -> Result {
     graph.run(&mut a, &b)?;
     if let Some((cuda, output)) = cuda::replay(bench, ROW, "chain", &data)? {
         assert_agree(&a.to_vec()?, &output);
-        bench.report.figure("graph / CUDA Graph", ours / cuda, Target::None);
+        bench.report.figure("CUDA Graph / graph", cuda / ours, AtLeast(2.0));
     }
     Ok(())
+}
+
+/// A new scalar for each launch.
+pub fn scales() -> impl ExactSizeIterator<Item = f32> {
+    (0..if OPTIONS.small { 100 } else { 10_000 }).map(|launch| launch as f32 * 1e-8)
 }
 
 pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
@@ -93,8 +106,9 @@ pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let (mut a, b, sum, input) =
         (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
     let tick = hand.kernels.kernel("tick", &[&sum, &input]);
-    let scales = || (0..10_000).map(|launch| launch as f32 * 1e-8);
-    for (waits, how) in [(false, "one wait at the end"), (true, "a wait after each")] {
+    settle(ctx, || graph.explain(), || graph.run(&mut a, &b, fastrand::f32()))?;
+    a.write(&data)?;
+    for (waits, how) in WAITS {
         let mut ours = || match waits {
             true => scales().try_for_each(|scale| graph.run(&mut a, &b, scale).map(drop)),
             false => scales()
@@ -111,17 +125,12 @@ pub fn relaunch(Bench { ctx, hand, report }: &mut Bench) -> Result {
             }
         };
         let [ours, by_hand] = report.race(
-            &format!("3 stages, 10,000 launches with a new scalar, {how}"),
+            &format!("3 tiny stages, 10,000 launches with a new scalar, {how}"),
             15,
             [("graph", &mut || timed(&mut ours)), ("by hand", &mut || hand.queue.time(by_hand))],
         )?;
         assert_agree(&a.to_vec()?, &hand.download(&sum, GROUP));
         report.figure("graph / by hand", ours / by_hand, AtMost(1.2));
-        if !waits {
-            // The host sets the pace, so this is all that the graph adds to the driver's calls.
-            let extra = (ours - by_hand) / scales().len() as f64;
-            report.figure("bookkeeping for one launch, us", extra, AtMost(1.5));
-        }
     }
     Ok(())
 }
@@ -131,6 +140,8 @@ pub fn latency(Bench { ctx, hand, report }: &mut Bench) -> Result {
     let (mut a, b, sum, input) =
         (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
     let tick = hand.kernels.kernel("tick", &[&sum, &input, &1.0f32]);
+    settle(ctx, || graph.explain(), || graph.run(&mut a, &b))?;
+    a.write(&data)?;
     let [ours, by_hand] = report.race(
         "one tiny kernel, from launch to result",
         2001,
@@ -164,6 +175,8 @@ pub fn branches(bench: &mut Bench) -> Result {
         let rounds = (microseconds * rate) as i32;
         let buffers = (0..16).map(|_| ctx.upload(&data)).collect::<gpu_graph::Result<Vec<_>>>()?;
         let mut buffers: [_; 16] = buffers.try_into().map_err(|_| "there are 16")?;
+        settle(ctx, || graph.explain(), || run_branches(&graph, rounds, &mut buffers))?;
+        buffers.iter_mut().try_for_each(|buffer| buffer.write(&data))?;
         let memories = [(); 2].map(|()| [(); 16].map(|()| hand.upload(&data)));
         let [one, many] = memories
             .each_ref()
@@ -204,7 +217,7 @@ pub fn branches(bench: &mut Bench) -> Result {
 /// A captured graph of four interleaved chains, so that planning happens at run time.
 pub fn scaling(Bench { ctx, report, .. }: &mut Bench) -> Result {
     let (stream, data) = (ctx.stream()?, random(GROUP));
-    // Building a fused kernel would be most of the time.
+    // Building a fused or resident kernel would be most of the time.
     ctx.set_fusion(false);
     let (tick, b) = (Tick::new(ctx)?.on(&stream), ctx.upload(&data)?);
     let sums =

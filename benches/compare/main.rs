@@ -1,22 +1,35 @@
 //! Runs graphs and hand-written OpenCL side by side, and checks that their results agree.
 //!
-//! `cargo bench --bench compare -- [ROW]... [--json FILE]`
+//! `cargo bench --bench compare -- [ROW]... [--program NAME]... [--explain] [--small] [--json FILE]`
 
+mod awkward;
+mod building;
 mod by_hand;
 mod cuda;
+mod duel;
+#[allow(clippy::duplicate_mod, reason = "`programs` has a private copy")]
+#[path = "../../examples/edges/graph.rs"]
+mod edges;
 mod fusion;
 mod launches;
 mod loops;
 mod programs;
 mod report;
+mod resident;
+mod settling;
+mod stand_ins;
+mod textbook;
 mod transfers;
 mod waiting;
+mod well_tuned;
+mod wide;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use by_hand::ByHand;
 use clap::Parser;
-use gpu_graph::Context;
+use gpu_graph::{Context, DeviceKind};
 use report::Report;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -28,11 +41,35 @@ struct Bench {
     report: Report,
 }
 
+/// How large a problem is on each kind of device, and under `--small`.
+struct Sizes<T> {
+    gpu: T,
+    cpu: T,
+    small: T,
+}
+
+impl Bench {
+    fn choose<T>(&self, sizes: Sizes<T>) -> T {
+        match self.ctx.info().kind {
+            _ if OPTIONS.small => sizes.small,
+            DeviceKind::Cpu => sizes.cpu,
+            _ => sizes.gpu,
+        }
+    }
+}
+
 type Row = fn(&mut Bench) -> Result;
 
-const ROWS: [(&str, Row); 15] = [
+const ROWS: [(&str, Row); 23] = [
+    ("textbook", textbook::textbook),
+    ("well-tuned", well_tuned::well_tuned),
+    ("awkward", awkward::awkward),
+    ("resident", resident::resident),
+    ("new", building::new),
     ("chain", launches::chain),
+    ("chain-wide", wide::chain),
     ("relaunch", launches::relaunch),
+    ("relaunch-wide", wide::relaunch),
     ("latency", launches::latency),
     ("branches", launches::branches),
     ("scaling", launches::scaling),
@@ -40,6 +77,7 @@ const ROWS: [(&str, Row); 15] = [
     ("fusion-small", fusion::small),
     ("fusion-launch", fusion::launch),
     ("varied-loop", loops::varied),
+    ("varied-loop-wide", loops::varied_wide),
     ("pinned", transfers::pinned),
     ("slices", transfers::slices),
     ("edges", programs::edges),
@@ -53,27 +91,49 @@ struct Options {
     /// The rows to run; all of them by default
     #[arg(value_parser = ROWS.map(|(name, _)| name))]
     rows: Vec<String>,
+    /// Of the textbook programs, run only this one; it may be repeated
+    #[arg(long = "program", value_name = "NAME", value_parser = textbook::PROGRAMS.map(|(name, _)| name))]
+    programs: Vec<String>,
+    /// Print what each graph runs once it has settled
+    #[arg(long)]
+    explain: bool,
+    /// Use tiny sizes and one round, to check the benchmark itself
+    #[arg(long)]
+    small: bool,
     /// Also write the figures as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// The `new` row passes this
+    #[arg(long, hide = true)]
+    print_costs_of_new: bool,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
 }
 
+static OPTIONS: LazyLock<Options> = LazyLock::new(Options::parse);
+
 fn main() -> Result {
-    let (options, ctx) = (Options::parse(), Context::open()?);
+    if OPTIONS.print_costs_of_new {
+        return building::print_costs();
+    }
+    // With a cache, the figures would depend on what ran before.
+    let ctx = stand_ins::open_without_cache()?;
     let mut bench = Bench { hand: ByHand::new(&ctx), report: Report::new(ctx.info()), ctx };
     for (name, row) in ROWS {
-        if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
+        if OPTIONS.rows.is_empty() || OPTIONS.rows.iter().any(|wanted| wanted == name) {
             row(&mut bench)?;
         }
     }
-    Ok(options.json.map_or(Ok(()), |path| std::fs::write(path, bench.report.to_json()))?)
+    Ok(OPTIONS.json.as_ref().map_or(Ok(()), |path| std::fs::write(path, bench.report.to_json()))?)
 }
 
 fn random(len: usize) -> Vec<f32> {
     (0..len).map(|_| fastrand::f32()).collect()
+}
+
+fn have_same_bits(got: &[f32], want: &[f32]) -> bool {
+    bytemuck::cast_slice::<_, u32>(got) == bytemuck::cast_slice::<_, u32>(want)
 }
 
 #[track_caller]

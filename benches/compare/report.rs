@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use gpu_graph::DeviceInfo;
 use serde_json::{Value, json};
 
-use crate::Result;
+use crate::{OPTIONS, Result};
 
 /// These rounds build kernels, fill pools and let a graph choose its lanes.
 const WARM_UP_ROUNDS: usize = 6;
@@ -13,7 +13,7 @@ const WARM_UP_ROUNDS: usize = 6;
 /// A name, and something that does the work once and says how long that took.
 pub type Contestant<'a> = (&'a str, &'a mut dyn FnMut() -> Result<Duration>);
 
-/// What a ratio should be on the GPU.
+/// What a ratio should be.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtMost(f64),
@@ -23,6 +23,8 @@ pub enum Target {
 
 pub struct Report {
     device: String,
+    /// The last heading.
+    row: String,
     figures: Vec<Value>,
 }
 
@@ -39,7 +41,7 @@ impl Report {
     pub fn new(device: &DeviceInfo) -> Self {
         let device = format!("{device}, driver {}", device.driver_version);
         println!("device: {device}");
-        Self { device, figures: Vec::new() }
+        Self { device, row: String::new(), figures: Vec::new() }
     }
 
     /// Returns each contestant's median, in microseconds. All run equally often.
@@ -49,6 +51,7 @@ impl Report {
         rounds: usize,
         all: [Contestant; N],
     ) -> Result<[f64; N]> {
+        let rounds = if OPTIONS.small { 1 } else { rounds };
         let mut times = [(); N].map(|()| Vec::new());
         for round in 0..WARM_UP_ROUNDS.min(rounds) + rounds {
             for turn in (0..N).map(|turn| (turn + round) % N) {
@@ -61,8 +64,22 @@ impl Report {
         }))
     }
 
-    pub fn heading(&self, row: &str) {
+    pub fn heading(&mut self, row: &str) {
         println!("\n{row}");
+        self.row = row.into();
+    }
+
+    /// A time that can be measured only once.
+    pub fn time(&mut self, name: &str, elapsed: Duration) {
+        let microseconds = elapsed.as_secs_f64() * 1e6;
+        println!("  {name:<46} {microseconds:>11.1} us");
+        self.figures.push(json!({ "row": self.row, "name": name, "us": microseconds }));
+    }
+
+    /// Says how closely results agree that have passed their check.
+    pub fn agreement(&mut self, is_exact: bool) {
+        println!("  the results agree {}", if is_exact { "bit for bit" } else { "up to rounding" });
+        self.figures.push(json!({ "row": self.row, "name": "bit for bit", "value": is_exact }));
     }
 
     /// Returns the median.
@@ -77,19 +94,27 @@ impl Report {
         median
     }
 
-    /// A figure that follows from the times before it.
+    /// A figure that follows from the times before it, with its target on a GPU.
     pub fn figure(&mut self, name: &str, value: f64, target: Target) {
+        self.judge(name, value, "GPU target", target);
+    }
+
+    /// The same with a target that holds on this device, whatever its kind.
+    pub fn figure_on_this_device(&mut self, name: &str, value: f64, target: Target) {
+        self.judge(name, value, "target", target);
+    }
+
+    fn judge(&mut self, name: &str, value: f64, label: &str, target: Target) {
         let (goal, is_met) = match target {
             Target::AtMost(limit) => (Some(format!("at most {limit}")), Some(value <= limit)),
             Target::AtLeast(limit) => (Some(format!("at least {limit}")), Some(value >= limit)),
             Target::None => (None, None),
         };
         let verdict = if is_met == Some(true) { "met" } else { "MISSED" };
-        let remark = goal.as_ref().map(|goal| format!("     (GPU target {goal}: {verdict})"));
+        let remark = goal.as_ref().map(|goal| format!("     ({label} {goal}: {verdict})"));
         println!("  {name:<46} {value:>11.3}{}", remark.unwrap_or_default());
-        let row = self.figures.last().map(|figure| figure["row"].clone());
         self.figures.push(
-            json!({ "row": row, "name": name, "value": value, "target": goal, "met": is_met }),
+            json!({ "row": self.row, "name": name, "value": value, "target": goal, "met": is_met }),
         );
     }
 
