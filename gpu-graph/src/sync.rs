@@ -20,19 +20,19 @@ pub fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 }
 
 thread_local! {
-    static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+    static IS_LOCKED: Cell<bool> = const { Cell::new(false) };
     static HAS_WARNINGS: Cell<bool> = const { Cell::new(false) };
     static WARNINGS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Holds this thread's [warnings](warn) back while it has the scheduler's lock.
 #[derive(Debug)]
-pub struct Quiet(());
+pub struct DeferredWarnings(());
 
-impl Quiet {
+impl DeferredWarnings {
     #[inline]
     pub fn begin() -> Self {
-        IS_QUIET.set(true);
+        IS_LOCKED.set(true);
         Self(())
     }
 
@@ -47,17 +47,17 @@ impl Quiet {
     }
 }
 
-impl Drop for Quiet {
+impl Drop for DeferredWarnings {
     #[inline]
     fn drop(&mut self) {
-        IS_QUIET.set(false);
+        IS_LOCKED.set(false);
     }
 }
 
 /// A `tracing` warning from code that may be running under a lock, such as a destructor.
 #[cold]
 pub fn warn(message: String) {
-    if IS_QUIET.get() {
+    if IS_LOCKED.get() {
         HAS_WARNINGS.set(true);
         _ = WARNINGS.try_with(|warnings| warnings.borrow_mut().push(message));
     } else {
@@ -65,9 +65,9 @@ pub fn warn(message: String) {
     }
 }
 
-/// Stands in front of user code.
+/// Stands in front of the user's code, and of calls that may block.
 #[inline]
 #[track_caller]
 pub fn debug_assert_unlocked() {
-    debug_assert!(!IS_QUIET.get(), "user code is about to run under the scheduler's lock");
+    debug_assert!(!IS_LOCKED.get(), "this must not happen under the scheduler's lock");
 }

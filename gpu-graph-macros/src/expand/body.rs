@@ -46,7 +46,7 @@ pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
             #[allow(clippy::extra_unused_lifetimes, clippy::needless_lifetimes, clippy::unused_async)]
             pub async fn __body<'a>(
                 #recorder: &mut __g::Recorder,
-                #site: __g::Site<'_>,
+                #site: __g::CallSite<'_>,
                 (#(#patterns,)*): #tuple,
             ) -> ::core::result::Result<__g::Left, __g::Fault> {
                 #body

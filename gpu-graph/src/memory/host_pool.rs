@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::{mem, slice, thread};
 
 use crate::device::{self, Device, Pinned};
-use crate::sync::lock;
+use crate::sync::{debug_assert_unlocked, lock};
 use crate::{Error, ErrorKind, Result};
 
 /// Every block is aligned to this, which bounds the alignment of an element.
@@ -85,21 +85,22 @@ impl HostPool {
         drop(unused);
     }
 
-    /// A block with unspecified contents.
+    /// A block with unspecified contents, if the pool has one. It never calls the device.
+    pub fn take_idle(self: &Arc<Self>, len: usize) -> Option<HostBlock> {
+        let (capacity, mut idle) = (capacity_for(len), lock(&self.idle));
+        let piece = idle.by_capacity.get_mut(&capacity)?.pop()?;
+        idle.bytes -= capacity;
+        Some(HostBlock { piece, len, capacity, pool: self.clone() })
+    }
+
+    /// A block with unspecified contents. Pinning a new one may block.
     pub fn take(self: &Arc<Self>, len: usize) -> Result<HostBlock> {
-        let is_small = len <= LARGEST_IN_SLAB;
-        let capacity = match is_small {
-            true => len.next_power_of_two().max(ALIGNMENT),
-            false => device::Layout { image: None, bytes: len }.rounded_up().bytes,
-        };
-        let block = |piece| HostBlock { piece, len, capacity, pool: self.clone() };
-        let mut idle = lock(&self.idle);
-        if let Some(piece) = idle.by_capacity.get_mut(&capacity).and_then(Vec::pop) {
-            idle.bytes -= capacity;
-            return Ok(block(piece));
+        if let Some(block) = self.take_idle(len) {
+            return Ok(block);
         }
-        drop(idle);
-        let bytes = if is_small { SLAB_BYTES } else { capacity };
+        debug_assert_unlocked();
+        let capacity = capacity_for(len);
+        let bytes = if len <= LARGEST_IN_SLAB { SLAB_BYTES } else { capacity };
         let first = self.slab(bytes).or_else(|_| {
             self.trim();
             self.slab(bytes)
@@ -109,7 +110,7 @@ impl HostPool {
             let start = unsafe { first.start.add(offset) };
             self.put_back(Piece { start, ..first.clone() }, capacity);
         }
-        Ok(block(first))
+        Ok(HostBlock { piece: first, len, capacity, pool: self.clone() })
     }
 
     /// A block that holds a copy of `bytes`.
@@ -172,6 +173,13 @@ impl HostBlock {
 impl Drop for HostBlock {
     fn drop(&mut self) {
         self.pool.put_back(self.piece.clone(), self.capacity);
+    }
+}
+
+fn capacity_for(len: usize) -> usize {
+    match len {
+        ..=LARGEST_IN_SLAB => len.next_power_of_two().max(ALIGNMENT),
+        _ => device::Layout { image: None, bytes: len }.rounded_up().bytes,
     }
 }
 

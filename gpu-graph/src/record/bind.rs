@@ -6,6 +6,12 @@ use super::value::IntegerType;
 use super::{Bounds, Expression};
 use crate::compile::{Kernel, LabelId};
 use crate::device::{Bytes, Cell, Copying, Filling, Transfer, WorkSize};
+use crate::index::indices;
+
+indices! {
+    /// A place among the buffers of a [`Definition`](super::Definition).
+    BufferNumber,
+}
 
 #[derive(Debug)]
 pub struct StagedBind {
@@ -14,12 +20,11 @@ pub struct StagedBind {
     pub stage: Option<LabelId>,
 }
 
-/// Buffers are numbered as in the definition.
 #[derive(Debug)]
 pub enum Bind {
     Require(Expression),
     /// Gives a buffer these sizes, or checks that it has them.
-    Declare(usize, &'static [Expression]),
+    Declare(BufferNumber, &'static [Expression]),
     Size {
         global: &'static [Expression],
         local: &'static [Expression],
@@ -40,26 +45,26 @@ pub enum Bind {
         arguments: Vec<Cell<usize>>,
     },
     /// The whole of a parameter or a result, which has host memory.
-    Transfer(usize, Cell<Transfer>),
+    Transfer(BufferNumber, Cell<Transfer>),
     /// What a host stage sees of a buffer.
-    Range(usize, Bounds, Cell<Transfer>),
+    Range(BufferNumber, Bounds, Cell<Transfer>),
     Fill {
-        to: (usize, Bounds),
+        to: (BufferNumber, Bounds),
         value: Expression,
         cell: Cell<Filling>,
     },
     Copy {
-        from: (usize, Bounds),
-        to: (usize, Bounds),
+        from: (BufferNumber, Bounds),
+        to: (BufferNumber, Bounds),
         cell: Cell<Copying>,
     },
     /// A copy of a whole buffer to another of its shape.
-    Duplicate(usize, Cell<Copying>),
+    Duplicate(BufferNumber, Cell<Copying>),
     /// A fill of a whole buffer with zeros.
-    Clear(usize, Cell<Filling>),
+    Clear(BufferNumber, Cell<Filling>),
     /// The bytes of a buffer.
-    Measure(usize, Cell<usize>),
-    Swap(usize, usize),
+    Measure(BufferNumber, Cell<usize>),
+    Swap(BufferNumber, BufferNumber),
     Event(Expression),
     Code(Expression),
 }
@@ -72,5 +77,5 @@ pub enum ArgumentBind {
     /// With the size of an element, and their number.
     Local(usize, Expression, Cell<usize>),
     /// Checks a buffer that goes to an image or to `__constant` memory.
-    Fits(usize),
+    Fits(BufferNumber),
 }

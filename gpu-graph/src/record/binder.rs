@@ -5,20 +5,20 @@ use std::ops::Range;
 
 use gpu_graph_core::opencl_c::{Data, Form, Number, Space};
 
-use super::bind::{ArgumentBind, Bind};
+use super::bind::{ArgumentBind, Bind, BufferNumber};
 use super::evaluator::Evaluator;
 use super::ledger::{Given, Ledger};
-use super::{Bounds, BufferRole, BufferRow, Expression, Site, Value};
+use super::{Bounds, BufferRole, BufferRow, CallSite, Expression, Value};
 use crate::compile::{Kernel, Parameter};
 use crate::device::{Bytes, Cell, Copying, Device, Filling, Shape, Transfer, Word, WorkSize};
 use crate::schedule::{Batch, Engine, Extra, HostWork};
 use crate::{Error, Result};
 
 /// Below this, a copy costs less than telling the driver about host memory.
-const SMALLEST_LENT_BYTES: usize = 256 << 10;
+const SMALLEST_BORROWED_BYTES: usize = 256 << 10;
 
 pub struct Binder<'a, 'e> {
-    pub site: Site<'a>,
+    pub site: CallSite<'a>,
     pub engine: &'a Engine,
     pub evaluator: Evaluator<'e>,
     pub ledger: &'a mut Ledger,
@@ -26,7 +26,7 @@ pub struct Binder<'a, 'e> {
     /// Where the open pass's row starts among the batch's words.
     pub row: usize,
     /// Whether the device may work in host memory directly.
-    pub lends_host_memory: bool,
+    pub borrows_host_memory: bool,
 }
 
 impl Binder<'_, '_> {
@@ -102,12 +102,12 @@ impl Binder<'_, '_> {
         self.engine.device()
     }
 
-    fn about(&self, buffer: usize) -> &'static BufferRow {
-        &self.site.part.definition.buffers[buffer]
+    fn about(&self, buffer: BufferNumber) -> &'static BufferRow {
+        &self.site.part.definition.buffers[buffer.index()]
     }
 
     #[inline]
-    fn shape(&self, buffer: usize) -> &Shape {
+    fn shape(&self, buffer: BufferNumber) -> &Shape {
         self.ledger.shape(self.site.part.buffers[buffer].shape)
     }
 
@@ -195,7 +195,7 @@ impl Binder<'_, '_> {
     }
 
     #[inline(never)]
-    fn fits(&self, buffer: usize, parameter: &Parameter) -> Result<()> {
+    fn fits(&self, buffer: BufferNumber, parameter: &Parameter) -> Result<()> {
         let (bytes, limit) =
             (self.shape(buffer).bytes() as u64, self.device().limits().constant_buffer);
         let problem = match parameter.form {
@@ -209,13 +209,13 @@ impl Binder<'_, '_> {
     }
 
     #[inline(never)]
-    fn declare(&mut self, buffer: usize, sizes: &[Expression]) -> Result<()> {
-        let (row, place) = (self.about(buffer), self.site.part.buffers[buffer]);
+    fn declare(&mut self, buffer: BufferNumber, sizes: &[Expression]) -> Result<()> {
+        let (row, keys) = (self.about(buffer), self.site.part.buffers[buffer]);
         let declared = self.declared_shape(row, sizes);
         let declared = declared
             .map_err(|error| error.leads_to(error.kind(), format_args!("`{}`", row.name)))?;
-        let Some(variable) = place.variable else {
-            self.ledger.set_shape(place.shape, declared.unwrap_or_default());
+        let Some(variable) = keys.variable else {
+            self.ledger.set_shape(keys.shape, declared.unwrap_or_default());
             return Ok(());
         };
         let mismatch = |given: &dyn Display, wanted: Shape| {
@@ -246,10 +246,10 @@ impl Binder<'_, '_> {
                 (shape, Some(transfer))
             }
         };
-        let may_lend = self.lends_host_memory && !about.is_swapped && shape.image.is_none();
-        let lent = transfer.filter(|_| may_lend && shape.bytes() >= SMALLEST_LENT_BYTES);
-        let borrowed = lent.map(|transfer| self.ledger.host_memory(transfer).clone());
-        self.ledger.set_shape(place.shape, shape);
+        let may_borrow = self.borrows_host_memory && !about.is_swapped && shape.image.is_none();
+        let in_place = transfer.filter(|_| may_borrow && shape.bytes() >= SMALLEST_BORROWED_BYTES);
+        let borrowed = in_place.map(|transfer| self.ledger.host_memory(transfer).clone());
+        self.ledger.set_shape(keys.shape, shape);
         self.ledger.open(variable, about, shape.layout(), borrowed, self.batch);
         Ok(())
     }
@@ -269,7 +269,7 @@ impl Binder<'_, '_> {
     }
 
     #[inline(never)]
-    fn transfer(&mut self, buffer: usize, to: Cell<Transfer>) -> Result<()> {
+    fn transfer(&mut self, buffer: BufferNumber, to: Cell<Transfer>) -> Result<()> {
         let given = self.site.part.buffers[buffer].variable.and_then(|v| self.ledger.given(v));
         let Some(Given::Upload(transfer) | Given::Download(transfer)) = given else {
             unreachable!("only what a launch brings or takes is transferred")
@@ -297,7 +297,7 @@ impl Binder<'_, '_> {
     #[inline(never)]
     fn fill(
         &mut self,
-        (buffer, bounds): (usize, Bounds),
+        (buffer, bounds): (BufferNumber, Bounds),
         value: Expression,
         cell: Cell<Filling>,
     ) -> Result<()> {
@@ -320,8 +320,8 @@ impl Binder<'_, '_> {
     #[inline(never)]
     fn copy(
         &mut self,
-        from: (usize, Bounds),
-        to: (usize, Bounds),
+        from: (BufferNumber, Bounds),
+        to: (BufferNumber, Bounds),
         cell: Cell<Copying>,
     ) -> Result<()> {
         let (source, target) = (self.range(from.0, from.1)?, self.range(to.0, to.1)?);
@@ -343,7 +343,7 @@ impl Binder<'_, '_> {
     }
 
     #[inline]
-    fn swap(&self, a: usize, b: usize) -> Result<()> {
+    fn swap(&self, a: BufferNumber, b: BufferNumber) -> Result<()> {
         let (first, second) = (self.shape(a), self.shape(b));
         if first == second {
             return Ok(());
@@ -354,11 +354,11 @@ impl Binder<'_, '_> {
         )))
     }
 
-    fn bytes(&mut self, buffer: usize, bounds: Bounds) -> Result<Range<usize>> {
+    fn bytes(&mut self, buffer: BufferNumber, bounds: Bounds) -> Result<Range<usize>> {
         self.range(buffer, bounds).map(|range| self.shape(buffer).bytes_of(&range))
     }
 
-    fn range(&mut self, buffer: usize, [start, end]: Bounds) -> Result<Range<usize>> {
+    fn range(&mut self, buffer: BufferNumber, [start, end]: Bounds) -> Result<Range<usize>> {
         let len = self.shape(buffer).len();
         let start = start.map_or(Ok(0), |start| self.evaluator.size(start))?;
         let end = end.map_or(Ok(len), |end| self.evaluator.size(end))?;

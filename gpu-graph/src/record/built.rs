@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::bind::StagedBind;
-use super::{Definition, Site};
+use super::Definition;
+use super::bind::{BufferNumber, StagedBind};
 use crate::compile::{SegmentId, Slot};
 use crate::index::indices;
 use crate::schedule::Executable;
@@ -24,7 +24,7 @@ indices! {
 pub struct Built {
     pub(crate) executable: Arc<Executable>,
     pub(super) root: Part,
-    pub(super) ties: IndexVec<SegmentId, Ties>,
+    pub(super) slot_rules: IndexVec<SegmentId, SlotRules>,
     pub(super) variables: IndexVec<VariableId, Variable>,
     pub(super) shapes: usize,
     pub(super) expressions: usize,
@@ -41,8 +41,7 @@ pub struct Part {
     pub(super) binds: Vec<StagedBind>,
     /// By instruction, where its binds start, and then where the last one's end.
     pub(super) first_binds: Vec<usize>,
-    /// By the definition's buffer.
-    pub(super) buffers: Vec<Place>,
+    pub(super) buffers: IndexVec<BufferNumber, LedgerKeys>,
     /// Those that its buffers have.
     pub(super) variables: Range<usize>,
     pub(super) tokens: Vec<VariableId>,
@@ -53,9 +52,22 @@ pub struct Part {
     pub(super) constants: Box<dyn Any + Send + Sync>,
 }
 
+/// Which graph, or which call of a subgraph, a body is running as.
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite<'a> {
+    pub(super) built: &'a Built,
+    pub(super) part: &'a Part,
+}
+
+impl CallSite<'_> {
+    pub fn constants<C: Copy + 'static>(&self) -> C {
+        *self.part.constants.downcast_ref().expect("the macro stored this type")
+    }
+}
+
 /// Where a launch keeps what it knows of a buffer.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
+pub(super) struct LedgerKeys {
     /// Scratch that is private to a segment has none.
     pub variable: Option<VariableId>,
     pub shape: ShapeId,
@@ -73,10 +85,10 @@ pub(super) struct Variable {
     pub meets_host: bool,
 }
 
-/// How a pass through a segment is tied to the launch's buffers.
+/// What a pass through a segment puts in its slots, and what becomes of those buffers.
 #[derive(Debug, Default)]
-pub(super) struct Ties {
-    pub slots: IndexVec<Slot, Filler>,
+pub(super) struct SlotRules {
+    pub slots: IndexVec<Slot, SlotSource>,
     /// Slots that a stage adds into, each with the routine that clears it if nothing has written it.
     pub clears: Vec<(Slot, SegmentId)>,
     /// Slots that are written after the pass, and those that have what another had before it.
@@ -89,15 +101,15 @@ pub(super) struct Ties {
 
 /// What fills a slot.
 #[derive(Debug)]
-pub(super) enum Filler {
+pub(super) enum SlotSource {
     Named(VariableId),
     /// A buffer for this pass, large enough for each of the shapes. A token has none.
     Private(VariableId, Vec<ShapeId>),
 }
 
 impl Built {
-    pub fn site(&self) -> Site<'_> {
-        Site { built: self, part: &self.root }
+    pub fn site(&self) -> CallSite<'_> {
+        CallSite { built: self, part: &self.root }
     }
 }
 

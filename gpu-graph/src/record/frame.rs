@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::binder::Binder;
-use super::built::{Built, Filler, Part, Ties};
+use super::built::{CallSite, SlotRules, SlotSource};
 use super::evaluator::{Evaluate, Evaluator};
 use super::ledger::Given;
 use super::{Expression, Fault, ReadBack, Reads, Recorder, Value, Writes};
@@ -14,19 +14,6 @@ use crate::device::Filling;
 use crate::schedule::{Batch, Extra, JobBufferId, Passes, Until};
 use crate::{Error, ErrorKind, Result};
 
-/// Which graph, or which call of a subgraph, a body is running as.
-#[derive(Clone, Copy, Debug)]
-pub struct Site<'a> {
-    pub(super) built: &'a Built,
-    pub(super) part: &'a Part,
-}
-
-impl Site<'_> {
-    pub fn constants<C: Copy + 'static>(&self) -> C {
-        *self.part.constants.downcast_ref().expect("the macro stored this type")
-    }
-}
-
 /// Proves that a body reached its end, which a `return` in the user's code would not.
 #[derive(Debug)]
 pub struct Left(());
@@ -34,14 +21,14 @@ pub struct Left(());
 #[derive(Debug)]
 pub struct Frame<'a> {
     recorder: &'a mut Recorder,
-    site: Site<'a>,
+    site: CallSite<'a>,
     /// That of the open pass, or of the last.
     segment: SegmentId,
 }
 
 impl<'a> Frame<'a> {
     #[inline]
-    pub fn new(recorder: &'a mut Recorder, site: Site<'a>) -> Self {
+    pub fn new(recorder: &'a mut Recorder, site: CallSite<'a>) -> Self {
         for &token in &site.part.tokens {
             let about = &site.built.variables[token];
             recorder.tables.ledger.open(
@@ -58,18 +45,17 @@ impl<'a> Frame<'a> {
     /// Gives a parameter or a result its buffer.
     #[inline]
     pub fn bind<T: ?Sized>(&mut self, buffer: usize, Reads { given, shape, .. }: Reads<T>) {
-        let (place, ledger) = (self.site.part.buffers[buffer], &mut self.recorder.tables.ledger);
-        let (variable, given) =
-            place.variable.zip(given).expect("what is passed on is not private");
+        let (keys, ledger) = (self.site.part.buffers[buffer], &mut self.recorder.tables.ledger);
+        let (variable, given) = keys.variable.zip(given).expect("what is passed on is not private");
         ledger.give(variable, given, self.site.part.path.is_empty());
-        ledger.set_shape(place.shape, shape);
+        ledger.set_shape(keys.shape, shape);
     }
 
     #[inline]
     pub fn reads<T: ?Sized>(&self, buffer: usize) -> Reads<T> {
-        let (place, ledger) = (self.site.part.buffers[buffer], &self.recorder.tables.ledger);
-        let given = place.variable.map(|variable| Given::Buffer(ledger.buffer(variable)));
-        Reads::new(given, *ledger.shape(place.shape))
+        let (keys, ledger) = (self.site.part.buffers[buffer], &self.recorder.tables.ledger);
+        let given = keys.variable.map(|variable| Given::Buffer(ledger.buffer(variable)));
+        Reads::new(given, *ledger.shape(keys.shape))
     }
 
     #[inline]
@@ -111,7 +97,7 @@ impl<'a> Frame<'a> {
         expressions: Range<Expression>,
         evaluate: Evaluate,
     ) -> Result<()> {
-        let (site @ Site { built, part }, recorder) = (self.site, &mut *self.recorder);
+        let (site @ CallSite { built, part }, recorder) = (self.site, &mut *self.recorder);
         let (row, _) = recorder.cursor.open_pass.expect("instructions belong to a segment");
         let tables = &mut **recorder.tables;
         let values = &mut tables.values[part.first_expression..];
@@ -123,7 +109,7 @@ impl<'a> Frame<'a> {
             ledger: &mut tables.ledger,
             batch: &mut recorder.batch,
             row,
-            lends_host_memory: recorder.lends_host_memory,
+            borrows_host_memory: recorder.borrows_host_memory,
         };
         for staged in
             &part.binds[part.first_binds[instructions.start]..part.first_binds[instructions.end]]
@@ -164,11 +150,12 @@ impl<'a> Frame<'a> {
     fn add_new_pass(&mut self) {
         let (built, routine) = (self.site.built, self.routine());
         let changes = self.recorder.tables.ledger.changes();
-        let (ties, first_buffer) = (&built.ties[self.segment], self.recorder.batch.buffers.len());
+        let (rules, first_buffer) =
+            (&built.slot_rules[self.segment], self.recorder.batch.buffers.len());
         let (first_word, first_extra) =
             self.recorder.cursor.open_pass.take().expect("`begin` came first");
-        self.fill_slots(ties);
-        self.track_writes(ties, first_buffer);
+        self.fill_slots(rules);
+        self.track_writes(rules, first_buffer);
         if !routine.source.stages.is_empty() {
             let row_width = routine.row_width;
             let pass = Passes {
@@ -182,8 +169,9 @@ impl<'a> Frame<'a> {
             self.add_pass(routine, pass);
         }
         let Recorder { tables, batch, .. } = &mut *self.recorder;
-        ties.seals.iter().for_each(|&variable| tables.ledger.seal(variable, batch));
-        ties.closes
+        rules.seals.iter().for_each(|&variable| tables.ledger.seal(variable, batch));
+        rules
+            .closes
             .iter()
             .for_each(|&variable| tables.ledger.close(variable, &built.variables[variable], batch));
         let Recorder { tables, batch, cursor, .. } = &mut *self.recorder;
@@ -200,12 +188,12 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    fn fill_slots(&mut self, ties: &Ties) {
+    fn fill_slots(&mut self, rules: &SlotRules) {
         let Recorder { tables, batch, .. } = &mut *self.recorder;
-        for filler in &ties.slots {
-            let buffer = match *filler {
-                Filler::Named(variable) => tables.ledger.buffer(variable),
-                Filler::Private(variable, ref shapes) => {
+        for source in &rules.slots {
+            let buffer = match *source {
+                SlotSource::Named(variable) => tables.ledger.buffer(variable),
+                SlotSource::Private(variable, ref shapes) => {
                     let layouts = shapes.iter().map(|&shape| tables.ledger.shape(shape).layout());
                     let (about, largest) = (&self.site.built.variables[variable], layouts.max());
                     tables.ledger.open(variable, about, largest.unwrap_or_default(), None, batch)
@@ -217,20 +205,20 @@ impl<'a> Frame<'a> {
 
     /// Clears what the pass would add into unwritten, and notes what it leaves written.
     #[inline]
-    fn track_writes(&mut self, ties: &Ties, first_buffer: usize) {
+    fn track_writes(&mut self, rules: &SlotRules, first_buffer: usize) {
         let buffer = |batch: &Batch, slot: Slot| batch.buffers[first_buffer + slot.index()];
-        for &(slot, routine) in &ties.clears {
+        for &(slot, routine) in &rules.clears {
             self.clear_if_unwritten(buffer(&self.recorder.batch, slot), routine);
         }
         let Recorder { tables, batch, .. } = &mut *self.recorder;
         let is_written =
             |&[_, from]: &[_; 2]| tables.ledger.unwritten_bytes(buffer(batch, from)).is_none();
         let mut moved = SmallVec::<[bool; 8]>::new();
-        ties.moved.iter().for_each(|slots| moved.push(is_written(slots)));
-        for (&[to, _], is_written) in ties.moved.iter().zip(moved) {
+        rules.moved.iter().for_each(|slots| moved.push(is_written(slots)));
+        for (&[to, _], is_written) in rules.moved.iter().zip(moved) {
             tables.ledger.set_written(buffer(batch, to), is_written);
         }
-        ties.written.iter().for_each(|&slot| tables.ledger.set_written(buffer(batch, slot), true));
+        rules.written.iter().for_each(|&slot| tables.ledger.set_written(buffer(batch, slot), true));
     }
 
     fn clear_if_unwritten(&mut self, buffer: JobBufferId, routine: SegmentId) {
@@ -270,7 +258,7 @@ impl<'a> Frame<'a> {
                 last.count += 1;
                 buffers.truncate(pass.first_buffer);
             }
-            _ => passes.push(pass),
+            _ => _ = passes.push(pass),
         }
         cursor.may_join = may_join;
         cursor.commands += routine.weight;
@@ -321,8 +309,8 @@ impl<'a> Frame<'a> {
 
     /// What the subgraph that a node calls needs.
     #[inline]
-    pub fn callee(&mut self, node: usize) -> (&mut Recorder, Site<'a>) {
-        (self.recorder, Site { part: &self.site.part.callees[&node], ..self.site })
+    pub fn callee(&mut self, node: usize) -> (&mut Recorder, CallSite<'a>) {
+        (self.recorder, CallSite { part: &self.site.part.callees[&node], ..self.site })
     }
 }
 

@@ -4,6 +4,7 @@
 //! when its life ends, and the next pass has that again if it fits. Then passes differ only in
 //! their rows, and go to the device as one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use gpu_graph_core::hazards::Access;
@@ -37,13 +38,13 @@ pub enum Given {
 struct Holder {
     given: Option<Given>,
     buffer: Option<JobBufferId>,
-    tenure: Tenure,
+    ownership: Ownership,
     /// Whether it has had a buffer of its own before this one.
     is_recurring: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Tenure {
+enum Ownership {
     /// It has no buffer, or a caller's.
     #[default]
     None,
@@ -70,17 +71,18 @@ pub struct Ledger {
     buffers: IndexVec<JobBufferId, Buffer>,
     /// Host memory with its number of elements. A result has none until it is declared.
     transfers: IndexVec<TransferId, Option<(Arc<HostBlock>, usize)>>,
-    pub unused_numbers: Vec<JobBufferId>,
+    unused_numbers: Vec<JobBufferId>,
     kept_bytes: usize,
     changes: u64,
     /// Not in a launch's first batch: there, passes that are independent must stay so even behind
     /// an event, or in a capture.
-    pub may_keep: bool,
+    may_keep: bool,
 }
 
 impl Ledger {
     #[inline]
     pub fn start(&mut self, built: &Built) {
+        debug_assert!(self.holders.is_empty() && self.buffers.is_empty(), "`clear` came last");
         self.holders.resize(built.variables.len(), Holder::default());
         self.shapes.resize(built.shapes, Shape::default());
     }
@@ -92,6 +94,31 @@ impl Ledger {
         self.transfers.clear();
         self.unused_numbers.clear();
         (self.kept_bytes, self.may_keep) = (0, false);
+    }
+
+    /// Starts a later batch. The scheduler is done with the buffers that had the `freed` numbers.
+    pub fn resume(&mut self, freed: &mut Vec<JobBufferId>) {
+        self.unused_numbers.append(freed);
+        self.may_keep = true;
+        self.debug_assert_consistent();
+    }
+
+    fn debug_assert_consistent(&self) {
+        let with = |ownership| {
+            let holders = self.holders.iter().filter(move |holder| holder.ownership == ownership);
+            holders.map(|holder| holder.buffer.expect("it owns or keeps one"))
+        };
+        debug_assert_eq!(
+            with(Ownership::Kept).map(|id| self.buffers[id].capacity.bytes).sum::<usize>(),
+            self.kept_bytes
+        );
+        debug_assert!(
+            (with(Ownership::Own).chain(with(Ownership::Kept)))
+                .chain(self.unused_numbers.iter().copied())
+                .try_fold(BTreeSet::new(), |mut seen, id| seen.insert(id).then_some(seen))
+                .is_some(),
+            "a number is unused, or one variable's"
+        );
     }
 
     /// Grows whenever a variable gets or loses a buffer, or one is first written.
@@ -129,6 +156,7 @@ impl Ledger {
     }
 
     pub fn set_host_memory(&mut self, transfer: TransferId, block: Arc<HostBlock>, len: usize) {
+        debug_assert!(self.transfers[transfer].is_none(), "a result is declared once");
         self.transfers[transfer] = Some((block, len));
     }
 
@@ -145,8 +173,9 @@ impl Ledger {
     pub fn give(&mut self, variable: VariableId, given: Given, is_own: bool) {
         let buffer = if let Given::Buffer(buffer) = given { Some(buffer) } else { None };
         self.changes += 1;
-        let tenure = if is_own && buffer.is_some() { Tenure::Own } else { Tenure::None };
-        self.holders[variable] = Holder { given: Some(given), buffer, tenure, is_recurring: false };
+        let ownership = if is_own && buffer.is_some() { Ownership::Own } else { Ownership::None };
+        self.holders[variable] =
+            Holder { given: Some(given), buffer, ownership, is_recurring: false };
     }
 
     #[inline]
@@ -175,17 +204,18 @@ impl Ledger {
         // A kernel may test for the null pointer that an empty buffer is.
         let (holder, may_have_room) =
             (self.holders[variable], about.may_have_room() && layout.bytes > 0);
-        if let (Tenure::Kept, Some(id)) = (holder.tenure, holder.buffer) {
+        if let (Ownership::Kept, Some(id)) = (holder.ownership, holder.buffer) {
+            debug_assert!(borrowed.is_none(), "only scratch is kept");
             let buffer = &mut self.buffers[id];
             self.kept_bytes -= buffer.capacity.bytes;
             if buffer.capacity == layout || (may_have_room && buffer.capacity.holds(&layout)) {
                 (buffer.bytes, buffer.is_written) = (layout.bytes, false);
-                self.holders[variable].tenure = Tenure::Own;
+                self.holders[variable].ownership = Ownership::Own;
                 return id;
             }
             batch.end(End::OfUses(id));
         }
-        let is_recurring = holder.tenure != Tenure::None;
+        let is_recurring = holder.ownership != Ownership::None;
         let may_grow = is_recurring && may_have_room && layout.bytes < MOST_KEPT_BYTES;
         let capacity = if may_grow { layout.rounded_up() } else { layout };
         let buffer = Buffer { capacity, bytes: layout.bytes, is_written: false, is_users: false };
@@ -193,7 +223,7 @@ impl Ledger {
         self.buffers[id] = buffer;
         batch.declared.push((id, Declaration { name: about.name, layout: capacity, borrowed }));
         self.holders[variable] =
-            Holder { buffer: Some(id), tenure: Tenure::Own, is_recurring, ..holder };
+            Holder { buffer: Some(id), ownership: Ownership::Own, is_recurring, ..holder };
         id
     }
 
@@ -201,7 +231,7 @@ impl Ledger {
     #[inline]
     pub fn close(&mut self, variable: VariableId, about: &Variable, batch: &mut Batch) {
         let holder = &mut self.holders[variable];
-        let (Tenure::Own, Some(id)) = (holder.tenure, holder.buffer) else { return };
+        let (Ownership::Own, Some(id)) = (holder.ownership, holder.buffer) else { return };
         self.changes += 1;
         let kept_bytes = self.kept_bytes + self.buffers[id].capacity.bytes;
         // With a buffer of its own, a host stage's pass can overlap the device's last.
@@ -210,9 +240,10 @@ impl Ledger {
             && !about.meets_host
             && kept_bytes <= MOST_KEPT_BYTES
         {
-            (holder.tenure, self.kept_bytes) = (Tenure::Kept, kept_bytes);
+            debug_assert!(!self.buffers[id].is_users, "only scratch is kept");
+            (holder.ownership, self.kept_bytes) = (Ownership::Kept, kept_bytes);
         } else {
-            holder.tenure = Tenure::Ended;
+            holder.ownership = Ownership::Ended;
             batch.end(End::OfUses(id));
         }
     }
@@ -220,7 +251,7 @@ impl Ledger {
     /// Lets other runs read a buffer of the user's that the launch is done writing.
     #[inline]
     pub fn seal(&self, variable: VariableId, batch: &mut Batch) {
-        if let Holder { given: Some(Given::Buffer(id)), tenure: Tenure::Own, .. } =
+        if let Holder { given: Some(Given::Buffer(id)), ownership: Ownership::Own, .. } =
             self.holders[variable]
         {
             batch.end(End::OfWrites(id));

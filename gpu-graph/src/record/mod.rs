@@ -32,13 +32,13 @@ pub use gpu_graph_core::fusion;
 pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
 
 pub use crate::compile::Expected;
-pub use crate::schedule::Lent;
-pub use built::{Built, Part};
+pub use crate::schedule::HostArguments;
+pub use built::{Built, CallSite, Part};
 pub use constant::Constant;
 pub use definition::*;
 pub use element::{Favourable, Opaque, Probe, Same, Verdict, assert_size, element};
 pub use exact::{Exact, Inference, Integer, Lift, Mixed, Narrow, Wide, Witness};
-pub use frame::{Frame, Left, Site};
+pub use frame::{Frame, Left};
 pub use lower::Builder;
 pub use recorder::{Reads, Recorder, Writes};
 pub use value::{Fault, Outlet, ReadBack, Value};

@@ -15,7 +15,7 @@ use super::built::Built;
 use super::ledger::{Given, Ledger};
 use crate::compile::SegmentId;
 use crate::device::Shape;
-use crate::schedule::{Batch, Engine, Handle, Mailbox, Reader, Until};
+use crate::schedule::{Batch, Engine, Handle, Mailbox, MailboxReader, Until};
 use crate::sync::lock;
 use crate::types::Pixel;
 use crate::{Buffer, HostBuffer, Image, Result};
@@ -109,7 +109,7 @@ pub struct Recorder {
     pub(super) tables: ManuallyDrop<Box<Tables>>,
     pub(super) cursor: Cursor,
     /// Whether the device may work in host memory directly.
-    pub(super) lends_host_memory: bool,
+    pub(super) borrows_host_memory: bool,
     quota: usize,
     has_failed: bool,
 }
@@ -121,7 +121,7 @@ impl Recorder {
         built: &Built,
         engine: &Arc<Engine>,
         quota: usize,
-        lends_host_memory: bool,
+        borrows_host_memory: bool,
     ) -> Self {
         let mut tables = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         match Arc::get_mut(&mut tables.mailbox) {
@@ -132,11 +132,11 @@ impl Recorder {
         tables.values.resize_with(built.expressions, || None);
         let (batch, tables) = (ManuallyDrop::new(Batch::new()), ManuallyDrop::new(tables));
         let (engine, cursor) = (engine.clone(), Cursor::default());
-        Self { engine, batch, tables, cursor, lends_host_memory, quota, has_failed: false }
+        Self { engine, batch, tables, cursor, borrows_host_memory, quota, has_failed: false }
     }
 
-    pub(crate) fn mailbox(&self) -> Reader {
-        Reader(self.tables.mailbox.clone())
+    pub(crate) fn mailbox(&self) -> MailboxReader {
+        MailboxReader(self.tables.mailbox.clone())
     }
 
     pub fn slice<T: Pod, As: ?Sized>(&mut self, data: &[T]) -> Result<Reads<As>> {
@@ -220,8 +220,8 @@ impl Recorder {
         self.batch.words.reserve(words);
         let Tables { ledger, mailbox, .. } = &mut **self.tables;
         let mut mailbox = lock(mailbox);
-        ledger.unused_numbers.append(&mut mailbox.freed);
-        (self.quota, self.has_failed, ledger.may_keep) = (mailbox.quota, mailbox.has_failed, true);
+        ledger.resume(&mut mailbox.freed);
+        (self.quota, self.has_failed) = (mailbox.quota, mailbox.has_failed);
     }
 
     #[inline]

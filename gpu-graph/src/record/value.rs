@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::exact::{Integer, Undefined};
 use crate::device::Word;
 use crate::error::Foreign;
-use crate::schedule::{HostCode, Lent};
+use crate::schedule::{HostArguments, HostCode};
 use crate::sync::lock;
 use crate::types::Sampler;
 use crate::{Error, ErrorKind, Event};
@@ -77,7 +77,7 @@ impl Value {
     }
 
     pub fn code(
-        code: impl FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static,
+        code: impl FnOnce(&mut HostArguments) -> Result<(), Foreign> + Clone + Send + 'static,
     ) -> Self {
         Self::Code(Box::new(code))
     }
@@ -165,10 +165,10 @@ impl<T> Default for ReadBack<T> {
 impl<T: Send + 'static> ReadBack<T> {
     pub fn code(
         &self,
-        code: impl FnOnce(&mut Lent) -> Result<T, Foreign> + Clone + Send + 'static,
+        code: impl FnOnce(&mut HostArguments) -> Result<T, Foreign> + Clone + Send + 'static,
     ) -> Value {
         let place = self.0.clone();
-        Value::code(move |lent| code(lent).map(|value| *lock(&place) = Some(value)))
+        Value::code(move |arguments| code(arguments).map(|value| *lock(&place) = Some(value)))
     }
 
     pub(super) fn take(self) -> Option<T> {

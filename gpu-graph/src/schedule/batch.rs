@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use gpu_graph_core::hazards::Access;
-use index_vec::IndexSlice;
+use index_vec::{IndexSlice, IndexVec};
 use smallvec::SmallVec;
 
 use super::{Handle, HostWork, Signal};
@@ -16,6 +16,8 @@ use crate::memory::HostBlock;
 indices! {
     /// A job's own number for a buffer. It is used again once the buffer has been released.
     JobBufferId,
+    /// A place among the [`Passes`] of a batch.
+    PassesId,
 }
 
 /// It lives until the device is done with its passes.
@@ -23,7 +25,7 @@ indices! {
 pub struct Batch {
     /// The user's buffers, in a job's first batch. They take its first numbers, in this order.
     pub claims: SmallVec<[Claimed; 4]>,
-    pub passes: Vec<Passes>,
+    pub passes: IndexVec<PassesId, Passes>,
     /// What the passes put in their slots.
     pub buffers: Vec<JobBufferId>,
     /// Their rows.
@@ -33,8 +35,8 @@ pub struct Batch {
     pub host_memory: Vec<Arc<HostBlock>>,
     /// The job's own buffers that first appear here. A new number is the next unused one.
     pub declared: Vec<(JobBufferId, Declaration)>,
-    /// Each with the number of [`Passes`] that come before it.
-    pub ends: Vec<(usize, End)>,
+    /// Each with the first passes that come after it.
+    pub ends: Vec<(PassesId, End)>,
 }
 
 /// One or more passes through a routine, over the same buffers, with a row each.
@@ -96,7 +98,7 @@ impl Batch {
         const MOST_WORDS: usize = 16 << 10;
         let Self { claims, passes, buffers, words, extras, host_memory, declared, ends } =
             &mut *self;
-        if words.capacity() + buffers.capacity() + 8 * passes.capacity() <= MOST_WORDS {
+        if words.capacity() + buffers.capacity() + 8 * passes.raw.capacity() <= MOST_WORDS {
             claims.clear();
             passes.clear();
             buffers.clear();
@@ -128,7 +130,7 @@ impl Batch {
 
     #[inline]
     pub fn end(&mut self, end: End) {
-        self.ends.push((self.passes.len(), end));
+        self.ends.push((self.passes.next_idx(), end));
     }
 
     /// By slot. It may go on beyond the routine's last.
@@ -156,7 +158,7 @@ impl Passes {
     }
 
     /// Only a single pass has any.
-    pub fn place_of(&self, extra: ExtraId) -> usize {
+    pub fn extra_index(&self, extra: ExtraId) -> usize {
         debug_assert_eq!(self.count, 1);
         self.first_extra + extra.index()
     }

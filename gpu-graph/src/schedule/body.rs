@@ -4,18 +4,15 @@
 //! own. Nothing ever wakes that future: it says through a mailbox what it waits for, and the
 //! scheduler polls it again when that has happened.
 
-use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use super::{Batch, JobBufferId};
+use super::{Batch, JobBufferId, Output};
 use crate::sync::{debug_assert_unlocked, lock};
 use crate::{Error, Result};
-
-pub type Output = Box<dyn Any + Send>;
 
 /// What a suspended body waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,14 +39,14 @@ pub struct Mailbox {
 pub struct Body {
     future: Pin<Box<dyn Future<Output = Result<Output>> + Send>>,
     /// It is dropped after the future, which leaves its last batch there.
-    mailbox: Reader,
+    mailbox: MailboxReader,
 }
 
 /// The scheduler's end of a mailbox. The mailbox serves later launches, so no batch may stay in it.
 #[derive(Debug)]
-pub struct Reader(pub Arc<Mutex<Mailbox>>);
+pub struct MailboxReader(pub Arc<Mutex<Mailbox>>);
 
-impl Drop for Reader {
+impl Drop for MailboxReader {
     fn drop(&mut self) {
         let unread = lock(&self.0).batch.take();
         drop(unread);
@@ -65,7 +62,7 @@ pub enum Progress {
 
 impl Body {
     pub fn new(
-        mailbox: Reader,
+        mailbox: MailboxReader,
         future: impl Future<Output = Result<Output>> + Send + 'static,
     ) -> Self {
         Self { future: Box::pin(future), mailbox }

@@ -10,8 +10,8 @@ use std::ops::{Index, IndexMut};
 use gpu_graph_core::hazards::{Access, Hazards};
 use slab::Slab;
 
-use super::job::JobId;
 use super::points::Points;
+use super::ready::JobId;
 use crate::Error;
 use crate::device::Memory;
 

@@ -1,35 +1,14 @@
 //! Refuses a wait, inside a run's own Rust code, for something that is waiting for that run.
 
-use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::claims::Claim;
-use super::job::{Job, JobId};
+use super::job::Job;
+use super::ready::JobId;
 use super::scheduler::Scheduler;
-use super::{BufferId, Signal};
+use super::{BufferId, Signal, current_run};
 use crate::{Error, ErrorKind, Result};
-
-thread_local! {
-    /// The run whose code this thread is in.
-    static CURRENT: RefCell<Option<Arc<Signal>>> = const { RefCell::new(None) };
-}
-
-/// `work` catches its own panics.
-pub fn on_behalf_of<R>(run: &Arc<Signal>, work: impl FnOnce() -> R) -> R {
-    let outer = CURRENT.replace(Some(run.clone()));
-    let result = work();
-    CURRENT.set(outer);
-    result
-}
-
-fn current() -> Option<Arc<Signal>> {
-    CURRENT.try_with(|current| current.borrow().clone()).ok()?
-}
-
-pub fn is_inside_a_run() -> bool {
-    current().is_some()
-}
 
 /// While this lives, a run's code is known to wait for a signal.
 pub struct Blocked {
@@ -38,7 +17,8 @@ pub struct Blocked {
 }
 
 pub fn block_on(signal: &Arc<Signal>) -> Result<Option<Blocked>> {
-    let Some(run) = current().filter(|run| Arc::ptr_eq(&run.engine, &signal.engine)) else {
+    let Some(run) = current_run::get().filter(|run| Arc::ptr_eq(&run.engine, &signal.engine))
+    else {
         return Ok(None);
     };
     let is_stuck = run.engine.with(|scheduler| {

@@ -2,17 +2,16 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::task::Waker;
 
-use super::job::Job;
-use super::workers::Task;
-use super::{Batch, Body, Engine, Signal};
+use super::monitor_link::MonitorLink;
+use super::signal::Notices;
+use super::workers::Workers;
+use super::{Batch, Body, Signal};
 use crate::sync::debug_assert_unlocked;
 
 #[derive(Default)]
 pub struct Effects {
-    pub wakers: Vec<Arc<Waker>>,
-    pub tasks: Vec<Task>,
+    pub notices: Notices,
     /// Something is waiting for the device, and no thread is polling it.
     pub hurry: bool,
     /// Runs whose end is to be reported.
@@ -25,25 +24,25 @@ pub struct Effects {
 pub enum Garbage {
     Batch(Box<Batch>),
     Body(Body),
-    Job(Box<Job>),
+    Job(Box<dyn Send>),
     Signal(Arc<Signal>),
 }
 
 impl Effects {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        let Self { wakers, tasks, hurry, ended, garbage } = self;
+        let Self { notices: Notices { wakers, tasks }, hurry, ended, garbage } = self;
         !hurry && wakers.is_empty() && tasks.is_empty() && ended.is_empty() && garbage.is_empty()
     }
 
-    pub fn carry_out(self, engine: &Engine) {
+    pub fn carry_out(self, monitor: &MonitorLink, workers: &Arc<Workers>) {
         debug_assert_unlocked();
         if self.hurry {
-            engine.monitor.hurry();
+            monitor.hurry();
         }
-        self.tasks.into_iter().for_each(|task| engine.workers.dispatch(task));
+        self.notices.tasks.into_iter().for_each(|task| workers.dispatch(task));
         self.ended.into_iter().for_each(|signal| shielded(move || signal.report()));
-        self.wakers.into_iter().for_each(|waker| shielded(move || waker.wake_by_ref()));
+        self.notices.wakers.into_iter().for_each(|waker| shielded(move || waker.wake_by_ref()));
         for garbage in self.garbage {
             shielded(move || {
                 if let Garbage::Batch(batch) = garbage {

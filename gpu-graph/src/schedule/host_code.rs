@@ -1,25 +1,27 @@
-//! The closure of a host stage, and what it is lent.
+//! The closure of a host stage, its arguments, and how far it has come.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 use std::{fmt, ptr, slice};
 
 use bytemuck::Pod;
 
-use super::dispatch::Phase;
+use super::points::{LaneId, Points};
 use crate::error::Foreign;
 use crate::memory::HostBlock;
+use crate::profile::Node;
 use crate::{Error, ErrorKind, Result};
 
 /// A closure that a captured graph can run again.
 pub trait HostCode: Send {
-    fn run(self: Box<Self>, lent: &mut Lent) -> Result<(), Foreign>;
+    fn run(self: Box<Self>, arguments: &mut HostArguments) -> Result<(), Foreign>;
     fn duplicate(&self) -> Box<dyn HostCode>;
 }
 
-impl<F: FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static> HostCode for F {
-    fn run(self: Box<Self>, lent: &mut Lent) -> Result<(), Foreign> {
-        self(lent)
+impl<F: FnOnce(&mut HostArguments) -> Result<(), Foreign> + Clone + Send + 'static> HostCode for F {
+    fn run(self: Box<Self>, arguments: &mut HostArguments) -> Result<(), Foreign> {
+        self(arguments)
     }
 
     fn duplicate(&self) -> Box<dyn HostCode> {
@@ -30,13 +32,13 @@ impl<F: FnOnce(&mut Lent) -> Result<(), Foreign> + Clone + Send + 'static> HostC
 /// What a stage's code works on, in the order of its arguments.
 #[doc(hidden)]
 #[derive(Debug)]
-pub struct Lent<'a> {
+pub struct HostArguments<'a> {
     blocks: slice::IterMut<'a, HostBlock>,
     /// The queue, and then the buffers.
     handles: slice::Iter<'a, usize>,
 }
 
-impl<'a> Lent<'a> {
+impl<'a> HostArguments<'a> {
     pub fn slice<T: Pod>(&mut self) -> &'a mut [T] {
         self.blocks.next().map_or(&mut [], |block| bytemuck::cast_slice_mut(block.bytes_mut()))
     }
@@ -53,9 +55,9 @@ pub(super) fn run(
     handles: &[usize],
 ) -> Result<()> {
     crate::sync::debug_assert_unlocked();
-    let mut lent = Lent { blocks: blocks.iter_mut(), handles: handles.iter() };
+    let mut arguments = HostArguments { blocks: blocks.iter_mut(), handles: handles.iter() };
     let ran = catch_unwind(AssertUnwindSafe(|| {
-        code.run(&mut lent).map_err(|cause| Error::from_user(ErrorKind::Host, cause))
+        code.run(&mut arguments).map_err(|cause| Error::from_user(ErrorKind::Host, cause))
     }));
     ran.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
@@ -67,6 +69,30 @@ pub struct HostWork {
     pub(super) phase: Phase,
     /// Whether the graph's body waits for it.
     pub is_read_back: bool,
+}
+
+#[derive(Debug)]
+pub enum Phase {
+    New,
+    /// Another thread has it, to pin its memory or to run its code.
+    Away,
+    Pinned(StageResources, Result<()>),
+    /// Its code may run once the points have passed.
+    Fetching(StageResources, Points),
+    /// With when it was queued, started and ended.
+    Ran(StageResources, Result<()>, [Instant; 3]),
+}
+
+/// What a stage has while it is under way.
+#[derive(Debug, Default)]
+pub struct StageResources {
+    /// One for each part. Once it has run, only for those that it writes.
+    pub blocks: Vec<HostBlock>,
+    /// What it counts for in [`Staging`](super::staging::Staging).
+    pub admitted: usize,
+    /// That of a raw stage.
+    pub lane: Option<LaneId>,
+    pub node: Option<Node>,
 }
 
 impl HostWork {

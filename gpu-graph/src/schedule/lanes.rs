@@ -10,8 +10,8 @@ use std::sync::Arc;
 use index_vec::{IndexSlice, IndexVec};
 use smallvec::SmallVec;
 
-use super::job::JobId;
 use super::points::{LaneId, MOST_LANES, Point, Points};
+use super::ready::JobId;
 use crate::device::{
     Binding, CommandId, CommandList, Device, Event, Layout, Memory, Queue, QueueClass, Refusal,
     Rows, Status, Submission, Timing,
@@ -57,7 +57,7 @@ pub struct Crossing {
 
 /// A [`Submission`], in terms of lanes.
 #[derive(Debug)]
-pub struct Order<'a, 'm> {
+pub struct LaneSubmission<'a, 'm> {
     pub list: &'a CommandList,
     pub memory: &'a mut IndexSlice<Binding, [Option<&'m Memory>]>,
     pub rows: Rows<'a>,
@@ -190,13 +190,13 @@ impl Lanes {
         self.device.allocate(layout, &self.all[lane].queue)
     }
 
-    /// Afterwards, the tails of the order's lanes cover what was sent.
+    /// Afterwards, the tails of its lanes cover what was sent.
     ///
     /// # Safety
     /// As for [`Device::submit`].
     #[inline]
-    pub unsafe fn submit(&mut self, order: Order) -> Result<(), Refusal> {
-        let Order { list, memory, rows, lanes, crossings, timings } = order;
+    pub unsafe fn submit(&mut self, submission: LaneSubmission) -> Result<(), Refusal> {
+        let LaneSubmission { list, memory, rows, lanes, crossings, timings } = submission;
         debug_assert!(crossings.is_sorted_by_key(|crossing| crossing.command));
         let mut waits = Vec::new();
         for crossing in crossings {

@@ -12,14 +12,21 @@
 //! One lock guards the [`Scheduler`](scheduler::Scheduler). Whoever changes something under it
 //! also submits what became ready: a launch, a trigger, a [`wait`]ing thread or the [`monitor`].
 //! The user's code, wakers and destructors run after the lock is released.
+//!
+//! Files import downwards: from what starts and waits, through the engine, the scheduler,
+//! `dispatch` and `job`, to batches and what jobs share. One knot is inherent. The engine owns jobs,
+//! which hold [`Signal`]s and [`Handle`]s; and each of those holds its engine, because the user may
+//! wait for it or drop it after all else is gone.
 
 mod batch;
 mod body;
 mod claims;
+mod current_run;
 mod deadlock;
 mod dispatch;
 mod effects;
 mod engine;
+mod executable;
 mod exit;
 mod handle;
 mod host_code;
@@ -27,20 +34,26 @@ mod job;
 mod lanes;
 mod launch;
 mod monitor;
+mod monitor_link;
+mod open;
 mod pace;
 mod points;
 mod pool;
+mod ready;
+mod resources;
 mod scheduler;
 mod signal;
 mod staging;
+mod start;
 mod wait;
 mod workers;
 
 pub use batch::{Batch, Claimed, Declaration, End, Extra, JobBufferId, Passes};
-pub use body::{Body, Mailbox, Output, Progress, Reader, Until};
+pub use body::{Body, Mailbox, MailboxReader, Progress, Until};
 pub use claims::BufferId;
 pub use engine::Engine;
+pub use executable::Executable;
 pub use handle::Handle;
-pub use host_code::{HostCode, HostWork, Lent};
-pub use launch::{Executable, Launch, StreamTurn, Unreported};
-pub use signal::{Signal, Subscription};
+pub use host_code::{HostArguments, HostCode, HostWork};
+pub use launch::{Launch, StreamTurn, Unreported};
+pub use signal::{Output, Signal, Subscription};

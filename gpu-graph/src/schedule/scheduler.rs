@@ -1,19 +1,17 @@
 //! All that the context's lock guards.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::{fmt, mem};
 
 use slab::Slab;
 
-use super::claims::Buffers;
+use super::dispatch;
 use super::effects::{Effects, Garbage};
-use super::job::{Job, JobId, Start};
-use super::lanes::{DeviceFault, Lanes};
-use super::pool::Pool;
-use super::staging::Staging;
+use super::job::{Job, Start};
+use super::lanes::DeviceFault;
+use super::ready::JobId;
+use super::resources::Resources;
 use super::{BufferId, Signal};
 use crate::device::{Device, Event, Priority, Status};
 use crate::{ErrorKind, Result, Stats};
@@ -21,36 +19,6 @@ use crate::{ErrorKind, Result, Stats};
 /// When one graph is launched again and again with no wait between, only one launch in this many
 /// gets an event: that costs as much as a small kernel.
 const BURST: u64 = 16;
-
-/// Jobs that may be able to do something.
-#[derive(Debug, Default)]
-pub struct Ready(BinaryHeap<Reverse<JobId>>);
-
-impl Ready {
-    #[inline]
-    pub fn push(&mut self, job: JobId) {
-        self.0.push(Reverse(job));
-    }
-
-    #[inline]
-    fn pop(&mut self) -> Option<JobId> {
-        let Reverse(job) = self.0.pop()?;
-        while self.0.peek() == Some(&Reverse(job)) {
-            self.0.pop();
-        }
-        Some(job)
-    }
-}
-
-/// What jobs share.
-pub struct Resources {
-    pub lanes: Lanes,
-    pub buffers: Buffers,
-    pub pool: Pool,
-    pub staging: Staging,
-    pub ready: Ready,
-    pub effects: Effects,
-}
 
 /// Signals that end when the jobs that started before them have.
 #[derive(Debug, Default)]
@@ -82,9 +50,7 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub(super) fn new(device: &Arc<dyn Device>, polls: Arc<AtomicU64>) -> Self {
-        let (buffers, staging, ready, effects) = Default::default();
-        let (lanes, pool) = (Lanes::new(device.clone()), Pool::new(device.info()));
-        let shared = Resources { lanes, buffers, pool, staging, ready, effects };
+        let shared = Resources::new(device);
         let (jobs, barriers, imported, last_graph, monitor_is_parked, is_exiting) =
             Default::default();
         Self { jobs, shared, barriers, imported, polls, last_graph, monitor_is_parked, is_exiting }
@@ -132,7 +98,9 @@ impl Scheduler {
             let Some(job) = self.jobs.get_mut(id.index).filter(|job| job.id() == id) else {
                 continue;
             };
-            if job.advance(&mut self.shared) {
+            job.take_turn(&mut self.shared);
+            dispatch::send_what_may_go(job, &mut self.shared);
+            if job.follow_up(&mut self.shared) {
                 self.barriers.note_end(id, &mut self.shared);
             }
             if job.is_over() {
@@ -159,7 +127,7 @@ impl Scheduler {
                         .leads_to(ErrorKind::Event, "an imported OpenCL event reports an error")),
                 };
             if let Some(signal) = signal.upgrade() {
-                signal.end(outcome, ready, effects);
+                signal.end(outcome, ready, &mut effects.notices);
                 effects.garbage.push(Garbage::Signal(signal));
             }
             false
@@ -212,7 +180,7 @@ impl Scheduler {
 
     /// Ends a signal that no job owns.
     pub fn end(&mut self, signal: &Signal, outcome: Result<()>) {
-        signal.end(outcome, &mut self.shared.ready, &mut self.shared.effects);
+        signal.end(outcome, &mut self.shared.ready, &mut self.shared.effects.notices);
     }
 
     pub fn end_with(&mut self, signal: &Arc<Signal>, event: Event) {
@@ -274,7 +242,7 @@ impl Barriers {
             barrier.remaining == 0
         };
         for Barrier { signal, .. } in self.open.extract_if(.., has_ended) {
-            signal.end(Ok(()), &mut shared.ready, &mut shared.effects);
+            signal.end(Ok(()), &mut shared.ready, &mut shared.effects.notices);
             shared.effects.garbage.push(Garbage::Signal(signal));
         }
     }

@@ -1,5 +1,6 @@
 //! The end of a run or an event, and who wants to hear of it.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -7,21 +8,29 @@ use std::task::Waker;
 
 use slab::Slab;
 
-use super::effects::Effects;
-use super::job::JobId;
-use super::scheduler::Ready;
-use super::workers::Task;
-use super::{Engine, Executable, Output};
+use super::ready::{JobId, Ready};
+use super::workers::HostTask;
+use super::{Engine, Executable};
 use crate::Result;
 use crate::profile::Profile;
 use crate::sync::lock;
 
+/// What a job that has succeeded leaves for its run.
+pub type Output = Box<dyn Any + Send>;
+
+/// Those who are to hear of something once the scheduler's lock is released.
+#[derive(Default)]
+pub struct Notices {
+    pub wakers: Vec<Arc<Waker>>,
+    pub tasks: Vec<HostTask>,
+}
+
 #[derive(Debug)]
-pub enum Origin {
+pub enum EndedBy {
     /// With the number that `tracing` events give it.
     Job(Arc<Executable>, u64),
     /// All jobs that started before it.
-    Barrier,
+    EarlierJobs,
     /// A trigger, or foreign code.
     Outside,
 }
@@ -33,7 +42,7 @@ pub struct Signal {
     inner: Mutex<Inner>,
     /// Whether some thread has undertaken to [report](Self::report) the end.
     has_reporter: AtomicBool,
-    origin: Origin,
+    ended_by: EndedBy,
     pub engine: Arc<Engine>,
 }
 
@@ -41,19 +50,19 @@ pub struct Signal {
 struct Inner {
     wakers: Slab<Arc<Waker>>,
     gated: Vec<JobId>,
-    callbacks: Vec<Task>,
+    callbacks: Vec<HostTask>,
     output: Option<Output>,
     profile: Option<Box<Profile>>,
 }
 
 impl Signal {
-    pub(super) fn new(engine: &Arc<Engine>, origin: Origin) -> Arc<Self> {
+    pub(super) fn new(engine: &Arc<Engine>, ended_by: EndedBy) -> Arc<Self> {
         let (outcome, job, inner, has_reporter) = Default::default();
-        Arc::new(Self { outcome, job, inner, has_reporter, origin, engine: engine.clone() })
+        Arc::new(Self { outcome, job, inner, has_reporter, ended_by, engine: engine.clone() })
     }
 
     pub fn open(engine: &Arc<Engine>) -> Arc<Self> {
-        Self::new(engine, Origin::Outside)
+        Self::new(engine, EndedBy::Outside)
     }
 
     pub fn ended(engine: &Arc<Engine>, outcome: Result<()>) -> Arc<Self> {
@@ -64,7 +73,7 @@ impl Signal {
 
     /// Ends when every job that exists now has.
     pub fn after_all_jobs(engine: &Arc<Engine>) -> Arc<Self> {
-        let signal = Self::new(engine, Origin::Barrier);
+        let signal = Self::new(engine, EndedBy::EarlierJobs);
         lock(&signal.inner).output = Some(Box::new(()));
         engine.with(|scheduler| scheduler.end_after_all_jobs(signal.clone()));
         signal
@@ -88,23 +97,23 @@ impl Signal {
     }
 
     /// Orders the signals of jobs by when those started.
-    pub fn place(&self) -> Option<u64> {
+    pub fn job_number(&self) -> Option<u64> {
         self.job().map(|job| job.number)
     }
 
     /// What `tracing` events call its run.
     pub fn run(&self) -> Option<u64> {
-        if let Origin::Job(_, run) = self.origin { Some(run) } else { None }
+        if let EndedBy::Job(_, run) = self.ended_by { Some(run) } else { None }
     }
 
     pub(super) fn is_barrier(&self) -> bool {
-        matches!(self.origin, Origin::Barrier)
+        matches!(self.ended_by, EndedBy::EarlierJobs)
     }
 
     #[inline]
     pub(super) fn executable(&self) -> &Executable {
-        match &self.origin {
-            Origin::Job(executable, _) => executable,
+        match &self.ended_by {
+            EndedBy::Job(executable, _) => executable,
             _ => unreachable!("only a job asks, of its own signal"),
         }
     }
@@ -117,11 +126,11 @@ impl Signal {
 
     /// Tells `tracing` of a run's end. That runs the user's subscriber.
     pub(super) fn report(&self) {
-        match (&self.origin, self.outcome()) {
-            (Origin::Job(executable, run), Some(Ok(()))) => {
+        match (&self.ended_by, self.outcome()) {
+            (EndedBy::Job(executable, run), Some(Ok(()))) => {
                 tracing::debug!(graph = executable.compiled.name, run, "run ended");
             }
-            (Origin::Job(_, run), Some(Err(error))) => tracing::warn!(run, %error, "run failed"),
+            (EndedBy::Job(_, run), Some(Err(error))) => tracing::warn!(run, %error, "run failed"),
             _ => {}
         }
     }
@@ -136,8 +145,8 @@ impl Signal {
         Some((inner.output.take()?, inner.profile.take().map(|profile| *profile)))
     }
 
-    pub(super) fn end(&self, outcome: Result<()>, ready: &mut Ready, effects: &mut Effects) {
-        self.end_with(outcome, None, ready, effects);
+    pub(super) fn end(&self, outcome: Result<()>, ready: &mut Ready, notices: &mut Notices) {
+        self.end_with(outcome, None, ready, notices);
     }
 
     pub(super) fn end_with(
@@ -145,7 +154,7 @@ impl Signal {
         outcome: Result<()>,
         delivery: Option<(Output, Option<Box<Profile>>)>,
         ready: &mut Ready,
-        effects: &mut Effects,
+        notices: &mut Notices,
     ) {
         let mut inner = lock(&self.inner);
         if let Some((output, profile)) = delivery {
@@ -154,13 +163,13 @@ impl Signal {
         let first_end = self.outcome.set(outcome);
         debug_assert!(first_end.is_ok(), "a signal ends once");
         inner.gated.drain(..).for_each(|job| ready.push(job));
-        effects.tasks.append(&mut inner.callbacks);
-        effects.wakers.extend(inner.wakers.iter().map(|(_, waker)| waker.clone()));
+        notices.tasks.append(&mut inner.callbacks);
+        notices.wakers.extend(inner.wakers.iter().map(|(_, waker)| waker.clone()));
     }
 
     /// Wakes those who wait, without ending.
-    pub(super) fn nudge(&self, effects: &mut Effects) {
-        effects.wakers.extend(lock(&self.inner).wakers.iter().map(|(_, waker)| waker.clone()));
+    pub(super) fn nudge(&self, notices: &mut Notices) {
+        notices.wakers.extend(lock(&self.inner).wakers.iter().map(|(_, waker)| waker.clone()));
     }
 
     /// Called under the scheduler's lock, so the signal cannot end meanwhile.
@@ -171,7 +180,7 @@ impl Signal {
     /// Runs `callback` on a worker thread once the signal has ended, and keeps the signal till then.
     pub fn call_at_end(self: &Arc<Self>, callback: impl FnOnce(Result<()>) + Send + 'static) {
         let signal = self.clone();
-        let task: Task = Box::new(move |_| signal.outcome().cloned().map_or((), callback));
+        let task: HostTask = Box::new(move |_| signal.outcome().cloned().map_or((), callback));
         let mut inner = lock(&self.inner);
         if self.outcome().is_none() {
             inner.callbacks.push(task);

@@ -3,10 +3,9 @@
 //! A stage's ranges are in host memory from its download until its upload has ended. Without a
 //! bound, every queued stage would have its own copy.
 
-use super::job::JobId;
 use super::lanes::Lanes;
 use super::points::Points;
-use super::scheduler::Ready;
+use super::ready::{JobId, Ready};
 use crate::memory::HostBlock;
 
 /// With this much waiting for the device or for a thread, no large stage starts. Neither of those

@@ -11,7 +11,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::scheduler::Scheduler;
-use super::workers::{Runner, Task, Workers};
+use super::workers::{HostTask, Runner, Workers};
 use super::{Engine, Signal, Subscription, deadlock};
 use crate::Result;
 use crate::device::DeviceKind;
@@ -136,7 +136,12 @@ impl Signal {
     }
 
     /// Polls the device and takes the job's next task, if it has one.
-    fn visit(&self, scheduler: &mut Scheduler, stays: bool, slack: &mut Duration) -> Option<Task> {
+    fn visit(
+        &self,
+        scheduler: &mut Scheduler,
+        stays: bool,
+        slack: &mut Duration,
+    ) -> Option<HostTask> {
         let job = self.job();
         job.and_then(|id| scheduler.job(id)).into_iter().for_each(|job| job.attendance().arrive());
         scheduler.poll();

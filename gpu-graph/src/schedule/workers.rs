@@ -24,7 +24,7 @@ thread_local! {
     static EMPLOYER: OnceCell<Arc<Workers>> = const { OnceCell::new() };
 }
 
-pub type Task = Box<dyn FnOnce(Runner) + Send>;
+pub type HostTask = Box<dyn FnOnce(Runner) + Send>;
 
 /// The thread that runs a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub struct Workers {
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Task>,
+    queue: VecDeque<HostTask>,
     threads: usize,
     idle: usize,
     /// Tasks that wait for other runs, whose tasks may need a thread in turn.
@@ -69,12 +69,12 @@ impl Workers {
 
     /// Takes the task that `choose` picks by its place among the given number.
     #[cfg(feature = "__mock")]
-    pub fn take(&self, choose: impl FnOnce(usize) -> usize) -> Option<Task> {
+    pub fn take(&self, choose: impl FnOnce(usize) -> usize) -> Option<HostTask> {
         let queue = &mut lock(&self.state).queue;
         (!queue.is_empty()).then(|| choose(queue.len())).and_then(|place| queue.remove(place))
     }
 
-    pub fn dispatch(self: &Arc<Self>, task: Task) {
+    pub fn dispatch(self: &Arc<Self>, task: HostTask) {
         let mut state = lock(&self.state);
         state.queue.push_back(task);
         self.staff(state);

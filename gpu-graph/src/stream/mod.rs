@@ -13,7 +13,7 @@ use crate::capture::Capture;
 use crate::command::{self, Command};
 use crate::compile::Compiler;
 use crate::device::Shape;
-use crate::schedule::{Engine, Handle, Launch, Lent, Signal, StreamTurn, Unreported};
+use crate::schedule::{Engine, Handle, HostArguments, Launch, Signal, StreamTurn, Unreported};
 use crate::sync::lock;
 use crate::{Buffer, Error, ErrorKind, Event, HostBuffer, Priority, Result, Run};
 pub use captured_graph::CapturedGraph;
@@ -73,7 +73,7 @@ impl StreamState {
         let signal = self.runtime.engine.start(Launch { stream: Some(turn), ..launch });
         tracing::trace!(stream = self.name, run = signal.run(), "work put on a stream");
         let mut last = lock(&self.last);
-        let is_latest = last.as_ref().is_none_or(|last| last.place() < signal.place());
+        let is_latest = last.as_ref().is_none_or(|last| last.job_number() < signal.job_number());
         let replaced = is_latest.then(|| last.replace(signal.clone()));
         drop((last, replaced));
         signal
@@ -179,7 +179,7 @@ impl Stream {
     pub fn callback(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
         self.0.refuse_if_capturing("add a callback, which could only run once")?;
         let callback = Arc::new(Mutex::new(Some(callback)));
-        let code = move |_: &mut Lent| {
+        let code = move |_: &mut HostArguments| {
             let callback = lock(&callback).take();
             callback.into_iter().for_each(|callback| callback());
             Ok(())

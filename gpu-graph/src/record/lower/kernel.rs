@@ -79,7 +79,7 @@ impl SegmentLowering<'_> {
                     let has_limit = matches!(form, Form::Image | Form::Pointer(Space::Constant));
                     (
                         self.memory(buffer, stage.uses[place].buffer),
-                        has_limit.then_some(ArgumentBind::Fits(buffer)),
+                        has_limit.then_some(ArgumentBind::Fits(buffer.into())),
                     )
                 }
                 (Operand::Value(_), _) => return Err(mismatch(kernel, parameter, "a value")),
@@ -133,7 +133,7 @@ impl SegmentLowering<'_> {
         let shape = self.part.buffers[buffer].shape;
         let bytes = self.cells.measures.get(&shape).copied().unwrap_or_else(|| {
             let cell = self.segment.row.cell();
-            self.bind(Bind::Measure(buffer, cell), None);
+            self.bind(Bind::Measure(buffer.into(), cell), None);
             cell
         });
         self.cells.measures.insert(shape, bytes);
@@ -181,7 +181,7 @@ impl SegmentLowering<'_> {
         let fills = cleared.into_iter().map(|(buffer, own)| {
             let cell = self.segment.row.cell();
             self.segment.row.bytes(Filling::zeros(0).len());
-            self.bind(Bind::Clear(buffer, cell), Some(stage.label));
+            self.bind(Bind::Clear(buffer.into(), cell), Some(stage.label));
             let uses = inputs.iter().copied().chain([Use::overwrites(own)]);
             self.helper(stage, Kind::Fill, uses, Action::Fill(own, cell))
         });
@@ -208,7 +208,7 @@ impl SegmentLowering<'_> {
         let (original, cell) = (stage.uses[place].buffer, self.segment.row.cell());
         let copy = self.add_private(name, SizeClass::Image(shape.index()), Some(shape));
         stage.uses[place] = Use { buffer: copy, access: Access::Read, may_load: true };
-        self.bind(Bind::Duplicate(image, cell), Some(stage.label));
+        self.bind(Bind::Duplicate(image.into(), cell), Some(stage.label));
         let uses = [Use::reads(original), Use::overwrites(copy)];
         self.helper(stage, Kind::Copy, uses, Action::Copy(original, copy, cell))
     }

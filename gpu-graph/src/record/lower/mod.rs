@@ -2,7 +2,7 @@
 
 mod kernel;
 mod segment;
-mod ties;
+mod slot_rules;
 
 use std::any::Any;
 use std::collections::hash_map::Entry;
@@ -12,13 +12,13 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::built::{Built, Part, Place, ShapeId, Variable, VariableId};
+use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
 use super::{BufferRole, Definition, Instruction, KernelRow, Node, Work};
 use crate::Result;
 use crate::compile::{BuiltProgram, Compiler, Graph, Kernel, Label, LabelId, SegmentId, Source};
 use crate::schedule::Executable;
 use segment::SegmentLowering;
-use ties::Draft;
+use slot_rules::DraftSlotRules;
 
 #[derive(Debug)]
 pub struct Builder<'a> {
@@ -35,7 +35,7 @@ pub struct Builder<'a> {
 #[derive(Debug, Default)]
 struct Lowered {
     graph: Graph,
-    drafts: IndexVec<SegmentId, Draft>,
+    drafts: IndexVec<SegmentId, DraftSlotRules>,
     variables: IndexVec<VariableId, Variable>,
     shapes: usize,
     expressions: usize,
@@ -59,12 +59,13 @@ impl<'a> Builder<'a> {
         let root = root(&mut builder)?;
         let Lowered { graph, drafts, mut variables, shapes, expressions } = builder.lowered;
         let compiled = compiler.compile(Graph { name: name.into(), ..graph });
-        let ties = drafts.into_iter().zip(&compiled.routines);
-        let ties = ties.map(|(draft, routine)| draft.finish(routine, &mut variables)).collect();
+        let slot_rules = drafts.into_iter().zip(&compiled.routines);
+        let slot_rules =
+            slot_rules.map(|(draft, routine)| draft.finish(routine, &mut variables)).collect();
         Ok(Built {
             executable: Executable::new(compiled),
             root,
-            ties,
+            slot_rules,
             variables,
             shapes,
             expressions,
@@ -147,11 +148,11 @@ impl<'a> Builder<'a> {
                 let shape = *alike
                     .entry((sizes[&buffer], row.element.size, row.image))
                     .or_insert_with(new_shape);
-                return Place { variable: None, shape };
+                return LedgerKeys { variable: None, shape };
             }
             let variable = variables.push(Variable { name: row.name, ..Variable::default() });
             tokens.extend((row.role == BufferRole::Token).then_some(variable));
-            Place { variable: Some(variable), shape: new_shape() }
+            LedgerKeys { variable: Some(variable), shape: new_shape() }
         });
         Part {
             buffers: buffers.collect(),

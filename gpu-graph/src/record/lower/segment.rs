@@ -6,14 +6,14 @@ use gpu_graph_core::hazards::Access;
 use smallvec::SmallVec;
 
 use super::kernel::Cells;
-use super::ties::{Draft, Origin};
+use super::slot_rules::{BufferScope, DraftSlotRules};
 use super::{Lowered, Prepared};
 use crate::Result;
 use crate::compile::{
     self, BufferInfo, ExtraId, HostPart, HostStage, LabelId, SegmentBuffer, SizeClass, Stage, Use,
 };
 use crate::device::{Action, Device};
-use crate::record::bind::{Bind, StagedBind};
+use crate::record::bind::{Bind, BufferNumber, StagedBind};
 use crate::record::built::{Part, ShapeId, Variable, VariableId};
 use crate::record::{Bounds, BufferRole, Expression, Instruction, Node, Segment, Work};
 
@@ -25,7 +25,7 @@ pub struct SegmentLowering<'a> {
     fences: &'a [VariableId],
     pub(super) device: &'a dyn Device,
     pub(super) segment: compile::Segment,
-    draft: Draft,
+    draft: DraftSlotRules,
     pub(super) cells: Cells,
     /// By the definition's buffer.
     buffers: HashMap<usize, SegmentBuffer>,
@@ -74,7 +74,7 @@ impl<'a> SegmentLowering<'a> {
                 Instruction::Declare(buffer, sizes) => {
                     self.note_size(buffer, sizes);
                     if shapes.insert(self.part.buffers[buffer].shape) {
-                        self.bind(Bind::Declare(buffer, sizes), None);
+                        self.bind(Bind::Declare(buffer.into(), sizes), None);
                     }
                 }
                 Instruction::Stage(node) => {
@@ -104,20 +104,22 @@ impl<'a> SegmentLowering<'a> {
         if let Some(&known) = self.buffers.get(&buffer) {
             return known;
         }
-        let (row, place) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
-        let variable = place.variable.expect("private buffers are added where they are declared");
+        let (row, keys) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
+        let variable = keys.variable.expect("private buffers are added where they are declared");
         // A subgraph may be given scratch that its caller has not written.
         let is_written = matches!(row.role, BufferRole::Parameter(_)) && self.part.path.is_empty();
-        let origin =
-            Origin::Named { variable, is_written: is_written || row.role == BufferRole::Token };
-        let added = self.add_buffer(row.name, None, origin);
+        let scope = BufferScope::Named {
+            variable,
+            is_written: is_written || row.role == BufferRole::Token,
+        };
+        let added = self.add_buffer(row.name, None, scope);
         self.buffers.insert(buffer, added);
         added
     }
 
     fn note_size(&mut self, buffer: usize, sizes: &[Expression]) {
-        let (row, place) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
-        if place.variable.is_none() {
+        let (row, keys) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
+        if keys.variable.is_none() {
             let class = match (row.image, sizes) {
                 (None, &[len]) => {
                     let (key, next) = (
@@ -126,9 +128,9 @@ impl<'a> SegmentLowering<'a> {
                     );
                     SizeClass::Buffer(*self.size_classes.entry(key).or_insert(next))
                 }
-                _ => SizeClass::Image(place.shape.index()),
+                _ => SizeClass::Image(keys.shape.index()),
             };
-            let added = self.add_private(row.name, class, Some(place.shape));
+            let added = self.add_private(row.name, class, Some(keys.shape));
             self.buffers.insert(buffer, added);
         }
     }
@@ -142,7 +144,7 @@ impl<'a> SegmentLowering<'a> {
         self.add_buffer(
             name,
             Some(class),
-            Origin::Private { shape, about: Variable { name, ..Variable::default() } },
+            BufferScope::Private { shape, about: Variable { name, ..Variable::default() } },
         )
     }
 
@@ -150,9 +152,9 @@ impl<'a> SegmentLowering<'a> {
         &mut self,
         name: &str,
         private: Option<SizeClass>,
-        origin: Origin,
+        scope: BufferScope,
     ) -> SegmentBuffer {
-        self.draft.origins.push(origin);
+        self.draft.scopes.push(scope);
         self.segment.buffers.push(BufferInfo { name: name.into(), private })
     }
 
@@ -182,7 +184,8 @@ impl<'a> SegmentLowering<'a> {
     }
 
     fn work(&mut self, node: &Node, stage: &Stage) -> compile::Work {
-        let (in_table, in_segment) = (|n: usize| node.uses[n].0, |n: usize| stage.uses[n].buffer);
+        let (in_table, in_segment) =
+            (|n: usize| BufferNumber::new(node.uses[n].0), |n: usize| stage.uses[n].buffer);
         let row = &mut self.segment.row;
         let (bind, action) = match node.work {
             Work::Upload => {
@@ -195,7 +198,7 @@ impl<'a> SegmentLowering<'a> {
             }
             Work::Fill(bounds, value) => {
                 let cell = row.cell();
-                row.bytes(self.part.definition.buffers[in_table(0)].element.size);
+                row.bytes(self.part.definition.buffers[in_table(0).index()].element.size);
                 (
                     Bind::Fill { to: (in_table(0), bounds), value, cell },
                     Action::Fill(in_segment(0), cell),
@@ -235,7 +238,7 @@ impl<'a> SegmentLowering<'a> {
             stage.uses[..count].iter().enumerate().map(|(n, &Use { buffer, access, .. })| {
                 let range = self.segment.row.cell();
                 let bounds = ranges.map_or([None; 2], |ranges| ranges[n]);
-                self.bind(Bind::Range(node.uses[n].0, bounds, range), Some(stage.label));
+                self.bind(Bind::Range(node.uses[n].0.into(), bounds, range), Some(stage.label));
                 HostPart { buffer, access, range, is_unwritten: false }
             });
         let parts = parts.collect();
@@ -282,7 +285,7 @@ impl<'a> SegmentLowering<'a> {
                 Use::reads(self.add_buffer(
                     "after",
                     None,
-                    Origin::Named { variable, is_written: true },
+                    BufferScope::Named { variable, is_written: true },
                 ))
             };
             let fences: SmallVec<[_; 2]> = fences.iter().map(fence).collect();

@@ -1,7 +1,8 @@
 //! Stages of Rust code.
 //!
-//! A host stage *fetches* its ranges, *runs* on another thread, and *stores* what it may have
-//! changed. A raw stage moves nothing: its code gets a lane, which has waited for its inputs.
+//! A host stage gets host memory, *fetches* its ranges, *runs* on another thread, and *stores* what
+//! it may have changed. A raw stage moves nothing: its code gets a lane, which has waited for its
+//! inputs.
 
 use std::mem;
 use std::sync::LazyLock;
@@ -11,17 +12,17 @@ use gpu_graph_core::hazards::Access;
 use index_vec::IndexSlice;
 
 use super::list::Crossings;
-use super::{Dispatcher, Obstacle, Site};
+use super::{Dispatcher, Obstacle, Resolved};
 use crate::Result;
 use crate::compile::{HostPart, HostStage, Slot};
 use crate::device::{Action, Binding, Cell, CommandId, CommandList, Rows, Transfer};
 use crate::memory::HostBlock;
 use crate::profile::{Node, Part};
-use crate::schedule::job::{Job, ReadBackState};
-use crate::schedule::lanes::Order;
+use crate::schedule::host_code::{self, Phase, StageResources};
+use crate::schedule::job::{ReadBackState, TaskResult};
+use crate::schedule::lanes::LaneSubmission;
 use crate::schedule::points::{LaneId, Point, Points};
-use crate::schedule::scheduler::Resources;
-use crate::schedule::{Extra, HostWork, host_code};
+use crate::schedule::{Extra, HostWork};
 
 const ONLY: Binding = Binding::from_raw_unchecked(0);
 static FETCH: LazyLock<CommandList> =
@@ -30,55 +31,42 @@ static STORE: LazyLock<CommandList> =
     LazyLock::new(|| CommandList::of_one(Action::Upload(ONLY, Cell::FIRST)));
 static WAIT: LazyLock<CommandList> = LazyLock::new(|| CommandList::of_one(Action::Nothing));
 
-#[derive(Debug)]
-pub enum Phase {
-    New,
-    /// Its code may run once the points have passed.
-    Fetching(Loan, Points),
-    Running,
-    /// With when it was queued, started and ended.
-    Ran(Loan, Result<()>, [Instant; 3]),
-}
-
-/// What a stage has while it is under way.
-#[derive(Debug, Default)]
-pub struct Loan {
-    /// One for each part. Once it has run, only for those that it writes.
-    blocks: Vec<HostBlock>,
-    /// What it counts for in [`Staging`](crate::schedule::staging::Staging).
-    admitted: usize,
-    /// That of a raw stage.
-    lane: Option<LaneId>,
-    node: Option<Node>,
-}
-
 impl Dispatcher<'_> {
     pub(super) fn advance_host(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         stage: &HostStage<Slot>,
     ) -> Result<(), Obstacle> {
-        match mem::replace(&mut self.work(site, stage).phase, Phase::New) {
+        match mem::replace(&mut self.work(at, stage).phase, Phase::New) {
             Phase::New => {
-                self.check(site)?;
-                self.start_host(site, stage)
+                self.check(at)?;
+                self.start_host(at, stage)
             }
-            Phase::Fetching(loan, points) if self.verdict.is_stopped() => {
-                self.work(site, stage).phase = Phase::Fetching(loan, points);
+            Phase::Pinned(resources, pinned) => {
+                match pinned.map_err(Obstacle::from).and_then(|()| self.check(at)) {
+                    Ok(()) => self.start_fetching(at, stage, resources),
+                    Err(obstacle) => {
+                        self.give_up(resources);
+                        Err(obstacle)
+                    }
+                }
+            }
+            Phase::Fetching(resources, points) if self.job.verdict.is_stopped() => {
+                self.work(at, stage).phase = Phase::Fetching(resources, points);
                 Err(Obstacle::Stopped)
             }
-            Phase::Fetching(loan, points) => self.run_after(site, stage, loan, points),
-            Phase::Running => {
-                self.work(site, stage).phase = Phase::Running;
+            Phase::Fetching(resources, points) => self.run_after(at, stage, resources, points),
+            Phase::Away => {
+                self.work(at, stage).phase = Phase::Away;
                 Err(Obstacle::Waiting)
             }
-            Phase::Ran(loan, result, times) => {
-                if let (Some(node), Some(profiler)) = (loan.node, &mut self.profiler) {
+            Phase::Ran(resources, result, times) => {
+                if let (Some(node), Some(profiler)) = (resources.node, &mut self.job.profiler) {
                     profiler.note_host(node, times);
                 }
-                self.finish_host(site, stage, loan, result)?;
-                if self.work(site, stage).is_read_back {
-                    *self.read_back = ReadBackState::Ran;
+                self.finish_host(at, stage, resources, result)?;
+                if self.work(at, stage).is_read_back {
+                    *self.job.code.read_back() = ReadBackState::Ran;
                 }
                 Ok(())
             }
@@ -86,44 +74,83 @@ impl Dispatcher<'_> {
     }
 
     /// For a stage that is skipped, in whatever phase.
-    pub(super) fn abandon_host(&mut self, site: &Site, stage: &HostStage<Slot>) {
-        let work = self.work(site, stage);
+    pub(super) fn abandon_host(&mut self, at: &Resolved, stage: &HostStage<Slot>) {
+        let work = self.work(at, stage);
         let (phase, is_read_back) = (mem::replace(&mut work.phase, Phase::New), work.is_read_back);
-        debug_assert!(!matches!(phase, Phase::Running), "running code keeps its buffers");
-        if let Phase::Fetching(loan, _) = phase {
-            self.shared.staging.release(loan.admitted, &mut self.shared.ready);
-            self.keep_until_sent(loan.blocks);
+        debug_assert!(!matches!(phase, Phase::Away), "a stage that is away keeps its buffers");
+        if let Phase::Fetching(resources, _) = phase {
+            self.give_up(resources);
         }
         if is_read_back {
-            *self.read_back = ReadBackState::Skipped;
+            *self.job.code.read_back() = ReadBackState::Skipped;
         }
     }
 
-    fn work(&mut self, site: &Site, stage: &HostStage<Slot>) -> &mut HostWork {
-        match &mut self.flight.batch.extras[site.passes.place_of(stage.code)] {
+    fn work(&mut self, at: &Resolved, stage: &HostStage<Slot>) -> &mut HostWork {
+        match &mut self.flight.batch.extras[at.passes.extra_index(stage.code)] {
             Extra::Code(work) => work,
             Extra::Event { .. } => unreachable!("a host stage's extra is its code"),
         }
     }
 
-    fn start_host(&mut self, site: &Site, stage: &HostStage<Slot>) -> Result<(), Obstacle> {
+    fn start_host(&mut self, at: &Resolved, stage: &HostStage<Slot>) -> Result<(), Obstacle> {
         let moved = stage.parts.iter().filter(|_| !stage.is_raw);
-        let bytes = moved.map(|part| part.range.get(self.row(site)).bytes).sum();
-        let Some(admitted) = self.shared.staging.admit(bytes, self.job) else {
-            self.attendance.need_polling(&mut self.shared.effects);
+        let sizes: Vec<_> = moved.map(|part| part.range.get(self.row(at)).bytes).collect();
+        let Some(admitted) = self.shared.staging.admit(sizes.iter().sum(), self.job.id) else {
+            self.job.attendance.need_polling(&mut self.shared.effects);
             return Err(Obstacle::Waiting);
         };
-        let mut loan = Loan { admitted, ..Loan::default() };
-        match self.fetch(site, stage, &mut loan) {
+        let pool = &self.signal.engine.host_pool;
+        let blocks = sizes.iter().map_while(|&bytes| pool.take_idle(bytes)).collect();
+        let mut resources = StageResources { blocks, admitted, ..StageResources::default() };
+        if resources.blocks.len() == sizes.len() {
+            return self.start_fetching(at, stage, resources);
+        }
+        // Pinning blocks, so it must not happen under the lock.
+        let pool = pool.clone();
+        self.send_away(at, stage, move || {
+            let mut missing = sizes[resources.blocks.len()..].iter();
+            let pinned = missing
+                .try_for_each(|&bytes| pool.take(bytes).map(|block| resources.blocks.push(block)));
+            Phase::Pinned(resources, pinned)
+        })
+    }
+
+    /// Has another thread take the stage to its next phase.
+    fn send_away(
+        &mut self,
+        at: &Resolved,
+        stage: &HostStage<Slot>,
+        work: impl FnOnce() -> Phase + Send + 'static,
+    ) -> Result<(), Obstacle> {
+        self.work(at, stage).phase = Phase::Away;
+        let (flight, extra) = (self.flight.number, at.passes.extra_index(stage.code));
+        let task = move || TaskResult::HostStage { flight, extra, phase: work() };
+        self.job.attendance.spawn(self.signal, &mut self.shared.effects, task);
+        Err(Obstacle::Waiting)
+    }
+
+    /// For a stage whose code will not run, or not yet.
+    fn give_up(&mut self, resources: StageResources) {
+        self.shared.staging.release(resources.admitted, &mut self.shared.ready);
+        self.keep_until_sent(resources.blocks);
+    }
+
+    fn start_fetching(
+        &mut self,
+        at: &Resolved,
+        stage: &HostStage<Slot>,
+        mut resources: StageResources,
+    ) -> Result<(), Obstacle> {
+        match self.fetch(at, stage, &mut resources) {
             Ok(points) => {
                 if !self.shared.lanes.have_passed(&points) {
                     self.wait_for(&points);
                 }
-                self.run_after(site, stage, loan, points)
+                self.run_after(at, stage, resources, points)
             }
             Err(obstacle) => {
-                self.shared.staging.release(admitted, &mut self.shared.ready);
-                self.keep_until_sent(loan.blocks);
+                self.give_up(resources);
                 Err(obstacle)
             }
         }
@@ -132,36 +159,37 @@ impl Dispatcher<'_> {
     /// Returns the points at which the code may run.
     fn fetch(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         stage: &HostStage<Slot>,
-        loan: &mut Loan,
+        resources: &mut StageResources,
     ) -> Result<Points, Obstacle> {
-        let after = self.waits_of(site);
+        let after = self.waits_of(at);
         if stage.parts.is_empty() && !stage.is_raw {
-            loan.node = self.profile(site);
+            resources.node = self.profile(at);
             return Ok(after);
         }
         let has_contents = |part: &HostPart<Slot>| {
-            let (buffer, state) = self.buffer(site, part.buffer);
+            let (buffer, state) = self.buffer(at, part.buffer);
             !part.is_unwritten && (buffer.borrowed.is_some() || state.memory.is_some())
         };
         let has_contents: Vec<_> = stage.parts.iter().map(has_contents).collect();
-        let lane = self.routing.lane(&mut self.shared.lanes, &after, &[])?;
+        let lane = self.job.routing.lane(&mut self.shared.lanes, &after, &[])?;
         // What it will write gets memory now, so that nothing can hold it up after it has run.
         for part in &stage.parts {
-            if self.lacks_memory(site, part.buffer) {
-                self.provide(site, part.buffer, lane, &after)?;
+            if self.lacks_memory(at, part.buffer) {
+                self.provide(at, part.buffer, lane, &after)?;
             }
         }
-        let (mut after, node) = (self.waits_of(site), self.profile(site));
-        (loan.node, loan.lane) = (node, stage.is_raw.then_some(lane));
+        let (mut after, node) = (self.waits_of(at), self.profile(at));
+        (resources.node, resources.lane) = (node, stage.is_raw.then_some(lane));
         if stage.is_raw {
-            self.send_one(site, &WAIT, None, lane, &after, None)?;
+            self.send_one(at, &WAIT, None, lane, &after, None)?;
             return Ok(Points::default());
         }
-        for (part, has_contents) in stage.parts.iter().zip(has_contents) {
-            let range = *part.range.get(self.row(site));
-            let block = loan.blocks.push_mut(self.signal.engine.host_pool.take(range.bytes)?);
+        for ((part, has_contents), block) in
+            stage.parts.iter().zip(has_contents).zip(&mut resources.blocks)
+        {
+            let range = *part.range.get(self.row(at));
             if !has_contents || range.bytes == 0 {
                 block.bytes_mut().fill(0);
                 continue;
@@ -169,9 +197,9 @@ impl Dispatcher<'_> {
             let transfer = Transfer::new(block.start(), range.offset, range.bytes);
             let moved = Some((part.buffer, transfer));
             let sent =
-                self.send_one(site, &FETCH, moved, lane, &after, node.map(|n| (n, Part::Fetch)));
+                self.send_one(at, &FETCH, moved, lane, &after, node.map(|n| (n, Part::Fetch)));
             after = self.shared.lanes.tail(lane).into();
-            self.state_mut(site, part.buffer).commands.record(Access::Read, &after);
+            self.state_mut(at, part.buffer).commands.record(Access::Read, &after);
             sent?;
         }
         Ok(after)
@@ -180,76 +208,70 @@ impl Dispatcher<'_> {
     /// Hands the code to a thread if the points have passed. Either way the stage is not over.
     fn run_after(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         stage: &HostStage<Slot>,
-        mut loan: Loan,
+        mut resources: StageResources,
         points: Points,
     ) -> Result<(), Obstacle> {
         if !self.shared.lanes.have_passed(&points) {
-            self.work(site, stage).phase = Phase::Fetching(loan, points);
+            self.work(at, stage).phase = Phase::Fetching(resources, points);
             return Err(Obstacle::Waiting);
         }
         let mut handles = Vec::new();
-        if let Some(lane) = loan.lane {
+        if let Some(lane) = resources.lane {
             let memory = |part: &HostPart<Slot>| {
-                let is_empty = part.range.get(self.row(site)).bytes == 0;
-                self.buffer(site, part.buffer).1.memory.as_ref().filter(|_| !is_empty)
+                let is_empty = part.range.get(self.row(at)).bytes == 0;
+                self.buffer(at, part.buffer).1.memory.as_ref().filter(|_| !is_empty)
             };
             handles.push(self.shared.lanes.handle(lane));
             handles.extend(stage.parts.iter().map(|part| memory(part).map_or(0, |m| m.handle)));
         }
-        let work = self.work(site, stage);
-        work.phase = Phase::Running;
-        let code = work.code.take().expect("a stage runs once");
+        let code = self.work(at, stage).code.take().expect("a stage runs once");
         let mut writes = stage
             .parts
             .iter()
             .map(|part| part.access == Access::Write)
             .collect::<Vec<_>>()
             .into_iter();
-        let (flight, extra) = (self.flight.number, site.passes.place_of(stage.code));
-        let engine = (loan.admitted > 0).then(|| self.signal.engine.clone());
+        let engine = (resources.admitted > 0).then(|| self.signal.engine.clone());
         let queued = Instant::now();
-        self.attendance.spawn(self.signal, &mut self.shared.effects, move || {
+        self.send_away(at, stage, move || {
             if let Some(engine) = engine {
-                engine.with(|scheduler| scheduler.release_staging(loan.admitted));
+                engine.with(|scheduler| scheduler.release_staging(resources.admitted));
             }
             let started = Instant::now();
-            let result = host_code::run(code, &mut loan.blocks, &handles);
+            let result = host_code::run(code, &mut resources.blocks, &handles);
             let times = [queued, started, Instant::now()];
-            loan.blocks.retain(|_| writes.next() == Some(true));
-            move |job: &mut Job, _: &mut Resources| {
-                job.continue_host_stage(flight, extra, Phase::Ran(loan, result, times));
-            }
-        });
-        Err(Obstacle::Waiting)
+            resources.blocks.retain(|_| writes.next() == Some(true));
+            Phase::Ran(resources, result, times)
+        })
     }
 
     fn finish_host(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         stage: &HostStage<Slot>,
-        loan: Loan,
+        resources: StageResources,
         result: Result<()>,
     ) -> Result<()> {
         let mut end = Points::default();
-        let outcome = match loan.lane {
+        let outcome = match resources.lane {
             // Even code that failed may have enqueued work.
             Some(lane) => {
                 self.shared.lanes.extend(lane);
                 end.add(self.shared.lanes.tail(lane));
-                self.flight.last_sent = Some(site.step.label);
+                self.flight.last_sent = Some(at.step.label);
                 result
             }
-            None => result.and_then(|()| self.store(site, stage, &loan, &mut end)),
+            None => result.and_then(|()| self.store(at, stage, &resources, &mut end)),
         };
         self.flight.points.merge(&end);
-        self.keep_until_sent(loan.blocks);
+        self.keep_until_sent(resources.blocks);
         match outcome {
-            Ok(()) => self.book(site, &end),
-            Err(_) => self.book_beside(site, &end),
+            Ok(()) => self.book(at, &end),
+            Err(_) => self.book_failed(at, &end),
         }
-        if site.step.is_awaited && !self.routing.uses_one_lane() {
+        if at.step.is_awaited && !self.job.routing.uses_one_lane() {
             end.iter().for_each(|point| _ = self.shared.lanes.mark(point));
         }
         outcome
@@ -258,18 +280,18 @@ impl Dispatcher<'_> {
     /// All that the stage waited for has passed, so its uploads wait for nothing.
     fn store(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         stage: &HostStage<Slot>,
-        loan: &Loan,
+        resources: &StageResources,
         end: &mut Points,
     ) -> Result<()> {
         let written = stage.parts.iter().filter(|part| part.access == Access::Write);
-        for (part, block) in written.zip(&loan.blocks).filter(|(_, block)| block.len() > 0) {
-            let lane = self.routing.lane(&mut self.shared.lanes, end, &[])?;
-            let offset = part.range.get(self.row(site)).offset;
+        for (part, block) in written.zip(&resources.blocks).filter(|(_, block)| block.len() > 0) {
+            let lane = self.job.routing.lane(&mut self.shared.lanes, end, &[])?;
+            let offset = part.range.get(self.row(at)).offset;
             let moved = Some((part.buffer, Transfer::new(block.start(), offset, block.len())));
-            let timed = loan.node.map(|node| (node, Part::Store));
-            let sent = self.send_one(site, &STORE, moved, lane, &Points::default(), timed);
+            let timed = resources.node.map(|node| (node, Part::Store));
+            let sent = self.send_one(at, &STORE, moved, lane, &Points::default(), timed);
             end.add(self.shared.lanes.tail(lane));
             sent?;
         }
@@ -286,7 +308,7 @@ impl Dispatcher<'_> {
     /// Sends one of the lists above. The lane's tail then covers it.
     fn send_one(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         list: &CommandList,
         moved: Option<(Slot, Transfer)>,
         lane: LaneId,
@@ -295,10 +317,10 @@ impl Dispatcher<'_> {
     ) -> Result<()> {
         let (mut crossings, mut timings) = (Crossings::default(), Vec::new());
         crossings.add(&self.shared.lanes, CommandId::new(0), lane, after);
-        let buffer = moved.map(|(slot, _)| self.buffer(site, slot).0.id());
+        let buffer = moved.map(|(slot, _)| self.buffer(at, slot).0.id());
         let mut memory = [buffer.and_then(|id| self.shared.buffers[id].memory.as_deref())];
         let row = moved.map(|(_, transfer)| transfer).unwrap_or_default().into_row();
-        let order = Order {
+        let submission = LaneSubmission {
             list,
             memory: IndexSlice::from_slice_mut(&mut memory),
             rows: Rows::one(&row),
@@ -308,12 +330,12 @@ impl Dispatcher<'_> {
         };
         // SAFETY: the recorder checked the range, and the block stays untouched with the stage, or
         // in staging, until the lane has passed.
-        let sent = unsafe { self.shared.lanes.submit(order) };
+        let sent = unsafe { self.shared.lanes.submit(submission) };
         let tail @ Point { position, .. } = self.shared.lanes.tail(lane);
         self.flight.points.add(tail);
-        self.flight.last_sent = Some(site.step.label);
+        self.flight.last_sent = Some(at.step.label);
         if let (Some((node, part)), Some(timing), Some(profiler)) =
-            (timed, timings.pop(), &mut self.profiler)
+            (timed, timings.pop(), &mut self.job.profiler)
         {
             profiler.note_command(node, part, timing, lane.index(), position);
         }

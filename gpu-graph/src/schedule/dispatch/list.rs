@@ -1,15 +1,14 @@
 //! Sends a command list: chooses its lanes, binds its memory, submits it, and books it.
 
-use gpu_graph_core::hazards::Access;
 use index_vec::IndexSlice;
 use smallvec::SmallVec;
 
-use super::{Dispatcher, Obstacle, Site};
+use super::{Dispatcher, Obstacle, Resolved};
 use crate::Result;
 use crate::compile::{List, Slot, Task};
 use crate::device::{Branch, CommandId, Refusal, Timing};
 use crate::profile::Part;
-use crate::schedule::lanes::{Crossing, Lanes, Order};
+use crate::schedule::lanes::{Crossing, LaneSubmission, Lanes};
 use crate::schedule::points::{LaneId, MOST_LANES, Point, Points};
 
 /// The lanes of one submission: one for each branch, or one for all.
@@ -43,61 +42,62 @@ impl Crossings {
 impl Dispatcher<'_> {
     /// Returns how many rows are dealt with.
     #[inline]
-    pub(super) fn send_list(&mut self, site: &Site, list: &List) -> Result<usize, Obstacle> {
+    pub(super) fn send_list(&mut self, at: &Resolved, list: &List) -> Result<usize, Obstacle> {
         if list.last_on_device.is_none() {
-            return Ok(self.swap_on_host(site, list));
+            return Ok(self.swap_on_host(at, list));
         }
-        let route = self.route(site, list)?;
+        let route = self.route(at, list)?;
         for &(slot, branch) in &list.bindings {
-            if self.lacks_memory(site, slot) {
-                let after = self.waits_at_start(site, list, branch, &route);
-                self.provide(site, slot, route.lane(branch), &after)?;
+            if self.lacks_memory(at, slot) {
+                let after = self.waits_at_start(at, list, branch, &route);
+                self.provide(at, slot, route.lane(branch), &after)?;
             }
         }
         // A list's edges do not reach from row to row, but one lane's order does.
-        let rows = if route.0.len() == 1 { site.item.rows } else { 1 };
-        let (crossings, mut timings) = (self.crossings(site, list, &route), Vec::new());
+        let rows = if route.0.len() == 1 { at.item.rows } else { 1 };
+        let (crossings, mut timings) = (self.crossings(at, list, &route), Vec::new());
         let sent = {
-            let buffers = self.flight.batch.buffers_of(&site.passes);
+            let buffers = self.flight.batch.buffers_of(&at.passes);
             let mut memory = SmallVec::<[_; 8]>::new();
             for &(slot, _) in &list.bindings {
-                memory
-                    .push(self.shared.buffers[self.buffers[buffers[slot]].id()].memory.as_deref());
+                memory.push(
+                    self.shared.buffers[self.job.buffers[buffers[slot]].id()].memory.as_deref(),
+                );
             }
-            let order = Order {
+            let submission = LaneSubmission {
                 list: &list.commands,
                 memory: IndexSlice::from_slice_mut(&mut memory),
-                rows: self.flight.batch.rows_of(&site.passes, site.item.first_row, rows),
+                rows: self.flight.batch.rows_of(&at.passes, at.item.first_row, rows),
                 lanes: &route.0,
                 crossings: &crossings.0,
-                timings: self.profiler.is_some().then_some(&mut timings),
+                timings: self.job.profiler.is_some().then_some(&mut timings),
             };
             // SAFETY: the recorder checked the ranges and arguments, `unsafe kernels` vouches for
             // the kernels, and the flight keeps the host memory until these lanes have passed.
-            unsafe { self.shared.lanes.submit(order) }
+            unsafe { self.shared.lanes.submit(submission) }
         };
         route.0.iter().for_each(|&lane| self.flight.points.add(self.shared.lanes.tail(lane)));
         self.flight.last_sent = list.last_on_device;
         if let Err(refusal) = sent {
-            return Ok(self.recover(site, list, &route, refusal));
+            return Ok(self.recover(at, list, &route, refusal));
         }
-        self.book_list(site, list, &route, rows);
-        self.note_order(site, list, &route);
-        if self.profiler.is_some() {
-            self.profile_list(site, list, &route, rows, timings);
+        self.book_list(at, list, &route, rows);
+        self.note_order(at, list, &route);
+        if self.job.profiler.is_some() {
+            self.profile_list(at, list, &route, rows, timings);
         }
         Ok(rows)
     }
 
     #[inline]
-    fn route(&mut self, site: &Site, list: &List) -> Result<Route> {
+    fn route(&mut self, at: &Resolved, list: &List) -> Result<Route> {
         let mut route = Route::default();
-        let count = if self.routing.uses_one_lane() { 1 } else { list.branches.len() };
+        let count = if self.job.routing.uses_one_lane() { 1 } else { list.branches.len() };
         for branch in (0..count).map(Branch::new) {
-            let after = self.waits_at_start(site, list, branch, &route);
+            let after = self.waits_at_start(at, list, branch, &route);
             // With more branches than lanes, the first have taken them all.
             let taken = &route.0[..route.0.len().min(MOST_LANES)];
-            let lane = self.routing.lane(&mut self.shared.lanes, &after, taken)?;
+            let lane = self.job.routing.lane(&mut self.shared.lanes, &after, taken)?;
             route.0.push(lane);
         }
         Ok(route)
@@ -105,30 +105,35 @@ impl Dispatcher<'_> {
 
     /// What a branch is known to follow from its first command on.
     #[inline]
-    fn waits_at_start(&self, site: &Site, list: &List, branch: Branch, route: &Route) -> Points {
+    fn waits_at_start(&self, at: &Resolved, list: &List, branch: Branch, route: &Route) -> Points {
         let mut after = Points::default();
         if let Some(parent) = list.branches[branch].forks_from {
             after.add(self.shared.lanes.tail(route.lane(parent)));
         }
-        after.merge(self.starts_after);
+        after.merge(self.job.turn.starts_after());
         for entry in list.entries_at_start(branch) {
-            self.buffer(site, entry.slot).1.add_waits(entry.access, &mut after);
+            self.buffer(at, entry.slot).1.add_waits(entry.access, &mut after);
         }
         after
     }
 
     #[inline]
-    fn crossings(&self, site: &Site, list: &List, route: &Route) -> Crossings {
+    fn crossings(&self, at: &Resolved, list: &List, route: &Route) -> Crossings {
         let (lanes, mut crossings) = (&self.shared.lanes, Crossings::default());
-        if !lanes.have_passed(self.starts_after) {
+        if !lanes.have_passed(self.job.turn.starts_after()) {
             for (branch, start) in list.branches.iter_enumerated() {
-                crossings.add(lanes, start.command, route.lane(branch), self.starts_after);
+                crossings.add(
+                    lanes,
+                    start.command,
+                    route.lane(branch),
+                    self.job.turn.starts_after(),
+                );
             }
         }
         // Branches may share a lane, so what the stream asks of a later one covers no entry.
         let of_stream = std::mem::take(&mut crossings.0);
         for entry in &list.entries {
-            for (_, points) in self.buffer(site, entry.slot).1.commands.ahead_of(entry.access) {
+            for (_, points) in self.buffer(at, entry.slot).1.commands.ahead_of(entry.access) {
                 crossings.add(lanes, entry.command, route.lane(entry.branch), points);
             }
         }
@@ -140,27 +145,27 @@ impl Dispatcher<'_> {
     }
 
     #[inline]
-    fn book_list(&mut self, site: &Site, list: &List, route: &Route, rows: usize) {
+    fn book_list(&mut self, at: &Resolved, list: &List, route: &Route, rows: usize) {
         for exit in &list.exits {
             let end = self.shared.lanes.tail(route.lane(exit.branch));
-            self.book_access(site, exit.slot, exit.access, &end.into());
+            self.book_access(at, exit.slot, exit.access, &end.into());
         }
-        self.swap_memory(site, list, rows);
+        self.swap_memory(at, list, rows);
     }
 
     #[inline]
-    fn swap_memory(&mut self, site: &Site, list: &List, rows: usize) {
+    fn swap_memory(&mut self, at: &Resolved, list: &List, rows: usize) {
         // One swap undoes itself.
         let rows = if list.swaps.len() <= 1 { rows % 2 } else { rows };
         for &slots in (0..rows).flat_map(|_| &list.swaps) {
-            let [a, b] = slots.map(|slot: Slot| self.buffer(site, slot).0.id());
+            let [a, b] = slots.map(|slot: Slot| self.buffer(at, slot).0.id());
             self.shared.buffers.swap_memory(a, b);
         }
     }
 
     /// Tells the lanes what later work may rely on, and what it is likely to wait for.
     #[inline]
-    fn note_order(&mut self, site: &Site, list: &List, route: &Route) {
+    fn note_order(&mut self, at: &Resolved, list: &List, route: &Route) {
         let lanes = &mut self.shared.lanes;
         // The tail of a lane that two branches share is beyond the end of one of them.
         if route.0.len() > 1 && !list.joins.is_empty() {
@@ -177,7 +182,7 @@ impl Dispatcher<'_> {
                 }
             }
         }
-        if site.step.is_awaited && !self.routing.uses_one_lane() {
+        if at.step.is_awaited && !self.job.routing.uses_one_lane() {
             let last =
                 list.commands.commands.last().map_or(Branch::new(0), |command| command.branch);
             lanes.mark(lanes.tail(route.lane(last)));
@@ -185,38 +190,38 @@ impl Dispatcher<'_> {
     }
 
     /// For a list of nothing but swaps and empty stages.
-    fn swap_on_host(&mut self, site: &Site, list: &List) -> usize {
-        if self.profiler.is_some() {
-            let launches = (0..site.item.rows).flat_map(|_| site.routine.launches(site.item.step));
-            launches.for_each(|step| _ = self.profile(&self.site(site.item.part(step))));
+    fn swap_on_host(&mut self, at: &Resolved, list: &List) -> usize {
+        if self.job.profiler.is_some() {
+            let launches = (0..at.item.rows).flat_map(|_| at.routine.launches(at.item.step));
+            launches.for_each(|step| _ = self.profile(&self.resolve(at.item.part(step))));
         }
-        self.swap_memory(site, list, site.item.rows);
-        self.pass_ordering_on(site)
+        self.swap_memory(at, list, at.item.rows);
+        self.pass_ordering_on(at)
     }
 
     /// Books what went before a command that the device refused, fails that, and tries the rest of
     /// its row by itself. Returns how many rows are dealt with.
     #[cold]
-    fn recover(&mut self, site: &Site, list: &List, route: &Route, refusal: Refusal) -> usize {
+    fn recover(&mut self, at: &Resolved, list: &List, route: &Route, refusal: Refusal) -> usize {
         let Refusal { row, command: refused, error } = refusal;
         if row > 0 {
-            self.book_list(site, list, route, row);
+            self.book_list(at, list, route, row);
         }
-        let (item, mut error) = (site.item.without_first(row), Some(error));
+        let (item, mut error) = (at.item.without_first(row), Some(error));
         for ((id, command), step) in
-            list.commands.commands.iter_enumerated().zip(site.routine.launches(item.step))
+            list.commands.commands.iter_enumerated().zip(at.routine.launches(item.step))
         {
-            let part = self.site(item.part(step));
+            let part = self.resolve(item.part(step));
             if id > refused {
                 self.advance(part.item);
                 continue;
             }
             // Its waits may not have reached the device, so the earlier points stay.
             let end = Points::from(self.shared.lanes.tail(route.lane(command.branch)));
-            self.book_beside(&part, &end);
+            self.book_failed(&part, &end);
             if let Some(error) = error.take_if(|_| id == refused) {
                 // A fused kernel may be too much for the device where its stages are not.
-                if self.yield_to(error.into(), &part) == 0 {
+                if self.handle_obstacle(error.into(), &part) == 0 {
                     self.hold(&part);
                 }
             } else if let Task::List(own) = &part.step.task {
@@ -226,20 +231,9 @@ impl Dispatcher<'_> {
         row + 1
     }
 
-    /// Adds points to those that a step's successors must wait for anyway.
-    pub(super) fn book_beside(&mut self, site: &Site, points: &Points) {
-        for &(slot, access) in &site.step.accesses {
-            let (state, mut all) = (self.state_mut(site, slot), points.clone());
-            if access == Access::Write {
-                state.add_waits(access, &mut all);
-            }
-            state.commands.record(access, &all);
-        }
-    }
-
     fn profile_list(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         list: &List,
         route: &Route,
         rows: usize,
@@ -248,13 +242,13 @@ impl Dispatcher<'_> {
         let mut timings = timings.into_iter().peekable();
         for row in 0..rows {
             for ((id, command), step) in
-                list.commands.commands.iter_enumerated().zip(site.routine.launches(site.item.step))
+                list.commands.commands.iter_enumerated().zip(at.routine.launches(at.item.step))
             {
-                let node = self.profile(&self.site(site.item.part(step)));
+                let node = self.profile(&self.resolve(at.item.part(step)));
                 let timing = timings.next_if(|timing| (timing.row, timing.command) == (row, id));
                 let Point { lane, position } = self.shared.lanes.tail(route.lane(command.branch));
                 if let (Some(node), Some(timing), Some(profiler)) =
-                    (node, timing, &mut self.profiler)
+                    (node, timing, &mut self.job.profiler)
                 {
                     profiler.note_command(node, Part::Whole, timing, lane.index(), position);
                 }

@@ -2,18 +2,18 @@
 
 use gpu_graph_core::hazards::Access;
 
-use super::{Dispatcher, Obstacle, Site};
+use super::{Dispatcher, Obstacle, Resolved};
 use crate::compile::Slot;
 use crate::device::{Layout, Memory};
 use crate::schedule::points::{LaneId, Points};
 use crate::schedule::pool::Advice;
-use crate::schedule::scheduler::Resources;
+use crate::schedule::resources::Resources;
 use crate::{Error, ErrorKind};
 
 impl Dispatcher<'_> {
     #[inline]
-    pub(super) fn lacks_memory(&self, site: &Site, slot: Slot) -> bool {
-        let (buffer, state) = self.buffer(site, slot);
+    pub(super) fn lacks_memory(&self, at: &Resolved, slot: Slot) -> bool {
+        let (buffer, state) = self.buffer(at, slot);
         state.memory.is_none() && buffer.layout.bytes > 0
     }
 
@@ -21,12 +21,12 @@ impl Dispatcher<'_> {
     /// the memory counts as a write of the buffer.
     pub(super) fn provide(
         &mut self,
-        site: &Site,
+        at: &Resolved,
         slot: Slot,
         lane: LaneId,
         after: &Points,
     ) -> Result<(), Obstacle> {
-        let (buffer, state) = self.buffer(site, slot);
+        let (buffer, state) = self.buffer(at, slot);
         let (memory, mut ready_at) = match &buffer.borrowed {
             Some(block) => {
                 let device = self.shared.lanes.device();
@@ -42,7 +42,7 @@ impl Dispatcher<'_> {
                     .map_err(|obstacle| self.explain(obstacle, name, layout))?
             }
         };
-        let state = self.state_mut(site, slot);
+        let state = self.state_mut(at, slot);
         state.add_waits(Access::Write, &mut ready_at);
         state.commands.record(Access::Write, &ready_at);
         state.memory = Some(memory);
@@ -83,8 +83,8 @@ impl Dispatcher<'_> {
     pub(super) fn wait_for(&mut self, points: &Points) -> Obstacle {
         points.iter().for_each(|point| _ = self.shared.lanes.mark(point));
         self.shared.lanes.request_flush();
-        self.shared.lanes.watch(points, self.job);
-        self.attendance.need_polling(&mut self.shared.effects);
+        self.shared.lanes.watch(points, self.job.id);
+        self.job.attendance.need_polling(&mut self.shared.effects);
         Obstacle::Waiting
     }
 

@@ -13,36 +13,49 @@ use std::sync::Arc;
 
 use gpu_graph_core::hazards::Access;
 
-pub use host::Phase;
-
+use super::batch::PassesId;
 use super::claims::BufferState;
-use super::job::{
-    Attendance, Flight, Item, JobBuffer, JobBuffers, JobId, ReadBackState, Routing, Verdict,
-};
+use super::job::{Flight, Item, Job, JobBuffer, JobState};
 use super::points::Points;
-use super::scheduler::Resources;
+use super::resources::Resources;
 use super::{Extra, JobBufferId, Passes, Signal};
 use crate::compile::{Compiled, ExtraId, Routine, Slot, Step, Task};
 use crate::device::{Action, Word};
-use crate::profile::{Granularity, Node, Profiler};
+use crate::profile::{Granularity, Node};
 use crate::{Error, ErrorKind};
 
-/// One scan of one batch, with the parts of its job that it needs.
-pub struct Dispatcher<'a> {
-    pub job: JobId,
-    pub signal: &'a Arc<Signal>,
-    pub compiled: &'a Compiled,
-    pub starts_after: &'a Points,
-    /// Unset while the job waits for its turn on a stream.
-    pub may_act: bool,
-    pub flight: &'a mut Flight,
-    pub buffers: &'a mut JobBuffers,
-    pub read_back: &'a mut ReadBackState,
-    pub routing: &'a mut Routing,
-    pub verdict: &'a mut Verdict,
-    pub attendance: &'a mut Attendance,
-    pub profiler: Option<&'a mut Profiler>,
-    pub shared: &'a mut Resources,
+/// Scans the flights of a job that have steps left.
+#[inline]
+pub fn send_what_may_go(job: &mut Job, shared: &mut Resources) {
+    let (signal, flights, job) = job.split();
+    if flights.iter().all(Flight::is_settled) {
+        return;
+    }
+    let compiled = &signal.executable().compiled;
+    let started = job.routing.start_stopwatch(shared.lanes.device());
+    job.buffers.forget_holds();
+    for flight in flights.iter_mut().filter(|flight| !flight.is_settled()) {
+        Dispatcher { signal, compiled, flight, job, shared }.scan();
+        if flight.is_settled() {
+            shared.lanes.watch(&flight.points, job.id);
+            if job.routing.is_urgent() {
+                flight.points.iter().for_each(|point| _ = shared.lanes.mark(point));
+            }
+        }
+    }
+    if job.routing.is_urgent() {
+        shared.lanes.request_flush();
+    }
+    job.routing.stop_stopwatch(started, shared.lanes.device());
+}
+
+/// One scan of one flight.
+struct Dispatcher<'a> {
+    signal: &'a Arc<Signal>,
+    compiled: &'a Compiled,
+    flight: &'a mut Flight,
+    job: &'a mut JobState,
+    shared: &'a mut Resources,
 }
 
 /// Why a step did not go.
@@ -67,7 +80,7 @@ impl From<Error> for Obstacle {
 
 /// An item, with what it refers to looked up.
 #[derive(Clone, Copy)]
-struct Site<'a> {
+struct Resolved<'a> {
     item: Item,
     passes: Passes,
     routine: &'a Routine,
@@ -75,51 +88,52 @@ struct Site<'a> {
 }
 
 impl<'a> Dispatcher<'a> {
-    pub fn scan(&mut self) {
+    fn scan(&mut self) {
         if let Some(held) = self.flight.held.replace(Vec::new()) {
             return held.into_iter().for_each(|item| _ = self.advance(item));
         }
         let mut ends = 0;
-        for place in 0..self.flight.batch.passes.len() {
+        for place in self.flight.batch.passes.indices() {
             ends = self.note_ends(ends, place);
             let Passes { routine, count: rows, .. } = self.flight.batch.passes[place];
             let routine = &self.compiled.routines[routine];
-            self.routing.count_commands(routine.weight * rows);
+            self.job.routing.count_commands(routine.weight * rows);
             for step in routine.outermost() {
                 self.advance(Item { passes: place, step, first_row: 0, rows });
             }
         }
-        self.note_ends(ends, usize::MAX);
+        self.note_ends(ends, self.flight.batch.passes.next_idx());
     }
 
     /// Ends the buffers whose lives end before the batch's `passes`, so that those can have their
     /// memory. `next` is the first end that has not been seen, and the result is its new value.
     #[inline]
-    fn note_ends(&mut self, mut next: usize, passes: usize) -> usize {
-        while let Some(&(_, end)) = self.flight.batch.ends.get(next).filter(|(at, _)| *at <= passes)
+    fn note_ends(&mut self, mut next: usize, passes: PassesId) -> usize {
+        while let Some(&(_, end)) =
+            self.flight.batch.ends.get(next).filter(|(before, _)| *before <= passes)
         {
-            self.buffers.note_end(end, self.verdict.error(), self.shared);
+            self.job.buffers.note_end(end, self.job.verdict.error(), self.shared);
             next += 1;
         }
         next
     }
 
     #[inline]
-    fn site(&self, item: Item) -> Site<'a> {
+    fn resolve(&self, item: Item) -> Resolved<'a> {
         let passes = self.flight.batch.passes[item.passes];
         let routine = &self.compiled.routines[passes.routine];
-        Site { item, passes, routine, step: &routine.steps[item.step] }
+        Resolved { item, passes, routine, step: &routine.steps[item.step] }
     }
 
     /// Sends, skips or holds each row of an item. Returns whether anything was sent or skipped.
     fn advance(&mut self, mut item: Item) -> bool {
         let rows = item.rows;
         while item.rows > 0 {
-            let site = self.site(item);
+            let at = self.resolve(item);
             let settled =
-                self.attempt(&site).unwrap_or_else(|obstacle| self.yield_to(obstacle, &site));
+                self.attempt(&at).unwrap_or_else(|obstacle| self.handle_obstacle(obstacle, &at));
             if settled == 0 {
-                self.hold(&site);
+                self.hold(&at);
                 break;
             }
             item = item.without_first(settled);
@@ -129,37 +143,37 @@ impl<'a> Dispatcher<'a> {
 
     /// Returns how many rows are dealt with.
     #[inline]
-    fn attempt(&mut self, site: &Site) -> Result<usize, Obstacle> {
-        match &site.step.task {
-            Task::List(list) => self.check(site).and_then(|()| self.send_list(site, list)),
-            Task::Host(stage) => self.advance_host(site, stage).map(|()| 1),
-            Task::Gate(event) => self.check(site).and_then(|()| self.pass_gate(site, *event)),
-            Task::ClearError => self.check(site).map(|()| self.pass_ordering_on(site)),
+    fn attempt(&mut self, at: &Resolved) -> Result<usize, Obstacle> {
+        match &at.step.task {
+            Task::List(list) => self.check(at).and_then(|()| self.send_list(at, list)),
+            Task::Host(stage) => self.advance_host(at, stage).map(|()| 1),
+            Task::Gate(event) => self.check(at).and_then(|()| self.pass_gate(at, *event)),
+            Task::ClearError => self.check(at).map(|()| self.pass_ordering_on(at)),
         }
     }
 
     /// Returns how many rows are dealt with.
     #[cold]
-    fn yield_to(&mut self, obstacle: Obstacle, site: &Site) -> usize {
-        let label = Some(site.step.label);
+    fn handle_obstacle(&mut self, obstacle: Obstacle, at: &Resolved) -> usize {
+        let label = Some(at.step.label);
         match obstacle {
             Obstacle::Waiting => return 0,
-            Obstacle::Stopped => self.verdict.note_loss(self.compiled, label),
-            _ if site.step.has_parts() => return usize::from(self.divide(site)),
+            Obstacle::Stopped => self.job.verdict.note_loss(self.compiled, label),
+            _ if at.step.has_parts() => return usize::from(self.divide(at)),
             Obstacle::Held => return 0,
             Obstacle::Skipped => {}
-            Obstacle::Failed(error) => self.verdict.fail(error, self.compiled, label),
+            Obstacle::Failed(error) => self.job.verdict.fail(error, self.compiled, label),
             Obstacle::Divided => unreachable!("only a step with parts is divided"),
         }
-        self.skip(site);
-        site.item.rows
+        self.skip(at);
+        at.item.rows
     }
 
     /// Tries the parts of the item's first row. Unless one of them moves, none stays held by itself.
-    fn divide(&mut self, site: &Site) -> bool {
+    fn divide(&mut self, at: &Resolved) -> bool {
         let held_before = self.held().len();
         let has_moved =
-            site.step.parts().fold(false, |any, part| self.advance(site.item.part(part)) | any);
+            at.step.parts().fold(false, |any, part| self.advance(at.item.part(part)) | any);
         if !has_moved {
             self.held().truncate(held_before);
         }
@@ -167,45 +181,45 @@ impl<'a> Dispatcher<'a> {
     }
 
     #[inline]
-    fn check(&self, site: &Site) -> Result<(), Obstacle> {
-        if self.verdict.is_stopped() {
+    fn check(&self, at: &Resolved) -> Result<(), Obstacle> {
+        if self.job.verdict.is_stopped() {
             return Err(Obstacle::Stopped);
-        } else if !self.may_act {
+        } else if !self.job.may_act() {
             return Err(Obstacle::Waiting);
         }
         let (mut is_skipped, mut is_blocked, mut poisoned) = (false, false, None);
-        for &(slot, access) in &site.step.accesses {
-            let (buffer, state) = self.buffer(site, slot);
+        for &(slot, access) in &at.step.accesses {
+            let (buffer, state) = self.buffer(at, slot);
             if buffer.is_behind_a_hold(access) {
                 return Err(Obstacle::Held);
             }
             is_skipped |= buffer.is_behind_a_skip(access);
             is_blocked |= !state.allows(&buffer.claim, access);
-            if let Some(cause) = state.poison.as_ref().filter(|_| !self.replaces(site, slot)) {
+            if let Some(cause) = state.poison.as_ref().filter(|_| !self.replaces(at, slot)) {
                 poisoned = Some((buffer.name, cause));
             }
         }
         let times_stages =
-            self.profiler.as_ref().is_some_and(|p| p.granularity() == Granularity::Stage);
+            self.job.profiler.as_ref().is_some_and(|p| p.granularity() == Granularity::Stage);
         match poisoned {
             _ if is_skipped => Err(Obstacle::Skipped),
             _ if is_blocked => Err(Obstacle::Held),
             Some((name, cause)) => Err(poison_error(name, cause).into()),
-            None if times_stages && site.step.has_parts() => Err(Obstacle::Divided),
-            None if !site.step.suits(self.row(site)) => Err(Obstacle::Divided),
+            None if times_stages && at.step.has_parts() => Err(Obstacle::Divided),
+            None if !at.step.suits(self.row(at)) => Err(Obstacle::Divided),
             None => Ok(()),
         }
     }
 
     /// Whether the step leaves nothing of what the buffer held.
     #[cold]
-    fn replaces(&self, site: &Site, slot: Slot) -> bool {
-        let Task::List(list) = &site.step.task else {
-            return matches!(site.step.task, Task::ClearError);
+    fn replaces(&self, at: &Resolved, slot: Slot) -> bool {
+        let Task::List(list) = &at.step.task else {
+            return matches!(at.step.task, Task::ClearError);
         };
-        let (row, whole) = (self.row(site), self.buffer(site, slot).0.layout.bytes);
+        let (row, whole) = (self.row(at), self.buffer(at, slot).0.layout.bytes);
         let (target, bytes) = match list.commands.commands[0].action {
-            _ if site.step.has_parts() => return false,
+            _ if at.step.has_parts() => return false,
             Action::Upload(to, cell) => (to, cell.get(row).bytes),
             Action::Copy(_, to, cell) => (to, cell.get(row).bytes),
             Action::Fill(to, cell) => (to, cell.get(row).bytes),
@@ -214,9 +228,9 @@ impl<'a> Dispatcher<'a> {
         list.bindings[target].0 == slot && bytes == whole
     }
 
-    fn pass_gate(&mut self, site: &Site, event: ExtraId) -> Result<usize, Obstacle> {
+    fn pass_gate(&mut self, at: &Resolved, event: ExtraId) -> Result<usize, Obstacle> {
         let Extra::Event { signal, is_watched } =
-            &mut self.flight.batch.extras[site.passes.place_of(event)]
+            &mut self.flight.batch.extras[at.passes.extra_index(event)]
         else {
             unreachable!("a gate's extra is an event")
         };
@@ -227,46 +241,57 @@ impl<'a> Dispatcher<'a> {
             }
             None => {
                 if !mem::replace(is_watched, true) {
-                    signal.wake_job_at_end(self.job);
-                    self.attendance.need_polling(&mut self.shared.effects);
+                    signal.wake_job_at_end(self.job.id);
+                    self.job.attendance.need_polling(&mut self.shared.effects);
                 }
                 return Err(Obstacle::Waiting);
             }
         }
-        if let (Some(node), Some(profiler)) = (self.profile(site), &mut self.profiler) {
+        if let (Some(node), Some(profiler)) = (self.profile(at), &mut self.job.profiler) {
             profiler.note_gate(node);
         }
-        Ok(self.pass_ordering_on(site))
+        Ok(self.pass_ordering_on(at))
     }
 
     /// Books a step that gives the device nothing to do. Returns its rows.
-    fn pass_ordering_on(&mut self, site: &Site) -> usize {
-        let after = self.waits_of(site);
+    fn pass_ordering_on(&mut self, at: &Resolved) -> usize {
+        let after = self.waits_of(at);
         self.flight.points.merge(&after);
-        self.book(site, &after);
-        site.item.rows
+        self.book(at, &after);
+        at.item.rows
     }
 
     /// All that a step must wait for.
-    fn waits_of(&self, site: &Site) -> Points {
-        let mut after = self.starts_after.clone();
-        for &(slot, access) in &site.step.accesses {
-            self.buffer(site, slot).1.add_waits(access, &mut after);
+    fn waits_of(&self, at: &Resolved) -> Points {
+        let mut after = self.job.turn.starts_after().clone();
+        for &(slot, access) in &at.step.accesses {
+            self.buffer(at, slot).1.add_waits(access, &mut after);
         }
         after
     }
 
     /// Notes that whatever waits for these points follows the step.
-    fn book(&mut self, site: &Site, points: &Points) {
-        site.step
+    fn book(&mut self, at: &Resolved, points: &Points) {
+        at.step
             .accesses
             .iter()
-            .for_each(|&(slot, access)| self.book_access(site, slot, access, points));
+            .for_each(|&(slot, access)| self.book_access(at, slot, access, points));
+    }
+
+    /// The same for a step that failed, which may not have waited for what came before it.
+    fn book_failed(&mut self, at: &Resolved, points: &Points) {
+        for &(slot, access) in &at.step.accesses {
+            let (state, mut all) = (self.state_mut(at, slot), points.clone());
+            if access == Access::Write {
+                state.add_waits(access, &mut all);
+            }
+            state.commands.record(access, &all);
+        }
     }
 
     #[inline]
-    fn book_access(&mut self, site: &Site, slot: Slot, access: Access, points: &Points) {
-        let state = self.state_mut(site, slot);
+    fn book_access(&mut self, at: &Resolved, slot: Slot, access: Access, points: &Points) {
+        let state = self.state_mut(at, slot);
         state.commands.record(access, points);
         // A write that got this far found no poison, or replaces all that was poisoned.
         if access == Access::Write && state.poison.is_some() {
@@ -274,28 +299,28 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn hold(&mut self, site: &Site) {
-        for &(slot, access) in &site.step.accesses {
-            self.buffers.note_hold(self.job_buffer(site, slot), access);
+    fn hold(&mut self, at: &Resolved) {
+        for &(slot, access) in &at.step.accesses {
+            self.job.buffers.note_hold(self.job_buffer(at, slot), access);
         }
-        self.held().push(site.item);
+        self.held().push(at.item);
     }
 
-    fn skip(&mut self, site: &Site) {
-        for &(slot, access) in &site.step.accesses {
-            self.buffers.note_skip(self.job_buffer(site, slot), access);
+    fn skip(&mut self, at: &Resolved) {
+        for &(slot, access) in &at.step.accesses {
+            self.job.buffers.note_skip(self.job_buffer(at, slot), access);
         }
-        if let Task::Host(stage) = &site.step.task {
-            self.abandon_host(site, stage);
+        if let Task::Host(stage) = &at.step.task {
+            self.abandon_host(at, stage);
         }
     }
 
     /// Tells the profiler, if there is one, that a step is going.
-    fn profile(&mut self, site: &Site) -> Option<Node> {
-        let buffers = self.flight.batch.buffers_of(&site.passes);
+    fn profile(&mut self, at: &Resolved) -> Option<Node> {
+        let buffers = self.flight.batch.buffers_of(&at.passes);
         let accesses =
-            site.step.accesses.iter().map(|&(slot, access)| (buffers[slot].index(), access));
-        Some(self.profiler.as_mut()?.begin(site.step.label, accesses))
+            at.step.accesses.iter().map(|&(slot, access)| (buffers[slot].index(), access));
+        Some(self.job.profiler.as_mut()?.begin(at.step.label, accesses))
     }
 
     fn held(&mut self) -> &mut Vec<Item> {
@@ -303,24 +328,24 @@ impl<'a> Dispatcher<'a> {
     }
 
     #[inline]
-    fn row(&self, site: &Site) -> &[Word] {
-        self.flight.batch.rows_of(&site.passes, site.item.first_row, 1).get(0)
+    fn row(&self, at: &Resolved) -> &[Word] {
+        self.flight.batch.rows_of(&at.passes, at.item.first_row, 1).get(0)
     }
 
     #[inline]
-    fn job_buffer(&self, site: &Site, slot: Slot) -> JobBufferId {
-        self.flight.batch.buffers_of(&site.passes)[slot]
+    fn job_buffer(&self, at: &Resolved, slot: Slot) -> JobBufferId {
+        self.flight.batch.buffers_of(&at.passes)[slot]
     }
 
     #[inline]
-    fn buffer(&self, site: &Site, slot: Slot) -> (&JobBuffer, &BufferState) {
-        let buffer = &self.buffers[self.job_buffer(site, slot)];
+    fn buffer(&self, at: &Resolved, slot: Slot) -> (&JobBuffer, &BufferState) {
+        let buffer = &self.job.buffers[self.job_buffer(at, slot)];
         (buffer, &self.shared.buffers[buffer.id()])
     }
 
     #[inline]
-    fn state_mut(&mut self, site: &Site, slot: Slot) -> &mut BufferState {
-        let id = self.buffers[self.job_buffer(site, slot)].id();
+    fn state_mut(&mut self, at: &Resolved, slot: Slot) -> &mut BufferState {
+        let id = self.job.buffers[self.job_buffer(at, slot)].id();
         &mut self.shared.buffers[id]
     }
 }

@@ -2,16 +2,26 @@
 
 use std::sync::Arc;
 
-use super::Job;
 use crate::schedule::effects::Effects;
-use crate::schedule::scheduler::Resources;
-use crate::schedule::workers::{Runner, Task};
-use crate::schedule::{Signal, deadlock};
+use crate::schedule::host_code::Phase;
+use crate::schedule::workers::{HostTask, Runner};
+use crate::schedule::{Batch, Progress, Signal, current_run};
+
+/// What a task brings back to its job.
+pub enum TaskResult {
+    Resumed(Box<Batch>, Progress),
+    /// The next phase of a host stage, which is that extra of that flight.
+    HostStage {
+        flight: u64,
+        extra: usize,
+        phase: Phase,
+    },
+}
 
 pub struct Attendance {
     /// A thread is waiting for the job, polls the device, and takes the next task from the inbox.
     is_attended: bool,
-    inbox: Option<Task>,
+    inbox: Option<HostTask>,
     blocked_on: Vec<Arc<Signal>>,
 }
 
@@ -30,33 +40,36 @@ impl Attendance {
     }
 
     /// While the thread is in that task, the job's other tasks go to the workers.
-    pub fn take_task(&mut self, stays: bool) -> Option<Task> {
+    pub fn take_task(&mut self, stays: bool) -> Option<HostTask> {
         self.is_attended = stays && self.inbox.is_none();
         self.inbox.take()
     }
 
-    /// Runs the user's code off the lock, and then what it returns under the lock.
-    pub fn spawn<Then: FnOnce(&mut Job, &mut Resources)>(
+    /// Runs `work` off the lock, and hands its result to the job under the lock.
+    pub fn spawn(
         &mut self,
         run: &Arc<Signal>,
         effects: &mut Effects,
-        work: impl FnOnce() -> Then + Send + 'static,
+        work: impl FnOnce() -> TaskResult + Send + 'static,
     ) {
         let signal = run.clone();
         let task = Box::new(move |runner| {
-            let (then, id) = (deadlock::on_behalf_of(&signal, work), signal.job());
+            let result = current_run::on_behalf_of(&signal, work);
+            let id = signal.job().expect("only a job has tasks");
             signal.engine.with(|scheduler| {
-                scheduler.update(id.expect("only a job has tasks"), |job, shared| {
-                    job.attendance.is_attended |= runner == Runner::Attendee;
-                    then(job, shared);
+                scheduler.update(id, |job, shared| {
+                    if runner == Runner::Attendee {
+                        job.attendance().arrive();
+                    }
+                    job.receive(result, shared);
                 });
             });
         });
         if self.is_attended && self.inbox.is_none() {
             self.inbox = Some(task);
-            run.nudge(effects);
+            run.nudge(&mut effects.notices);
         } else {
-            effects.tasks.push(task);
+            effects.notices.tasks.push(task);
         }
     }
 

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use gpu_graph_core::hazards::{Access, Hazards};
 use index_vec::IndexVec;
 
-use super::JobId;
-use super::code::Ending;
+use super::verdict::Ending;
 use crate::Error;
 use crate::device::Layout;
 use crate::memory::HostBlock;
 use crate::schedule::claims::{Buffers, Claim};
-use crate::schedule::scheduler::Resources;
+use crate::schedule::ready::JobId;
+use crate::schedule::resources::Resources;
 use crate::schedule::{BufferId, Claimed, Declaration, End, JobBufferId};
 
 #[derive(Debug)]

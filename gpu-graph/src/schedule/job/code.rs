@@ -3,11 +3,12 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
-use super::{JobBuffers, Verdict};
+use super::JobBuffers;
+use super::verdict::{Ending, Verdict};
 use crate::compile::Compiled;
 use crate::device::Device;
 use crate::schedule::effects::Garbage;
-use crate::schedule::scheduler::Resources;
+use crate::schedule::resources::Resources;
 use crate::schedule::{Body, Output, Progress, Until};
 use crate::sync::lock;
 
@@ -33,13 +34,6 @@ enum State {
     Running,
     /// With its output, until the run takes that.
     Ended(Ending, Option<Output>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Complete,
-    /// It owes the writes that it did not reach.
-    Early,
 }
 
 /// What became of the host stage that the body waits for.

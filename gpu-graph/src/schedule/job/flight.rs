@@ -1,7 +1,7 @@
 //! A batch, from its arrival until the device is done with it.
 
 use crate::compile::{LabelId, StepId};
-use crate::schedule::Batch;
+use crate::schedule::batch::{Batch, PassesId};
 use crate::schedule::points::Points;
 
 #[derive(Debug)]
@@ -20,8 +20,7 @@ pub struct Flight {
 /// One step of some passes that follow one another.
 #[derive(Clone, Copy, Debug)]
 pub struct Item {
-    /// A place among the batch's [`Passes`](crate::schedule::Passes).
-    pub passes: usize,
+    pub passes: PassesId,
     pub step: StepId,
     pub first_row: usize,
     pub rows: usize,

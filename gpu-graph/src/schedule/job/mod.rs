@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-pub use attendance::Attendance;
+pub use attendance::{Attendance, TaskResult};
 pub use buffers::{JobBuffer, JobBuffers};
 pub use code::{Code, ReadBackState};
 pub use flight::{Flight, Item};
@@ -21,23 +21,14 @@ pub use routing::Routing;
 pub use verdict::Verdict;
 
 use super::claims::Claim;
-use super::dispatch::{Dispatcher, Phase};
 use super::effects::Garbage;
 use super::lanes::{DeviceFault, Lanes};
 use super::points::Point;
-use super::scheduler::Resources;
+use super::ready::JobId;
+use super::resources::Resources;
 use super::{Batch, Claimed, Extra, Progress, Signal, StreamTurn};
-use crate::device::Priority;
 use crate::profile::Profiler;
 use turn::Turn;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct JobId {
-    /// Ready jobs are submitted in this order: by priority, then oldest first.
-    pub priority: Priority,
-    pub number: u64,
-    pub index: usize,
-}
 
 /// The parts of a [`Launch`](super::Launch) that go under the lock.
 pub struct Start<'a> {
@@ -50,17 +41,30 @@ pub struct Start<'a> {
 }
 
 pub struct Job {
-    id: JobId,
     signal: Arc<Signal>,
     /// The batches that the device is not known to have finished, oldest first.
     flights: SmallVec<[Flight; 2]>,
-    buffers: JobBuffers,
-    code: Code,
-    turn: Turn,
-    routing: Routing,
-    verdict: Verdict,
-    attendance: Attendance,
-    profiler: Option<Box<Profiler>>,
+    state: JobState,
+}
+
+/// What the flights of a job share. Each piece keeps its own invariants.
+pub struct JobState {
+    pub id: JobId,
+    pub buffers: JobBuffers,
+    pub code: Code,
+    pub turn: Turn,
+    pub routing: Routing,
+    pub verdict: Verdict,
+    pub attendance: Attendance,
+    pub profiler: Option<Box<Profiler>>,
+}
+
+impl JobState {
+    /// False while the job waits for its turn on a stream.
+    #[inline]
+    pub fn may_act(&self) -> bool {
+        self.turn.has_begun() || self.verdict.is_stopped()
+    }
 }
 
 impl Job {
@@ -86,9 +90,8 @@ impl Job {
             is_urgent,
             shared.lanes.device(),
         );
-        let mut job = Box::new(Self {
+        let state = JobState {
             id,
-            flights: SmallVec::new(),
             buffers: JobBuffers::new(claims, batch.declared.len(), id, &mut shared.buffers),
             code: Code::default(),
             turn: Turn::new(stream, id, &mut shared.buffers),
@@ -96,51 +99,71 @@ impl Job {
             verdict: Verdict::default(),
             attendance: Attendance::new(is_awaited),
             profiler,
-            signal,
-        });
+        };
+        let mut job = Box::new(Self { signal, flights: SmallVec::new(), state });
         job.accept(batch, progress, shared);
         job
     }
 
     #[inline]
     pub fn id(&self) -> JobId {
-        self.id
+        self.state.id
     }
 
     pub fn attendance(&mut self) -> &mut Attendance {
-        &mut self.attendance
+        &mut self.state.attendance
     }
 
     /// Nothing more of it starts.
     pub fn stop(&mut self) {
-        self.verdict.stop();
+        self.state.verdict.stop();
     }
 
     fn accept(&mut self, mut batch: Box<Batch>, progress: Progress, shared: &mut Resources) {
         for (id, declaration) in batch.declared.drain(..) {
-            self.buffers.declare(id, declaration, self.id, &mut shared.buffers);
-            self.profiler.iter_mut().for_each(|profiler| profiler.forget(id.index()));
+            self.state.buffers.declare(id, declaration, self.state.id, &mut shared.buffers);
+            self.state.profiler.iter_mut().for_each(|profiler| profiler.forget(id.index()));
         }
-        let number =
-            self.code.accept(progress, &self.signal.executable().compiled, &mut self.verdict);
+        let number = self.state.code.accept(
+            progress,
+            &self.signal.executable().compiled,
+            &mut self.state.verdict,
+        );
         self.flights.push(Flight::new(number, batch));
     }
 
-    /// Does all that can be done now, and says whether that gave the run its result.
-    pub fn advance(&mut self, shared: &mut Resources) -> bool {
-        self.turn.begin(self.id, &self.signal.executable().compiled, &mut self.verdict, shared);
-        let may_act = self.turn.has_begun() || self.verdict.is_stopped();
-        self.dispatch(may_act, shared);
+    /// Starts its turn on its stream, if that has come.
+    #[inline]
+    pub fn take_turn(&mut self, shared: &mut Resources) {
+        self.state.turn.begin(
+            self.state.id,
+            &self.signal.executable().compiled,
+            &mut self.state.verdict,
+            shared,
+        );
+    }
+
+    /// For sending its steps.
+    #[inline]
+    pub fn split(&mut self) -> (&Arc<Signal>, &mut [Flight], &mut JobState) {
+        (&self.signal, &mut self.flights, &mut self.state)
+    }
+
+    /// Does all that follows from the steps that have gone or ended, and says whether that gave the
+    /// run its result.
+    pub fn follow_up(&mut self, shared: &mut Resources) -> bool {
+        let may_act = self.state.may_act();
         if may_act {
             self.retire(shared);
             self.resume(shared);
         }
-        self.buffers.settle_all(self.code.ending(), self.verdict.error(), shared);
-        if self.code.ending().is_none() || !self.flights.iter().all(Flight::is_settled) {
+        self.state.buffers.settle_all(self.state.code.ending(), self.state.verdict.error(), shared);
+        if self.state.code.ending().is_none() || !self.flights.iter().all(Flight::is_settled) {
             return false;
         }
-        self.turn.end(&self.flights, self.verdict.error(), shared);
-        let is_idle = self.flights.is_empty() && shared.lanes.have_passed(self.turn.starts_after());
+        self.state.turn.end(&self.flights, self.state.verdict.error(), shared);
+        let is_idle =
+            self.flights.is_empty() && shared.lanes.have_passed(self.state.turn.starts_after());
         let resolves = is_idle && may_act && self.signal.outcome().is_none();
         if resolves {
             self.resolve(shared);
@@ -151,44 +174,8 @@ impl Job {
     /// A run that was cancelled has its result before its turns have come.
     pub fn is_over(&self) -> bool {
         self.signal.outcome().is_some()
-            && self.buffers.all_released()
-            && self.turn.claim().is_none()
-    }
-
-    fn dispatch(&mut self, may_act: bool, shared: &mut Resources) {
-        if self.flights.iter().all(Flight::is_settled) {
-            return;
-        }
-        let started = self.routing.start_stopwatch(shared.lanes.device());
-        self.buffers.forget_holds();
-        for flight in self.flights.iter_mut().filter(|flight| !flight.is_settled()) {
-            let mut dispatcher = Dispatcher {
-                job: self.id,
-                signal: &self.signal,
-                compiled: &self.signal.executable().compiled,
-                starts_after: self.turn.starts_after(),
-                may_act,
-                flight,
-                buffers: &mut self.buffers,
-                read_back: self.code.read_back(),
-                routing: &mut self.routing,
-                verdict: &mut self.verdict,
-                attendance: &mut self.attendance,
-                profiler: self.profiler.as_deref_mut(),
-                shared,
-            };
-            dispatcher.scan();
-            if flight.is_settled() {
-                shared.lanes.watch(&flight.points, self.id);
-                if self.routing.is_urgent() {
-                    flight.points.iter().for_each(|point| _ = shared.lanes.mark(point));
-                }
-            }
-        }
-        if self.routing.is_urgent() {
-            shared.lanes.request_flush();
-        }
-        self.routing.stop_stopwatch(started, shared.lanes.device());
+            && self.state.buffers.all_released()
+            && self.state.turn.claim().is_none()
     }
 
     fn retire(&mut self, shared: &mut Resources) {
@@ -198,7 +185,7 @@ impl Job {
         {
             shared.effects.garbage.push(Garbage::Batch(self.flights.remove(0).batch));
         }
-        if let Some(profiler) = &mut self.profiler {
+        if let Some(profiler) = &mut self.state.profiler {
             let lanes = &shared.lanes;
             profiler.collect(lanes.device(), |lane, position| {
                 lanes.has_passed(Point { lane: lane.into(), position })
@@ -207,40 +194,53 @@ impl Job {
     }
 
     fn resume(&mut self, shared: &mut Resources) {
-        self.code.abandon_if_lost(&self.signal.executable().compiled, &mut self.verdict, shared);
-        let Some(may_resume) = self.code.may_resume(self.flights.len()) else { return };
+        self.state.code.abandon_if_lost(
+            &self.signal.executable().compiled,
+            &mut self.state.verdict,
+            shared,
+        );
+        let Some(may_resume) = self.state.code.may_resume(self.flights.len()) else { return };
         if !may_resume {
-            return self.attendance.need_polling(&mut shared.effects);
+            return self.state.attendance.need_polling(&mut shared.effects);
         }
         let device = shared.lanes.device();
-        let Some(body) = self.code.resume(&mut self.buffers, &self.verdict, device) else { return };
-        self.attendance.spawn(&self.signal, &mut shared.effects, || {
+        let Some(body) =
+            self.state.code.resume(&mut self.state.buffers, &self.state.verdict, device)
+        else {
+            return;
+        };
+        self.state.attendance.spawn(&self.signal, &mut shared.effects, || {
             let (batch, progress) = body.resume();
-            |job: &mut Self, shared: &mut Resources| job.accept(batch, progress, shared)
+            TaskResult::Resumed(batch, progress)
         });
     }
 
-    /// Hands a host stage what its code has left.
-    pub fn continue_host_stage(&mut self, flight: u64, extra: usize, phase: Phase) {
-        let flight = self.flights.iter_mut().find(|other| other.number == flight);
-        match flight.map(|flight| &mut flight.batch.extras[extra]) {
-            Some(Extra::Code(work)) => work.phase = phase,
-            _ => unreachable!("a flight lasts as long as its host stages"),
+    pub fn receive(&mut self, result: TaskResult, shared: &mut Resources) {
+        match result {
+            TaskResult::Resumed(batch, progress) => self.accept(batch, progress, shared),
+            TaskResult::HostStage { flight, extra, phase } => {
+                let flight = self.flights.iter_mut().find(|other| other.number == flight);
+                match flight.map(|flight| &mut flight.batch.extras[extra]) {
+                    Some(Extra::Code(work)) => work.phase = phase,
+                    _ => unreachable!("a flight lasts as long as its host stages"),
+                }
+            }
         }
     }
 
     fn resolve(&mut self, shared: &mut Resources) {
         let (executable, device) = (self.signal.executable(), shared.lanes.device());
         let context = self.signal.engine.number;
-        let profile = self.profiler.take().map(|p| p.finish(&executable.compiled, device, context));
-        let (outcome, delivery) = match self.verdict.error() {
+        let profile =
+            self.state.profiler.take().map(|p| p.finish(&executable.compiled, device, context));
+        let (outcome, delivery) = match self.state.verdict.error() {
             Some(error) => (Err(error.clone()), None),
             None => {
-                self.routing.learn(executable, device);
-                (Ok(()), self.code.take_output().map(|output| (output, profile)))
+                self.state.routing.learn(executable, device);
+                (Ok(()), self.state.code.take_output().map(|output| (output, profile)))
             }
         };
-        self.signal.end_with(outcome, delivery, &mut shared.ready, &mut shared.effects);
+        self.signal.end_with(outcome, delivery, &mut shared.ready, &mut shared.effects.notices);
         if self.signal.take_over_report() {
             shared.effects.ended.push(self.signal.clone());
         }
@@ -248,25 +248,29 @@ impl Job {
 
     /// For how long nobody need look at it, because the device has a whole batch in hand.
     pub fn slack(&self) -> Duration {
-        if self.flights.iter().all(Flight::is_settled) { self.code.slack() } else { Duration::ZERO }
+        if self.flights.iter().all(Flight::is_settled) {
+            self.state.code.slack()
+        } else {
+            Duration::ZERO
+        }
     }
 
     /// Fails the job if it had work in flight when the device reported a fault.
     pub fn blame(&mut self, fault: &DeviceFault, lanes: &Lanes) {
         let suspect = self.flights.iter().rfind(|flight| !lanes.have_passed(&flight.points));
-        if suspect.is_some() || !lanes.have_passed(self.turn.starts_after()) {
+        if suspect.is_some() || !lanes.have_passed(self.state.turn.starts_after()) {
             let compiled = &self.signal.executable().compiled;
-            self.verdict.fail(
+            self.state.verdict.fail(
                 fault.to_error(),
                 compiled,
                 suspect.and_then(|flight| flight.last_sent),
             );
-            self.verdict.stop();
+            self.state.verdict.stop();
         }
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {
-        self.buffers.claims().chain(self.turn.claim())
+        self.state.buffers.claims().chain(self.state.turn.claim())
     }
 
     /// The events that its gates and its blocked code wait for.
@@ -276,6 +280,6 @@ impl Job {
             Extra::Event { signal, .. } => Some(signal),
             Extra::Code(_) => None,
         });
-        gates.chain(self.attendance.blocked_on())
+        gates.chain(self.state.attendance.blocked_on())
     }
 }

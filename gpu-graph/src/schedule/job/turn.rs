@@ -2,12 +2,13 @@
 
 use gpu_graph_core::hazards::Access;
 
-use super::{Flight, JobId, Verdict};
+use super::{Flight, Verdict};
 use crate::compile::Compiled;
 use crate::schedule::StreamTurn;
 use crate::schedule::claims::{Buffers, Claim};
 use crate::schedule::points::Points;
-use crate::schedule::scheduler::Resources;
+use crate::schedule::ready::JobId;
+use crate::schedule::resources::Resources;
 use crate::sync::lock;
 use crate::{Error, ErrorKind};
 

@@ -3,6 +3,14 @@
 use crate::compile::{Compiled, LabelId};
 use crate::{Error, ErrorKind};
 
+/// How a job's code ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    /// It owes the writes that it did not reach.
+    Early,
+}
+
 #[derive(Debug, Default)]
 pub struct Verdict {
     /// The first is the run's. The others are kept because dropping one may run the user's code.

@@ -1,4 +1,4 @@
-//! Works out how a pass through a segment is tied to a launch's buffers.
+//! Works out what a pass through a segment puts in its slots, and what becomes of those buffers.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +11,12 @@ use crate::compile::{
     Label, LabelId, Routine, Segment, SegmentBuffer, SegmentId, Slot, Stage, Use, Work,
 };
 use crate::device::{Action, Cell};
-use crate::record::built::{Filler, ShapeId, Ties, Variable, VariableId};
+use crate::record::built::{ShapeId, SlotRules, SlotSource, Variable, VariableId};
 
-/// [`Ties`], before the segment's buffers have slots.
+/// [`SlotRules`], before the segment's buffers have slots.
 #[derive(Debug, Default)]
-pub struct Draft {
-    pub origins: IndexVec<SegmentBuffer, Origin>,
+pub struct DraftSlotRules {
+    pub scopes: IndexVec<SegmentBuffer, BufferScope>,
     pub seals: Vec<VariableId>,
     pub closes: Vec<VariableId>,
     clears: Vec<(SegmentBuffer, SegmentId)>,
@@ -25,21 +25,21 @@ pub struct Draft {
 }
 
 #[derive(Debug)]
-pub enum Origin {
+pub enum BufferScope {
     /// `is_written` if it is so whenever a pass begins.
     Named { variable: VariableId, is_written: bool },
     /// A token has no shape.
     Private { shape: Option<ShapeId>, about: Variable },
 }
 
-impl Draft {
+impl DraftSlotRules {
     /// Notes what the stages do with each buffer, and adds the routines that clear some.
     pub(super) fn study(&mut self, segment: &Segment, all: &mut Lowered) {
         for stage in &segment.stages {
             for usage in &stage.uses {
-                let about = match &mut self.origins[usage.buffer] {
-                    Origin::Named { variable, .. } => &mut all.variables[*variable],
-                    Origin::Private { about, .. } => about,
+                let about = match &mut self.scopes[usage.buffer] {
+                    BufferScope::Named { variable, .. } => &mut all.variables[*variable],
+                    BufferScope::Private { about, .. } => about,
                 };
                 about.is_swapped |= stage.is_swap();
                 about.is_constant |= stage.takes_as_constant(usage.buffer);
@@ -60,7 +60,7 @@ impl Draft {
         for written in stage.uses.iter().filter(|usage| usage.access == Access::Write) {
             let adds_into = stage.use_of(written.buffer).is_some_and(|usage| usage.may_load);
             if let Some(original) = earlier(&self.contents, written.buffer).filter(|_| adds_into)
-                && !matches!(self.origins[original], Origin::Named { is_written: true, .. })
+                && !matches!(self.scopes[original], BufferScope::Named { is_written: true, .. })
             {
                 self.clears.push((original, add_clear(stage.label, all)));
             }
@@ -72,35 +72,35 @@ impl Draft {
         self,
         routine: &Routine,
         variables: &mut IndexVec<VariableId, Variable>,
-    ) -> Ties {
-        let Self { origins, seals, mut closes, clears, contents } = self;
-        let mut slot_of = index_vec![Slot::new(0); origins.len()];
+    ) -> SlotRules {
+        let Self { scopes, seals, mut closes, clears, contents } = self;
+        let mut slot_of = index_vec![Slot::new(0); scopes.len()];
         let slots = routine.slots.iter_enumerated().map(|(slot, owners)| {
             let (mut shapes, mut all) = (Vec::new(), None::<Variable>);
             for &owner in owners {
                 slot_of[owner] = slot;
-                match origins[owner] {
-                    Origin::Named { variable, .. } => return Filler::Named(variable),
-                    Origin::Private { shape, about } => {
+                match scopes[owner] {
+                    BufferScope::Named { variable, .. } => return SlotSource::Named(variable),
+                    BufferScope::Private { shape, about } => {
                         shapes.extend(shape.filter(|shape| !shapes.contains(shape)));
                         all.get_or_insert(about).include(about);
                     }
                 }
             }
-            Filler::Private(*closes.push_mut(variables.push(all.unwrap_or_default())), shapes)
+            SlotSource::Private(*closes.push_mut(variables.push(all.unwrap_or_default())), shapes)
         });
         let slots = slots.collect();
         let (mut written, mut moved) = (Vec::new(), Vec::new());
         for (buffer, earlier) in contents {
-            match (&origins[buffer], earlier) {
-                (Origin::Private { .. } | Origin::Named { is_written: true, .. }, _) => {}
+            match (&scopes[buffer], earlier) {
+                (BufferScope::Private { .. } | BufferScope::Named { is_written: true, .. }, _) => {}
                 (_, None) => written.push(slot_of[buffer]),
                 (_, Some(earlier)) => moved.push([slot_of[buffer], slot_of[earlier]]),
             }
         }
         let clears =
             clears.into_iter().map(|(buffer, routine)| (slot_of[buffer], routine)).collect();
-        Ties { slots, clears, written, moved, seals, closes }
+        SlotRules { slots, clears, written, moved, seals, closes }
     }
 }
 
@@ -115,7 +115,7 @@ fn add_clear(stage: LabelId, all: &mut Lowered) -> SegmentId {
         work: Work::Command(Action::Fill(buffer, Cell::FIRST)),
     });
     // The frame fills its slot itself.
-    let origins = index_vec![Origin::Private { shape: None, about: Variable::default() }];
-    all.drafts.push(Draft { origins, ..Draft::default() });
+    let scopes = index_vec![BufferScope::Private { shape: None, about: Variable::default() }];
+    all.drafts.push(DraftSlotRules { scopes, ..DraftSlotRules::default() });
     all.graph.segments.push(segment)
 }

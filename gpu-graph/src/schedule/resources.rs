@@ -1,0 +1,28 @@
+//! What the jobs of a context share.
+
+use std::sync::Arc;
+
+use super::claims::Buffers;
+use super::effects::Effects;
+use super::lanes::Lanes;
+use super::pool::Pool;
+use super::ready::Ready;
+use super::staging::Staging;
+use crate::device::Device;
+
+pub struct Resources {
+    pub lanes: Lanes,
+    pub buffers: Buffers,
+    pub pool: Pool,
+    pub staging: Staging,
+    pub ready: Ready,
+    pub effects: Effects,
+}
+
+impl Resources {
+    pub fn new(device: &Arc<dyn Device>) -> Self {
+        let (lanes, pool) = (Lanes::new(device.clone()), Pool::new(device.info()));
+        let (buffers, staging, ready, effects) = Default::default();
+        Self { lanes, buffers, pool, staging, ready, effects }
+    }
+}
