@@ -59,7 +59,7 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
             .try_for_each(|at| self.check_token(function, at))
     }
 
-    fn check_token(&self, function: &Function, at: usize) -> Result<(), Obstacle> {
+    pub fn check_token(&self, function: &Function, at: usize) -> Result<(), Obstacle> {
         let token = &self.unit.tokens.all[at];
         let is_in_heading = at < function.heading.end;
         Err(match token.text.trim_start_matches('_') {
