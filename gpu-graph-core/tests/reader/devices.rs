@@ -125,7 +125,7 @@ fn a_pasted_constant_may_make_any_name_that_fits() {
 #[test]
 fn a_drivers_macro_may_be_there_until_the_program_removes_it() {
     let kernel = "kernel void k(global int *p) { USE(*p); }";
-    let fallback = "#define USE(x) x = 1\n#ifndef FLT_MAX\n#define FLT_MAX\n#undef USE\n#endif\n";
+    let fallback = "#define USE(x) x = 1\n#ifndef DBL_MAX\n#define DBL_MAX\n#undef USE\n#endif\n";
     assert_reads(&format!("{fallback}{kernel}"), "k(doubt int)");
     let removed = "#ifdef NAN\n#undef NAN\n#ifndef NAN\n#define USE(x) x = 1\n#endif\n#endif\n";
     assert_reads(&format!("{removed}{kernel}"), "k(doubt int)");
