@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Group, Operand, Role, Step, Work};
+use super::sealing::must_stay_in_memory;
+use super::sharing::Sharing;
+use super::{Group, GroupUse, Launch, Operand, Role, Step, Work};
+use crate::opencl_c::Scalar;
 
 const MOST_MEMBERS: usize = 64;
-/// Every full-profile device takes 1,024 bytes of arguments, and a wide kernel has one of its own.
+/// Every full-profile device takes 1,024 bytes of arguments, and a fused kernel has two of its own.
 const MOST_ARGUMENT_BYTES: usize = 1016;
 
 /// What [`group`] decided.
@@ -26,21 +29,12 @@ pub struct Refusal {
     pub reason: String,
 }
 
-/// How the members of a group use a buffer.
-#[derive(Clone, Copy)]
-struct Sharing {
-    writes: bool,
-    role: Role<&'static str>,
-    /// A member that does not use it at its own id, or with the first one's type.
-    stray: Option<usize>,
-}
-
 #[derive(Default)]
 struct Growing {
     members: Vec<usize>,
     has_loops: bool,
     buffers: BTreeMap<usize, Sharing>,
-    values: HashSet<(u64, &'static str)>,
+    integers: HashSet<(u64, Scalar)>,
     argument_bytes: usize,
 }
 
@@ -83,8 +77,11 @@ pub fn group(steps: &[Step], is_scratch: impl Fn(usize) -> bool) -> Grouping {
         group.members.sort_unstable();
         let in_registers = group.buffers.iter().filter(|&(&buffer, sharing)| {
             let is_private = users[&buffer].iter().all(|user| group.members.contains(user));
-            let is_own = matches!(sharing.role, Role::OwnNumber(_)) && sharing.stray.is_none();
-            is_scratch(buffer) && is_private && is_own
+            let needs_memory = |&user: &usize| must_stay_in_memory(&steps[user], buffer);
+            is_scratch(buffer)
+                && is_private
+                && sharing.fits_register(steps)
+                && !users[&buffer].iter().any(needs_memory)
         });
         Group {
             in_registers: in_registers.map(|(&buffer, _)| buffer).collect(),
@@ -94,26 +91,17 @@ pub fn group(steps: &[Step], is_scratch: impl Fn(usize) -> bool) -> Grouping {
     Grouping { groups: groups.collect(), refusals }
 }
 
-fn is_own(role: Role<&str>) -> bool {
-    matches!(role, Role::Own(_) | Role::OwnNumber(_))
-}
-
 impl Growing {
     fn add(&mut self, place: usize, step: &Step) {
         self.members.push(place);
-        self.has_loops |= has_loops(step);
+        self.has_loops |= step.has_loops();
         self.argument_bytes += self.added_bytes(step);
         for (operand, formal) in step.bindings() {
-            match operand {
-                Operand::Value(key) => _ = self.values.insert((key, formal.before)),
-                Operand::Buffer { id, writes, .. } => {
-                    let role = formal.role;
-                    let sharing =
-                        self.buffers.entry(id).or_insert(Sharing { writes, role, stray: None });
-                    sharing.writes |= writes;
-                    if !is_own(role) || role != sharing.role {
-                        sharing.stray.get_or_insert(place);
-                    }
+            match (operand, &formal.role) {
+                (Operand::Value(key), &Role::Integer(ty)) => _ = self.integers.insert((key, ty)),
+                (Operand::Value(_), _) => {}
+                (Operand::Buffer { id, writes, .. }, role) => {
+                    self.buffers.entry(id).or_default().add(place, step, role, writes);
                 }
             }
         }
@@ -121,18 +109,15 @@ impl Growing {
 
     /// At most, since buffers in registers turn out to need none.
     fn added_bytes(&self, step: &Step) -> usize {
-        let sizes = step.bindings().map(|(operand, formal)| match (operand, formal.role) {
-            (Operand::Value(key), _) if self.values.contains(&(key, formal.before)) => 0,
+        let sizes = step.bindings().map(|(operand, formal)| match (operand, &formal.role) {
+            (Operand::Value(key), &Role::Integer(ty)) if self.integers.contains(&(key, ty)) => 0,
+            (_, Role::Integer(ty)) => ty.size().next_multiple_of(4),
             (_, Role::Other(size)) => size.next_multiple_of(4),
             (Operand::Buffer { id, .. }, _) if self.buffers.contains_key(&id) => 0,
             _ => size_of::<u64>(),
         });
         sizes.sum()
     }
-}
-
-fn has_loops(step: &Step) -> bool {
-    step.launch().is_some_and(|launch| launch.body.is_ok_and(|body| body.has_loops))
 }
 
 struct Candidate<'s, 'a> {
@@ -146,19 +131,18 @@ impl Candidate<'_, '_> {
         let (first, step) = (&self.steps[group.members[0]], &self.steps[self.place]);
         let (Some(theirs), Some(ours)) = (first.launch(), step.launch()) else { return Ok(()) };
         for (label, launch) in [(first.label, theirs), (step.label, ours)] {
-            launch.body.map_err(|obstacle| format!("`{label}` {obstacle}"))?;
-            launch
-                .range
-                .as_ref()
-                .ok_or_else(|| format!("`{label}` has more than one dimension"))?;
+            let body = launch.body.map_err(|obstacle| format!("`{label}` {obstacle}"))?;
+            if body.group_use >= GroupUse::Shape && launch.size.local.is_none() {
+                return Err(format!(
+                    "`{label}` depends on its work-group, and has no local size: the driver might \
+                     choose another for a fused kernel"
+                ));
+            }
         }
-        if theirs.program != ours.program {
-            return Err("their kernels are in different programs".into());
-        }
-        if theirs.range != ours.range {
-            return Err("their sizes differ".into());
-        }
-        self.shares_only_own_elements(group)?;
+        self.suits_sizes(group, ours)?;
+        self.keeps_cooperation_last(group)?;
+        let shared = self.shares_only_own_elements(group)?;
+        self.builds_with(group, ours, &shared)?;
         self.loses_no_overlap(group)?;
         let bytes = group.argument_bytes + group.added_bytes(step);
         if group.members.len() == MOST_MEMBERS || bytes > MOST_ARGUMENT_BYTES {
@@ -167,26 +151,87 @@ impl Candidate<'_, '_> {
         Ok(())
     }
 
-    fn shares_only_own_elements(&self, group: &Growing) -> Result<(), String> {
-        let step = &self.steps[self.place];
+    fn members<'g>(&'g self, group: &'g Growing) -> impl Iterator<Item = &'g Step<'g>> {
+        group.members.iter().map(|&member| &self.steps[member])
+    }
+
+    /// A stage with no local size takes that of a stage that needs its own.
+    fn suits_sizes(&self, group: &Growing, ours: &Launch) -> Result<(), String> {
+        let all = || self.members(group).chain([&self.steps[self.place]]);
+        let is_needed = all().any(|step| step.group_use() >= GroupUse::Shape);
+        let suits = |theirs: &Launch| {
+            let (a, b) = (ours.size, theirs.size);
+            (a.dimensions, a.global) == (b.dimensions, b.global)
+                && (a.local == b.local || (is_needed && a.local.and(b.local).is_none()))
+        };
+        match self.members(group).filter_map(Step::launch).all(suits) {
+            true => Ok(()),
+            false => Err("their sizes differ".into()),
+        }
+    }
+
+    /// Work-items then reach its barriers just as they would in a kernel of its own.
+    fn keeps_cooperation_last(&self, group: &Growing) -> Result<(), String> {
+        let cooperates = |step: &&Step| step.group_use() == GroupUse::Cooperation;
+        let is_last = group.members.iter().all(|&member| member < self.place);
+        let early = (!is_last).then_some(&self.steps[self.place]);
+        match self.members(group).chain(early).find(cooperates) {
+            Some(step) => Err(format!("`{}` works as a group, so it must come last", step.label)),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns how the buffers that it shares with the group would be used.
+    fn shares_only_own_elements(
+        &self,
+        group: &Growing,
+    ) -> Result<BTreeMap<usize, Sharing>, String> {
+        let (step, mut shared, mut names) = (&self.steps[self.place], BTreeMap::new(), Vec::new());
         for (operand, formal) in step.bindings() {
-            let Operand::Buffer { id, name, .. } = operand else { continue };
-            let writes =
-                |other| matches!(other, Operand::Buffer { id: i, writes: true, .. } if i == id);
-            let is_written = step.bindings().any(|(other, _)| writes(other));
-            let Some(sharing) = group.buffers.get(&id).filter(|s| s.writes || is_written) else {
-                continue;
-            };
-            let stray = sharing.stray.or((!is_own(formal.role)).then_some(self.place));
-            if let Some(stray) = stray {
+            let Operand::Buffer { id, name, writes } = operand else { continue };
+            let Some(theirs) = group.buffers.get(&id) else { continue };
+            let sharing = shared.entry(id).or_insert_with(|| theirs.clone());
+            sharing.add(self.place, step, &formal.role, writes);
+            names.push((id, name));
+        }
+        for (id, name) in names.into_iter().filter(|(id, _)| shared[id].is_contested()) {
+            if let Some(stray) = shared[&id].stray(self.steps) {
                 let label = self.steps[stray].label;
                 return Err(format!("`{label}` may use `{name}` at another work-item's index"));
             }
-            if formal.role != sharing.role {
+            if shared[&id].has_several_types() {
                 return Err(format!("they give the elements of `{name}` different types"));
             }
         }
-        Ok(())
+        Ok(shared)
+    }
+
+    /// Stages of several programs are built without those, each with copies of what it needs.
+    fn builds_with(
+        &self,
+        group: &Growing,
+        ours: &Launch,
+        shared: &BTreeMap<usize, Sharing>,
+    ) -> Result<(), String> {
+        let launches = || self.members(group).filter_map(Step::launch);
+        if launches().all(|theirs| theirs.program == ours.program) {
+            return Ok(());
+        }
+        // Before OpenCL C 1.2, one program's pragma could change the type of another's literals.
+        let is_old = ["CL1.0", "CL1.1"].iter().any(|version| ours.settings[0].contains(version));
+        if is_old || launches().any(|theirs| theirs.settings != ours.settings) {
+            return Err("their programs have options or constants that keep them apart".into());
+        }
+        let is_bound = |step: &&Step| step.body().is_none_or(|body| body.support.is_none());
+        if let Some(step) = self.members(group).chain([&self.steps[self.place]]).find(is_bound) {
+            return Err(format!("`{}` cannot be copied out of its program", step.label));
+        }
+        // To a compiler, two copies of a struct are two types, which never overlap.
+        let mut buffers = group.buffers.values().chain(shared.values());
+        match buffers.any(|sharing| sharing.is_contested() && sharing.has_named_type()) {
+            true => Err("they are in different programs, and share a struct or an enum".into()),
+            false => Ok(()),
+        }
     }
 
     /// A group starts when all its inputs are there, and its outputs come at its end.
@@ -195,8 +240,13 @@ impl Candidate<'_, '_> {
         let is_member = |place: &usize| group.members.contains(place);
         let is_fed = step.predecessors.iter().any(is_member);
         let delays_group = |&&earlier: &&usize| {
-            let is_cheap =
-                is_fed && !group.has_loops && matches!(self.steps[earlier].work, Work::Upload);
+            let is_brief = match self.steps[earlier].work {
+                Work::Upload => true,
+                // A reduction often adds into a total that has just been cleared.
+                Work::Fill => step.group_use() == GroupUse::Cooperation,
+                _ => false,
+            };
+            let is_cheap = is_fed && !group.has_loops && is_brief;
             !(is_member(&earlier) || self.steps[first].predecessors.contains(&earlier) || is_cheap)
         };
         if let Some(&earlier) = step.predecessors.iter().find(delays_group) {
@@ -205,8 +255,8 @@ impl Candidate<'_, '_> {
         let follows_last =
             group.members.last().is_some_and(|last| step.predecessors.contains(last));
         let mut waiting = group.members.iter().flat_map(|&member| &self.successors[member]);
-        let delays_others = has_loops(step) && waiting.any(|s| !is_member(s) && *s != self.place);
-        let is_long = group.has_loops || has_loops(step);
+        let delays_others = step.has_loops() && waiting.any(|s| !is_member(s) && *s != self.place);
+        let is_long = group.has_loops || step.has_loops();
         if self.place < first || (is_long && !follows_last) || delays_others {
             return Err("they may be faster side by side".into());
         }

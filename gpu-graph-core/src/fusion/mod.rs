@@ -1,21 +1,41 @@
-//! Turns element-wise stages into one kernel.
+//! Turns stages that keep to their own elements into one kernel.
 //!
-//! Work-item *i* of a fused kernel runs work-item *i* of each stage in turn. That is what the
-//! stages compute one after the other, provided that every buffer which two of them share, and one
-//! writes, is touched only at element *i*. [`group`] finds such stages; [`Group::kernel`] writes the
-//! kernel, which calls a copy of each stage's body.
+//! A work-item of a fused kernel runs the same work-item of each stage in turn. That is what the
+//! stages compute one after the other, provided that in every buffer which two of them share, and
+//! one writes, no byte is touched by two work-items.
+//!
+//! | When | What | Where |
+//! |---|---|---|
+//! | In rustc | The reader gives each pointer's accesses as polynomials | [`Body`] |
+//! | In `new` | Stages are grouped where those look promising | [`group`] |
+//! | | Each group becomes a kernel that calls copies of its stages | [`Group::kernel`] |
+//! | At each launch | The actual numbers prove the rule, or the stages run apart | [`Ownership`] |
 
+mod body;
+mod calls;
 mod grouping;
+mod outlook;
+mod ownership;
+mod sealing;
+mod sharing;
 mod source;
+mod sum;
 
+pub use body::{
+    Access, Body, Declaration, Element, Footprint, Formal, GroupUse, Guard, List, Role, StaticBody,
+    Support, Text,
+};
 pub use grouping::{Grouping, Refusal, group};
-pub use source::{FusedKernel, ITEMS_PER_WIDE_ITEM, Origin};
+pub(crate) use ownership::{MOST_COUNTERS, gcd};
+pub use ownership::{Numbers, Ownership};
+pub use source::{Entry, FusedKernel, ITEMS_PER_WIDE_ITEM, extensions_of, misreading_check};
+pub use sum::{Atom, Query, Sum, Term, WorkItemFunction};
 
-/// In a body, `INDEX_MACRO` followed by a parameter's position wraps each of its subscripts.
-pub(crate) const INDEX_MACRO: &str = "GPU_GRAPH_INDEX_";
+/// In a body, this and a parameter's position wrap each access that a register could serve.
+pub(crate) const ELEMENT_MACRO: &str = "GPU_GRAPH_ELEMENT_";
 
-/// What stands for `get_global_id(0)` in a body.
-pub(crate) const OWN_ID: &str = "gpu_graph_id";
+/// In a body, this and a parameter's position wrap the target of a store again, after the store.
+pub(crate) const SEAL_MACRO: &str = "GPU_GRAPH_SEAL_";
 
 /// A fused kernel needs these to mean what they do in OpenCL C.
 pub(crate) const WORK_ITEM_WORDS: [&str; 3] = ["size_t", "get_global_id", "get_global_size"];
@@ -23,49 +43,6 @@ pub(crate) const WORK_ITEM_WORDS: [&str; 3] = ["size_t", "get_global_id", "get_g
 /// A program defines this macro if its driver does not preprocess it as the reader did. The bodies,
 /// and what was proved about them, are then void, so a fused kernel refuses to build.
 pub const MISREAD: &str = "GPU_GRAPH_MISREAD";
-
-/// A kernel that can be called from a fused one. The reader owns its strings, and the macro's
-/// tables borrow theirs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Body<Text = String, Formals = Vec<Formal>> {
-    /// Its statements, preprocessed.
-    pub text: Text,
-    /// Its parameters.
-    pub formals: Formals,
-    /// Without loops, a work-item is too short to be worth overlapping with others.
-    pub has_loops: bool,
-    /// Whether it asks where it runs, other than for its own id.
-    pub asks_place: bool,
-}
-
-/// A [`Body`] in the macro's tables.
-pub type StaticBody = Body<&'static str, &'static [Formal<&'static str>]>;
-
-/// A parameter's declaration, split at its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Formal<Text = String> {
-    /// Its type.
-    pub before: Text,
-    /// Its name.
-    pub name: Text,
-    /// The rest of its declarator.
-    pub after: Text,
-    /// How the kernel uses it.
-    pub role: Role<Text>,
-}
-
-/// How a kernel uses a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role<Text = String> {
-    /// A `__global` pointer to this built-in type, used only at the work-item's own global id.
-    OwnNumber(Text),
-    /// The same for a struct or an enum.
-    Own(Text),
-    /// Any other `__global` pointer.
-    Global,
-    /// Anything else, with its size as an argument.
-    Other(usize),
-}
 
 /// A step of a plan, as fusion sees it.
 #[derive(Clone, Debug)]
@@ -89,6 +66,8 @@ pub enum Work<'a> {
     Kernel(Launch<'a>),
     /// Brings data that depends on nothing.
     Upload,
+    /// Sets a buffer that nothing has used yet.
+    Fill,
     /// Anything else.
     Other,
 }
@@ -98,12 +77,34 @@ pub enum Work<'a> {
 pub struct Launch<'a> {
     /// Identifies its program.
     pub program: usize,
+    /// What the program is built with: its options, and its constants as directives.
+    pub settings: [&'a str; 2],
     /// Its kernel, or why that cannot be fused.
-    pub body: Result<&'a StaticBody, &'a str>,
-    /// Equal for equal sizes; `None` unless there is just one dimension.
-    pub range: Option<String>,
+    pub body: Result<&'static Body, &'static str>,
+    /// Its sizes.
+    pub size: SizeKey,
     /// In order.
     pub arguments: Vec<Operand<'a>>,
+}
+
+/// A launch's sizes, as keys that are equal for sizes that are likely to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SizeKey {
+    /// From one to three.
+    pub dimensions: usize,
+    /// The global size.
+    pub global: usize,
+    /// `None` if the driver chooses the local size.
+    pub local: Option<usize>,
+}
+
+/// An argument of one of a group's members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    /// The member's place in the plan.
+    pub step: usize,
+    /// The argument's position.
+    pub argument: usize,
 }
 
 /// An argument.
@@ -139,9 +140,25 @@ impl<'a> Step<'a> {
         }
     }
 
+    fn body(&self) -> Option<&'static Body> {
+        self.launch()?.body.ok()
+    }
+
+    fn arguments(&self) -> &[Operand<'a>] {
+        self.launch().map_or(&[], |launch| &launch.arguments)
+    }
+
     /// Each argument with its parameter; none unless the step can be fused.
-    fn bindings(&self) -> impl Iterator<Item = (Operand<'a>, &'a Formal<&'static str>)> {
-        let launch = self.launch().and_then(|launch| Some((&launch.arguments, launch.body.ok()?)));
-        launch.into_iter().flat_map(|(arguments, body)| arguments.iter().copied().zip(body.formals))
+    fn bindings(&self) -> impl Iterator<Item = (Operand<'a>, &'static Formal)> {
+        let formals = self.body().into_iter().flat_map(|body| body.formals.iter());
+        self.arguments().iter().copied().zip(formals)
+    }
+
+    fn group_use(&self) -> GroupUse {
+        self.body().map_or(GroupUse::None, |body| body.group_use)
+    }
+
+    fn has_loops(&self) -> bool {
+        self.body().is_some_and(|body| body.has_loops)
     }
 }

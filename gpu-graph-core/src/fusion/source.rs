@@ -1,157 +1,204 @@
 //! Writes the OpenCL C of a fused kernel.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
 
-use super::{Group, INDEX_MACRO, MISREAD, OWN_ID, Operand, Role, Step};
+use super::calls::{Calls, ITEM, NAME, Writer};
+use super::ownership::Uses;
+use super::sealing::ZERO;
+use super::{
+    Body, Footprint, Formal, Group, GroupUse, MISREAD, Operand, Origin, Ownership, Query, Role,
+    Step,
+};
 
 /// How many work-items one of a wide kernel stands in for. With several loads in flight for each,
 /// a GPU comes close to its memory's bandwidth.
 pub const ITEMS_PER_WIDE_ITEM: usize = 4;
 /// Longer groups are not bound by memory, and a wide copy would only cost build time.
 const MOST_WIDE_MEMBERS: usize = 16;
-
-/// An argument of one of a group's members.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Origin {
-    /// The member's place in the plan.
-    pub step: usize,
-    /// The argument's position.
-    pub argument: usize,
-}
+/// A wide kernel's parameter for the stages' global size.
+const ITEMS: &str = "gpu_graph_items";
 
 /// A group as one kernel.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct FusedKernel {
-    text: String,
+    /// The functions that it calls.
+    copies: String,
+    entry: Entry,
+    wide_body: Option<String>,
     /// Where each of its arguments comes from.
     pub arguments: Vec<Origin>,
-    /// Values that it takes once, and that must therefore be equal. A compiler can only merge the
+    /// Whether a `uint` follows those, which must be zero.
+    pub takes_zero: bool,
+    /// Integers that it takes once, and that must therefore be equal. A compiler can only merge the
     /// members' bounds checks if they test the same variable.
     pub merged: Vec<[Origin; 2]>,
-    /// Whether there is a second kernel, with `_wide` after its name. It takes the stages' global
-    /// size as a last `uint` argument.
-    pub has_wide: bool,
+    /// What else each launch must prove.
+    pub ownership: Ownership,
+    /// Whether its members come from several programs, so that it is built after none of them.
+    pub stands_alone: bool,
+}
+
+/// The `__kernel` function of a [`FusedKernel`], in pieces from which others can be made.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Their declarations.
+    pub parameters: Vec<String>,
+    /// Its statements, without braces. They call work-item functions only with literal axes, and
+    /// never `return`.
+    pub body: String,
+    /// Whether a member asks about its work-group, or has `__local` memory or barriers.
+    pub sees_group: bool,
+    /// Whether anything but `body` itself calls a work-item function.
+    pub asks_elsewhere: bool,
+}
+
+/// Text that, after a program, fails to build if the driver has read that otherwise than the reader.
+pub fn misreading_check() -> String {
+    let cause = "this driver defines a macro that may change what these kernels mean";
+    format!("#ifdef {MISREAD}\n#error {cause}\n#endif\n")
+}
+
+/// Directives that enable, where the device has them, the extensions that these programs name.
+pub fn extensions_of<'p>(programs: impl Iterator<Item = &'p str>) -> String {
+    let names = programs.flat_map(|text| text.split("EXTENSION").skip(1)).filter_map(|rest| {
+        let name = rest.trim_start().split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+        name.filter(|name| name.starts_with("cl_"))
+    });
+    let enable =
+        |name| format!("#ifdef {name}\n#pragma OPENCL EXTENSION {name} : enable\n#endif\n");
+    names.collect::<BTreeSet<_>>().into_iter().map(enable).collect()
 }
 
 impl FusedKernel {
-    const NAME: &str = "GPU_GRAPH_FUSED";
-
     /// The text to put after the members' program. Its helpers' names start with `name`.
     pub fn named(&self, name: &str) -> String {
-        self.text.replace(Self::NAME, name)
+        let (parameters, body) = (&self.entry.parameters, &self.entry.body);
+        let mut text = misreading_check() + &self.copies;
+        _ = writeln!(text, "__kernel void {NAME}({}) {{\n{body}}}", parameters.join(", "));
+        if let Some(body) = &self.wide_body {
+            let parameters = [&parameters[..], &[format!("unsigned {ITEMS}")]].concat().join(", ");
+            _ = writeln!(text, "__kernel void {NAME}_wide({parameters}) {{\n{body}}}");
+        }
+        text.replace(NAME, name)
     }
 
-    /// Each stage runs for all items before the next, so that their loads overlap.
-    fn write_entry(
-        &mut self,
-        suffix: &str,
-        parameters: &[String],
-        registers: &BTreeMap<usize, &str>,
-        calls: &[String],
-        items: usize,
-    ) {
-        let text = &mut self.text;
-        _ = writeln!(text, "__kernel void {}{suffix}({}) {{", Self::NAME, parameters.join(", "));
-        for item in 0..items {
-            _ = writeln!(
-                text,
-                "  size_t {OWN_ID}{item} = get_global_id(0) + {item} * get_global_size(0);"
-            );
-            for (number, element) in registers {
-                _ = writeln!(text, "  {element} gpu_graph_r{number}_{item} = ({element})(0);");
-            }
-        }
-        for (call, item) in calls.iter().flat_map(|call| (0..items).map(move |item| (call, item))) {
-            let id = format!("{OWN_ID}{item}");
-            let guard =
-                if items > 1 { format!("if ({id} < gpu_graph_items) ") } else { String::new() };
-            _ = writeln!(
-                text,
-                "  {guard}{}",
-                call.replace(ID, &id).replace(ITEM, &item.to_string())
-            );
-        }
-        text.push_str("}\n");
+    /// The plain kernel of [`named`](Self::named), for text that comes after that.
+    pub fn entry(&self, name: &str) -> Entry {
+        let parameters = self.entry.parameters.iter().map(|text| text.replace(NAME, name));
+        let body = self.entry.body.replace(NAME, name);
+        Entry { parameters: parameters.collect(), body, ..self.entry }
     }
-}
 
-/// In a member's call, these stand for the id to work on, and for its number among a work-item's.
-const ID: &str = "$id";
-const ITEM: &str = "$item";
-
-#[derive(PartialEq, Eq, Hash)]
-enum Shared {
-    Buffer(usize),
-    Value(u64, &'static str),
-    Alone(usize, usize),
+    /// Whether there is a second kernel, with `_wide` after its name. It takes the stages' global
+    /// size as one more `uint` argument.
+    pub fn has_wide(&self) -> bool {
+        self.wide_body.is_some()
+    }
 }
 
 impl Group {
     /// The kernel that runs the group. `steps` are those that it was found in.
     pub fn kernel(&self, steps: &[Step]) -> FusedKernel {
-        let body = |step: usize| steps[step].launch().and_then(|launch| launch.body.ok());
-        let is_plain = |&step: &usize| body(step).is_some_and(|b| !b.has_loops && !b.asks_place);
-        let has_wide = self.members.len() <= MOST_WIDE_MEMBERS && self.members.iter().all(is_plain);
-        let cause = "this driver defines a macro that may change what these kernels mean";
-        let text = format!("#ifdef {MISREAD}\n#error {cause}\n#endif\n");
-        let mut kernel = FusedKernel { text, has_wide, ..FusedKernel::default() };
-        let (mut parameters, mut registers, mut calls) = (Vec::new(), BTreeMap::new(), Vec::new());
-        let mut positions = HashMap::new();
-        for (member, &step) in self.members.iter().enumerate() {
-            let (mut formals, mut actuals) = (vec![format!("size_t {OWN_ID}")], vec![ID.into()]);
-            for (argument, (operand, formal)) in steps[step].bindings().enumerate() {
-                let declare = |name: &str| format!("{} {name} {}", formal.before, formal.after);
-                let register = match (operand, formal.role) {
-                    (Operand::Buffer { id, .. }, Role::OwnNumber(element)) => {
-                        self.in_registers.iter().position(|&other| other == id).zip(Some(element))
-                    }
-                    _ => None,
-                };
-                let index = if register.is_some() { "0" } else { "i" };
-                _ = writeln!(kernel.text, "#undef {INDEX_MACRO}{argument}");
-                _ = writeln!(kernel.text, "#define {INDEX_MACRO}{argument}(i) {index}");
-                if let Some((number, element)) = register {
-                    registers.insert(number, element);
-                    formals.push(format!("{element} *{}", formal.name));
-                    actuals.push(format!("&gpu_graph_r{number}_{ITEM}"));
-                    continue;
-                }
-                let shared = match (operand, formal.role) {
-                    (Operand::Value(key), _) => Shared::Value(key, formal.before),
-                    (Operand::Buffer { .. }, Role::Other(_)) => Shared::Alone(step, argument),
-                    (Operand::Buffer { id, .. }, _) => Shared::Buffer(id),
-                };
-                let is_buffer = matches!(shared, Shared::Buffer(_));
-                let position = *positions.entry(shared).or_insert(parameters.len());
-                let (name, origin) = (format!("gpu_graph_a{position}"), Origin { step, argument });
-                if position == parameters.len() {
-                    // Distinct buffers never overlap, unless nothing writes them.
-                    parameters.push(if is_buffer {
-                        format!("__global void *restrict {name}")
-                    } else {
-                        declare(&name)
-                    });
-                    kernel.arguments.push(origin);
-                } else if !is_buffer {
-                    kernel.merged.push([kernel.arguments[position], origin]);
-                }
-                formals.push(declare(formal.name));
-                actuals.push(name);
-            }
-            let (helper, formals) = (format!("{}_{member}", FusedKernel::NAME), formals.join(", "));
-            let body = body(step).map_or("", |body| body.text);
-            _ = writeln!(
-                kernel.text,
-                "__attribute__((always_inline)) void {helper}({formals}) {{ {body}}}"
-            );
-            calls.push(format!("{helper}({});", actuals.join(", ")));
+        let launches = || self.members.iter().filter_map(|&member| steps[member].launch());
+        let bodies = || launches().filter_map(|launch| launch.body.ok());
+        let is_flat = launches().all(|launch| launch.size.dimensions == 1);
+        let stands_alone = launches().zip(launches().skip(1)).any(|(a, b)| a.program != b.program);
+        let takes_zero = bodies().any(|body| body.names_floats);
+        let has_wide =
+            is_flat && self.members.len() <= MOST_WIDE_MEMBERS && bodies().all(can_widen);
+
+        let calls = Writer::new(self, steps, takes_zero, stands_alone).write();
+        let wide_body = has_wide.then(|| entry_body(&calls, ITEMS_PER_WIDE_ITEM));
+        let body = entry_body(&calls, 1);
+        let Calls { copies, mut parameters, arguments, merged, .. } = calls;
+        parameters.extend(takes_zero.then(|| format!("unsigned {ZERO}")));
+        let entry = Entry {
+            parameters,
+            body,
+            sees_group: bodies().any(|body| body.group_use != GroupUse::None),
+            asks_elsewhere: bodies().any(|body| body.asks_elsewhere),
+        };
+        let ownership = self.ownership(steps, is_flat);
+        FusedKernel {
+            copies,
+            entry,
+            wide_body,
+            arguments,
+            takes_zero,
+            merged,
+            ownership,
+            stands_alone,
         }
-        kernel.write_entry("", &parameters, &registers, &calls, 1);
-        if has_wide {
-            parameters.push("unsigned gpu_graph_items".into());
-            kernel.write_entry("_wide", &parameters, &registers, &calls, ITEMS_PER_WIDE_ITEM);
-        }
-        kernel
     }
+
+    fn ownership(&self, steps: &[Step], is_flat: bool) -> Ownership {
+        let mut uses = BTreeMap::<usize, Vec<(usize, Option<&'static Footprint>, bool)>>::new();
+        for &step in &self.members {
+            for (operand, formal) in steps[step].bindings() {
+                if let Operand::Buffer { id, writes, .. } = operand {
+                    uses.entry(id).or_default().push((step, formal.role.footprint(), writes));
+                }
+            }
+        }
+        let buffers = uses.into_iter().filter_map(|(buffer, uses)| {
+            let is_shared = uses.iter().any(|&(step, ..)| step != uses[0].0);
+            let is_contested = is_shared && uses.iter().any(|&(.., writes)| writes);
+            let is_register = self.in_registers.contains(&buffer);
+            let matters = is_contested || is_register;
+            debug_assert!(!matters || uses.iter().all(|(_, footprint, _)| footprint.is_some()));
+            let users = uses.iter().filter_map(|&(step, footprint, _)| Some((step, footprint?)));
+            // A chain is often one kernel over and over, and equal integers are checked anyway.
+            let mut seen = HashSet::new();
+            let is_new = |&(step, footprint): &(usize, &Footprint)| {
+                seen.insert((std::ptr::from_ref(footprint), integer_keys(&steps[step])))
+            };
+            let footprints: Vec<_> = users.filter(is_new).collect();
+            // The commonest case holds for any numbers, and so costs a launch nothing.
+            let is_evident = is_flat && footprints.iter().all(|(_, each)| each.is_at_first_id());
+            (matters && !is_evident).then_some(Uses { footprints, is_register })
+        });
+        Ownership { buffers: buffers.collect() }
+    }
+}
+
+fn integer_keys(step: &Step) -> Vec<u64> {
+    let keys = step.bindings().filter_map(|binding| match binding {
+        (Operand::Value(key), Formal { role: Role::Integer(_), .. }) => Some(key),
+        _ => None,
+    });
+    keys.collect()
+}
+
+fn can_widen(body: &Body) -> bool {
+    !body.has_loops
+        && !body.asks_elsewhere
+        && body.group_use == GroupUse::None
+        && body.queries.iter().all(|&query| query == Query::FIRST_ID)
+}
+
+/// Each stage runs for all items before the next, so that their loads overlap.
+fn entry_body(calls: &Calls, items: usize) -> String {
+    let mut lines: Vec<_> = calls.locals.iter().map(|local| format!("{local};")).collect();
+    let id = Query::FIRST_ID.parameter();
+    for item in 0..items {
+        if items > 1 {
+            lines.push(format!(
+                "size_t {id}_{item} = get_global_id(0) + {item} * get_global_size(0);"
+            ));
+        } else {
+            lines.extend(calls.queries.iter().map(|query @ Query(function, axis)| {
+                format!("size_t {}_{item} = {}({axis});", query.parameter(), function.name())
+            }));
+        }
+        let registers = calls.registers.iter();
+        lines.extend(registers.map(|(stem, ty)| format!("{ty} {stem}_{item} = ({ty})(0);")));
+    }
+    for statement in &calls.statements {
+        lines.extend((0..items).map(|item| match statement.replace(ITEM, &item.to_string()) {
+            statement if items > 1 => format!("if ({id}_{item} < {ITEMS}) {{ {statement} }}"),
+            statement => statement,
+        }));
+    }
+    lines.iter().map(|line| format!("  {line}\n")).collect()
 }

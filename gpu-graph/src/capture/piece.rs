@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use gpu_graph_core::fusion::SizeKey;
 use index_vec::IndexVec;
 
 use super::CapturedBuffer;
@@ -15,7 +16,8 @@ pub struct Piece {
     pub buffers: IndexVec<SegmentBuffer, CapturedBuffer>,
     numbers: HashMap<CapturedBuffer, SegmentBuffer>,
     /// Fusion looks for equal sizes and values, and knows them by their cells.
-    sizes: HashMap<WorkSize, (Cell<WorkSize>, usize)>,
+    sizes: HashMap<WorkSize, Cell<WorkSize>>,
+    size_keys: HashMap<[usize; 3], usize>,
     values: HashMap<Vec<u8>, Bytes>,
 }
 
@@ -84,11 +86,17 @@ impl Piece {
         rename: impl Fn(SegmentBuffer) -> SegmentBuffer,
     ) -> Work {
         let (row, own_cell): (&[Word], _) = (&self.row, call.size.shifted(words));
-        let (value, next) = (*own_cell.get(row), self.sizes.len());
+        let value = *own_cell.get(row);
         if value.is_empty() {
             return Work::Command(Action::Nothing);
         }
-        let (size, key) = *self.sizes.entry(value).or_insert((own_cell, next));
+        let size = *self.sizes.entry(value).or_insert(own_cell);
+        let mut key = |extent: &[usize; 3]| {
+            let next = self.size_keys.len();
+            *self.size_keys.entry(*extent).or_insert(next)
+        };
+        let (global, local) = (key(&value.global), value.group().map(key));
+        let size_key = SizeKey { dimensions: value.dimensions, global, local };
         let arguments = call.arguments.iter().map(|argument| match argument.renamed(&rename) {
             Argument::Value(cell) => {
                 let cell = cell.shifted(words);
@@ -99,7 +107,7 @@ impl Piece {
             Argument::Local(cell) => Argument::Local(cell.shifted(words)),
             other => other,
         });
-        let (kernel, size_key) = (call.kernel.clone(), (value.dimensions == 1).then_some(key));
+        let kernel = call.kernel.clone();
         Work::Kernel(KernelCall { kernel, size, size_key, arguments: arguments.collect() })
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gpu_graph_core::dag::Kind;
+use gpu_graph_core::fusion::SizeKey;
 use gpu_graph_core::hazards::Access;
 use gpu_graph_core::opencl_c::{Form, Space};
 use index_vec::IndexVec;
@@ -104,8 +105,7 @@ pub enum Work {
 pub struct KernelCall {
     pub kernel: Arc<Kernel>,
     pub size: Cell<WorkSize>,
-    /// Equal for sizes that are likely to be equal; `None` unless there is just one dimension.
-    pub size_key: Option<usize>,
+    pub size_key: SizeKey,
     pub arguments: Box<[Argument<SegmentBuffer>]>,
 }
 

@@ -1,9 +1,11 @@
 //! What a definition says with no device: its dependencies, and what can be fused.
 
-use gpu_graph_core::dag::{self, Access, Block, Builder, Kind, Reason};
-use gpu_graph_core::fusion::{self, Grouping, Launch, Step};
+use std::collections::HashMap;
 
-use super::{BufferRole, Definition, Node, Operand, Segment, Work};
+use gpu_graph_core::dag::{self, Access, Block, Builder, Kind, Reason};
+use gpu_graph_core::fusion::{self, Grouping, Launch, SizeKey, Step};
+
+use super::{BufferRole, Definition, Expression, Node, Operand, Segment, Work};
 use crate::Dag;
 use crate::dag::FusionReport;
 
@@ -29,6 +31,27 @@ impl Node {
     }
 }
 
+/// Numbers the sizes of launches. Equal expressions only share a number of their own while no Rust
+/// statement stands between them, so this goes by their text.
+#[derive(Default)]
+pub(super) struct SizeKeys(HashMap<Vec<&'static str>, usize>);
+
+impl SizeKeys {
+    pub fn of(
+        &mut self,
+        graph: &Definition,
+        global: &[Expression],
+        local: &[Expression],
+    ) -> SizeKey {
+        let mut key = |sizes: &[Expression]| {
+            let (texts, next) = (sizes.iter().map(|&size| graph.expressions[size]), self.0.len());
+            *self.0.entry(texts.collect()).or_insert(next)
+        };
+        let local = (!local.is_empty()).then(|| key(local));
+        SizeKey { dimensions: global.len(), global: key(global), local }
+    }
+}
+
 /// Lays a graph and its subgraphs out as one.
 #[derive(Default)]
 struct Outliner {
@@ -47,12 +70,13 @@ impl Definition {
     }
 
     fn fusion(&self, segment: &Segment) -> (Vec<Step<'static>>, Grouping) {
+        let mut sizes = SizeKeys::default();
         let steps = segment.steps.iter().map(|&(node, predecessors)| Step {
             label: self.nodes[node].label,
             node,
             predecessors: predecessors.to_vec(),
             buffers: self.nodes[node].uses.iter().map(|&(buffer, _)| buffer).collect(),
-            work: self.fusible_work(&self.nodes[node]),
+            work: self.fusible_work(&self.nodes[node], predecessors, &mut sizes),
         });
         let steps: Vec<_> = steps.collect();
         let grouping =
@@ -60,13 +84,19 @@ impl Definition {
         (steps, grouping)
     }
 
-    fn fusible_work(&self, node: &Node) -> fusion::Work<'static> {
-        let Work::Kernel { kernel, global, local, arguments } = node.work else {
-            return if let Work::Upload = node.work {
-                fusion::Work::Upload
-            } else {
-                fusion::Work::Other
-            };
+    fn fusible_work(
+        &self,
+        node: &Node,
+        predecessors: &[usize],
+        sizes: &mut SizeKeys,
+    ) -> fusion::Work<'static> {
+        let (kernel, size, arguments) = match node.work {
+            Work::Kernel { kernel, global, local, arguments } => {
+                (&self.kernels[kernel], sizes.of(self, global, local), arguments)
+            }
+            Work::Upload => return fusion::Work::Upload,
+            Work::Fill(..) if predecessors.is_empty() => return fusion::Work::Fill,
+            _ => return fusion::Work::Other,
         };
         let mut uses = node.uses.iter();
         let arguments =
@@ -79,12 +109,12 @@ impl Definition {
                     Some(fusion::Operand::Value(key as u64))
                 }
             });
-        let sizes: Vec<_> =
-            global.iter().chain(local).map(|&size| self.expressions[size]).collect();
         fusion::Work::Kernel(Launch {
-            program: self.kernels[kernel].program,
-            body: self.kernels[kernel].body,
-            range: (global.len() == 1).then(|| sizes.join(";")),
+            program: kernel.program,
+            // All programs of a graph have its constants.
+            settings: [self.programs[kernel.program].options, ""],
+            body: kernel.body,
+            size,
             arguments: arguments.collect(),
         })
     }

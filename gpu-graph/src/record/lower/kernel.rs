@@ -14,6 +14,7 @@ use crate::compile::{
 use crate::device::{Action, Argument, Bytes, Cell, Filling, WorkSize};
 use crate::record::bind::{ArgumentBind, Bind};
 use crate::record::built::ShapeId;
+use crate::record::outline::SizeKeys;
 use crate::record::value::IntegerType;
 use crate::record::{BufferRow, Expression, Node, Operand, Work};
 use crate::{Error, ErrorKind, Result};
@@ -26,7 +27,7 @@ type GroupLimits = (usize, Option<[usize; 3]>);
 #[derive(Default)]
 pub struct Cells {
     sizes: HashMap<(Sizes, GroupLimits), Cell<WorkSize>>,
-    size_keys: HashMap<Vec<&'static str>, usize>,
+    size_keys: SizeKeys,
     measures: HashMap<ShapeId, Cell<usize>>,
     values: HashMap<(Expression, Form, Data), Bytes>,
     /// A value is bound for each size, since some of them may be zero.
@@ -102,7 +103,7 @@ impl SegmentLowering<'_> {
             self.bind(Bind::LocalTotal { size, own, arguments: locals }, label);
         }
         stages.extend(self.clear_what_it_adds_into(node, &stage));
-        let size_key = (global.len() == 1).then(|| self.size_key(global, local));
+        let size_key = self.cells.size_keys.of(self.part.definition, global, local);
         let call =
             KernelCall { kernel: kernel.clone(), size, size_key, arguments: arguments.into() };
         stages.push(Stage { work: compile::Work::Kernel(call), ..stage });
@@ -138,14 +139,6 @@ impl SegmentLowering<'_> {
         });
         self.cells.measures.insert(shape, bytes);
         Argument::Shared(own, bytes)
-    }
-
-    /// Equal expressions only share a number while no Rust statement stands between them, so this
-    /// goes by their text.
-    fn size_key(&mut self, global: &[Expression], local: &[Expression]) -> usize {
-        let texts = global.iter().chain(local).map(|&size| self.part.definition.expressions[size]);
-        let next = self.cells.size_keys.len();
-        *self.cells.size_keys.entry(texts.collect()).or_insert(next)
     }
 
     fn value_cell(&mut self, expression: Expression, parameter: &Parameter) -> Bytes {

@@ -1,12 +1,63 @@
 //! Fused runs compute what unfused ones do.
 
+mod programs;
+mod reductions;
+mod rounding;
+mod spellings;
+
+use std::fmt::Debug;
+
 use gpu_graph::{Buffer, Context, Stream, gpu_graph};
 
-use crate::support::{A_WHILE, GatedSet, Result, is_alone, is_long, open};
+use crate::support::{A_WHILE, GatedSet, Result, Watched, is_alone, is_long, open};
+
+/// The floats in each buffer of a [`Twins`] test.
+const LEN: usize = 4096;
+
+/// A graph built twice, with fusion and without.
+struct Twins<G> {
+    ctx: Watched,
+    graphs: [G; 2],
+}
+
+impl<G> Twins<G> {
+    fn new(build: impl Fn(&Context) -> gpu_graph::Result<G>) -> Result<Self> {
+        let ctx = open();
+        let [fused, apart] = [true, false].map(|fuses| {
+            ctx.set_fusion(fuses);
+            build(&ctx)
+        });
+        Ok(Self { graphs: [fused?, apart?], ctx })
+    }
+
+    /// Runs both on three buffers of random floats, which must end with the same bits. Returns how
+    /// many stages were fused.
+    fn compare(
+        &self,
+        what: impl Debug,
+        run: impl Fn(&G, &mut [Buffer<f32>; 3]) -> gpu_graph::Result<()>,
+    ) -> Result<u64> {
+        let before = self.ctx.stats().fused_stages;
+        let mut random = fastrand::Rng::with_seed(before);
+        let data = [(); 3].map(|()| (0..LEN).map(|_| random.f32() - 0.5).collect::<Vec<_>>());
+        let bits = |floats: &[f32]| floats.iter().map(|float| float.to_bits()).collect::<Vec<_>>();
+        let mut results = Vec::new();
+        for graph in &self.graphs {
+            let [x, y, z] = data.each_ref().map(|floats| self.ctx.upload(floats));
+            let mut buffers = [x?, y?, z?];
+            run(graph, &mut buffers)?;
+            let [x, y, z] = buffers.map(|buffer| buffer.to_vec().map(|floats| bits(&floats)));
+            results.push([x?, y?, z?]);
+        }
+        assert!(results[0] == results[1], "{what:?} gives other bits when fused");
+        assert!(results[0] != data.map(|floats| bits(&floats)), "{what:?} does nothing");
+        Ok(self.ctx.stats().fused_stages - before)
+    }
+}
 
 gpu_graph! {
     graph Pipeline(x: &[u32], n: u32) -> (y: [u32; x.len()]) {
-        unsafe kernels "tests/device/fusion.cl";
+        unsafe kernels "tests/device/fusion/chains.cl";
         require n <= x.len();
         let a: [u32; x.len()];
         let b: [u32; x.len()];
@@ -20,7 +71,7 @@ gpu_graph! {
     }
 
     graph Pair(x: &Buffer<u32>, y: &mut Buffer<u32>, z: &mut Buffer<u32>) {
-        unsafe kernels "tests/device/fusion.cl";
+        unsafe kernels "tests/device/fusion/chains.cl";
         require x.len() == y.len() && y.len() == z.len();
         guarded[y.len()](x, y, y.len());
         in_place[y.len()](y, z, y.len());
@@ -190,7 +241,7 @@ fn stages_run_apart_if_their_fused_kernel_does_not_build() -> Result {
 fn millions_of_items_run_once_each_and_know_their_place() -> Result {
     gpu_graph! {
         graph Large(n: u32, m: u32, x: &Buffer<u32>, y: &mut Buffer<u32>) {
-            unsafe kernels "tests/device/fusion.cl";
+            unsafe kernels "tests/device/fusion/chains.cl";
             require n.max(m) <= x.len().min(y.len());
             { let t: [u32; n]; guarded[n](x, t, n); in_place[n](t, y, n - 1); unguarded[n](x, y, n); }
             { unguarded[m; 16](x, y, m); unguarded[m; 16](x, y, m); }
@@ -217,7 +268,7 @@ macro_rules! any_of {
         const KERNELS: usize = [$($number),*].len();
         gpu_graph! {
             graph AnyOf(which: usize, from: &Buffer<u32>, to: &mut Buffer<u32>, n: usize) {
-                unsafe kernels "tests/device/fusion.cl";
+                unsafe kernels "tests/device/fusion/chains.cl";
                 $(if which == $number { $kernel[to.len()](from, to, n); })*
             }
         }
@@ -228,9 +279,10 @@ any_of!(0 guarded 1 early_return 2 in_place 3 looping 4 gather 5 moved_index 6 m
         8 by_address 9 shadowed 10 narrow_index 11 scatter);
 
 fn random_chain(ctx: &Context, graph: &AnyOf, stream: &Stream, seed: u64) -> Result<Vec<Vec<u32>>> {
-    const LEN: usize = 1031;
+    const ITEMS: usize = 1031;
     let mut random = fastrand::Rng::with_seed(seed);
-    let buffers = (0..3).map(|_| ctx.upload(&(0..LEN).map(|_| random.u32(..)).collect::<Vec<_>>()));
+    let buffers =
+        (0..3).map(|_| ctx.upload(&(0..ITEMS).map(|_| random.u32(..)).collect::<Vec<_>>()));
     let mut buffers = buffers.collect::<gpu_graph::Result<Vec<_>>>()?;
     stream.begin_capture()?;
     for _ in 0..16 {
@@ -239,7 +291,7 @@ fn random_chain(ctx: &Context, graph: &AnyOf, stream: &Stream, seed: u64) -> Res
             random.usize(..if random.clone().bool() { 4 } else { KERNELS }),
             buffers.split_at_mut(1),
         );
-        graph.launch(which, &from[0], &mut to[random.usize(..2)], LEN - random.usize(..2))?;
+        graph.launch(which, &from[0], &mut to[random.usize(..2)], ITEMS - random.usize(..2))?;
     }
     stream.end_capture()?.run()?;
     Ok(buffers.iter().map(Buffer::to_vec).collect::<gpu_graph::Result<_>>()?)
