@@ -44,7 +44,9 @@ impl Survey {
         });
         let kernel = &mut self.kernels[index];
         if kernel.body != body {
-            kernel.body = Err("differs from device to device");
+            let common =
+                kernel.body.as_ref().ok().zip(body.ok()).and_then(|(a, b)| a.common_with(b));
+            kernel.body = common.ok_or("differs from device to device");
         }
         if !kernel.signatures.contains(&signature) {
             kernel.signatures.push(signature);
