@@ -2,14 +2,18 @@
 
 use std::sync::{Arc, Mutex};
 
+use index_vec::{IndexVec, index_vec};
+
 use super::pace::Pace;
-use crate::compile::{Compiled, Task};
+use crate::compile::{Compiled, Routine, SegmentId, StepId, Task};
 
 #[derive(Debug)]
 pub struct Executable {
     pub compiled: Compiled,
     /// Missing where no two commands could overlap.
     pub(super) pace: Option<Mutex<Pace>>,
+    /// Each step's place in the order of its pass. Its parts come right after it.
+    pub(super) step_order: IndexVec<SegmentId, IndexVec<StepId, u32>>,
 }
 
 impl Executable {
@@ -20,6 +24,18 @@ impl Executable {
             _ => 0,
         });
         let may_overlap = branches.sum::<usize>() > 1 && !compiled.name.is_empty();
-        Arc::new(Self { compiled, pace: may_overlap.then(Mutex::default) })
+        let step_order = compiled.routines.iter().map(order_of_steps).collect();
+        Arc::new(Self { compiled, step_order, pace: may_overlap.then(Mutex::default) })
     }
+}
+
+fn order_of_steps(routine: &Routine) -> IndexVec<StepId, u32> {
+    fn visit(routine: &Routine, step: StepId, next: &mut u32, order: &mut IndexVec<StepId, u32>) {
+        order[step] = *next;
+        *next += 1;
+        routine.steps[step].parts().for_each(|part| visit(routine, part, next, order));
+    }
+    let (mut next, mut order) = (0, index_vec![0; routine.steps.len()]);
+    routine.outermost().for_each(|step| visit(routine, step, &mut next, &mut order));
+    order
 }

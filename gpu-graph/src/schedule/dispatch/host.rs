@@ -58,7 +58,7 @@ impl Dispatcher<'_> {
             Phase::Fetching(resources, points) => self.run_after(at, stage, resources, points),
             Phase::Away => {
                 self.work(at, stage).phase = Phase::Away;
-                Err(Obstacle::Waiting)
+                Err(Obstacle::Away)
             }
             Phase::Ran(resources, result, times) => {
                 if let (Some(node), Some(profiler)) = (resources.node, &mut self.job.profiler) {
@@ -124,10 +124,10 @@ impl Dispatcher<'_> {
         work: impl FnOnce() -> Phase + Send + 'static,
     ) -> Result<(), Obstacle> {
         self.work(at, stage).phase = Phase::Away;
-        let (flight, extra) = (self.flight.number, at.passes.extra_index(stage.code));
-        let task = move || TaskResult::HostStage { flight, extra, phase: work() };
+        let (rank, extra) = (self.rank(at), at.passes.extra_index(stage.code));
+        let task = move || TaskResult::HostStage { rank, extra, phase: work() };
         self.job.attendance.spawn(self.signal, &mut self.shared.effects, task);
-        Err(Obstacle::Waiting)
+        Err(Obstacle::Away)
     }
 
     /// For a stage whose code will not run, or not yet.

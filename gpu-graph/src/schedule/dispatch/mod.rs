@@ -15,7 +15,7 @@ use gpu_graph_core::hazards::Access;
 
 use super::batch::PassesId;
 use super::claims::BufferState;
-use super::job::{Flight, Item, Job, JobBuffer, JobState};
+use super::job::{Flight, FlightState, Item, Job, JobBuffer, JobState, Rank};
 use super::points::Points;
 use super::resources::Resources;
 use super::{Extra, JobBufferId, Passes, Signal};
@@ -33,9 +33,11 @@ pub fn send_what_may_go(job: &mut Job, shared: &mut Resources) {
     }
     let compiled = &signal.executable().compiled;
     let started = job.routing.start_stopwatch(shared.lanes.device());
-    job.buffers.forget_holds();
+    if let Some(holds) = job.buffers.holds_if_any() {
+        holds.begin_scan(job.verdict.is_stopped());
+    }
     for flight in flights.iter_mut().filter(|flight| !flight.is_settled()) {
-        Dispatcher { signal, compiled, flight, job, shared }.scan();
+        Dispatcher { signal, compiled, flight, job, shared, stays_awake: false }.scan();
         if flight.is_settled() {
             shared.lanes.watch(&flight.points, job.id);
             if job.routing.is_urgent() {
@@ -56,13 +58,19 @@ struct Dispatcher<'a> {
     flight: &'a mut Flight,
     job: &'a mut JobState,
     shared: &'a mut Resources,
+    /// Whether some of the current item waits for anything but other held items.
+    stays_awake: bool,
 }
 
 /// Why a step did not go.
 enum Obstacle {
-    /// It comes after something that has not been sent.
+    /// It comes after a step of its job that is held.
     Held,
-    /// It waits for something of its own: an event, its code, or memory. Its parts would too.
+    /// It comes after something that another job has not sent.
+    Blocked,
+    /// Another thread has it, and wakes it when that is done.
+    Away,
+    /// It waits for something of its own: an event, its data, or memory. Its parts would too.
     Waiting,
     /// It comes after something that was skipped.
     Skipped,
@@ -89,9 +97,31 @@ struct Resolved<'a> {
 
 impl<'a> Dispatcher<'a> {
     fn scan(&mut self) {
-        if let Some(held) = self.flight.held.replace(Vec::new()) {
-            return held.into_iter().for_each(|item| _ = self.advance(item));
+        match self.flight.state {
+            FlightState::New => self.try_all(),
+            _ => self.try_due(),
         }
+        let holds = self.job.buffers.holds_if_any();
+        let is_held = holds.is_some_and(|holds| holds.has_any_of(self.flight.number));
+        self.flight.state = if is_held { FlightState::Held } else { FlightState::Settled };
+    }
+
+    #[inline(never)]
+    fn try_due(&mut self) {
+        while let Some(item) = self.job.buffers.holds().next_due(self.flight.number) {
+            let at = self.resolve(item);
+            self.unhold(&at);
+            self.stays_awake = false;
+            if self.advance(item) {
+                let rank = self.rank(&at);
+                for (buffer, access) in uses(self.flight, &at) {
+                    self.job.buffers.note_progress(rank, buffer, access);
+                }
+            }
+        }
+    }
+
+    fn try_all(&mut self) {
         let mut ends = 0;
         for place in self.flight.batch.passes.indices() {
             ends = self.note_ends(ends, place);
@@ -99,6 +129,7 @@ impl<'a> Dispatcher<'a> {
             let routine = &self.compiled.routines[routine];
             self.job.routing.count_commands(routine.weight * rows);
             for step in routine.outermost() {
+                self.stays_awake = false;
                 self.advance(Item { passes: place, step, first_row: 0, rows });
             }
         }
@@ -156,11 +187,12 @@ impl<'a> Dispatcher<'a> {
     #[cold]
     fn handle_obstacle(&mut self, obstacle: Obstacle, at: &Resolved) -> usize {
         let label = Some(at.step.label);
+        self.stays_awake |= !matches!(obstacle, Obstacle::Held | Obstacle::Away);
         match obstacle {
-            Obstacle::Waiting => return 0,
+            Obstacle::Waiting | Obstacle::Away => return 0,
             Obstacle::Stopped => self.job.verdict.note_loss(self.compiled, label),
             _ if at.step.has_parts() => return usize::from(self.divide(at)),
-            Obstacle::Held => return 0,
+            Obstacle::Held | Obstacle::Blocked => return 0,
             Obstacle::Skipped => {}
             Obstacle::Failed(error) => self.job.verdict.fail(error, self.compiled, label),
             Obstacle::Divided => unreachable!("only a step with parts is divided"),
@@ -171,11 +203,10 @@ impl<'a> Dispatcher<'a> {
 
     /// Tries the parts of the item's first row. Unless one of them moves, none stays held by itself.
     fn divide(&mut self, at: &Resolved) -> bool {
-        let held_before = self.held().len();
         let has_moved =
             at.step.parts().fold(false, |any, part| self.advance(at.item.part(part)) | any);
         if !has_moved {
-            self.held().truncate(held_before);
+            at.step.parts().for_each(|part| self.unhold(&self.resolve(at.item.part(part))));
         }
         has_moved
     }
@@ -190,7 +221,8 @@ impl<'a> Dispatcher<'a> {
         let (mut is_skipped, mut is_blocked, mut poisoned) = (false, false, None);
         for &(slot, access) in &at.step.accesses {
             let (buffer, state) = self.buffer(at, slot);
-            if buffer.is_behind_a_hold(access) {
+            let hold = self.job.buffers.first_hold_against(self.job_buffer(at, slot), access);
+            if hold.is_some_and(|hold| hold < self.rank(at)) {
                 return Err(Obstacle::Held);
             }
             is_skipped |= buffer.is_behind_a_skip(access);
@@ -203,7 +235,7 @@ impl<'a> Dispatcher<'a> {
             self.job.profiler.as_ref().is_some_and(|p| p.granularity() == Granularity::Stage);
         match poisoned {
             _ if is_skipped => Err(Obstacle::Skipped),
-            _ if is_blocked => Err(Obstacle::Held),
+            _ if is_blocked => Err(Obstacle::Blocked),
             Some((name, cause)) => Err(poison_error(name, cause).into()),
             None if times_stages && at.step.has_parts() => Err(Obstacle::Divided),
             None if !at.step.suits(self.row(at)) => Err(Obstacle::Divided),
@@ -299,16 +331,25 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
+    #[cold]
     fn hold(&mut self, at: &Resolved) {
-        for &(slot, access) in &at.step.accesses {
-            self.job.buffers.note_hold(self.job_buffer(at, slot), access);
-        }
-        self.held().push(at.item);
+        let rank = self.rank(at);
+        self.job.buffers.holds().add(rank, at.item, uses(self.flight, at), self.stays_awake);
+    }
+
+    fn unhold(&mut self, at: &Resolved) {
+        let rank = self.rank(at);
+        self.job.buffers.holds().remove(rank, uses(self.flight, at));
+    }
+
+    fn rank(&self, at: &Resolved) -> Rank {
+        let step = self.signal.executable().step_order[at.passes.routine][at.item.step];
+        Rank { flight: self.flight.number, passes: at.item.passes, row: at.item.first_row, step }
     }
 
     fn skip(&mut self, at: &Resolved) {
-        for &(slot, access) in &at.step.accesses {
-            self.job.buffers.note_skip(self.job_buffer(at, slot), access);
+        for (buffer, access) in uses(self.flight, at) {
+            self.job.buffers.note_skip(buffer, access);
         }
         if let Task::Host(stage) = &at.step.task {
             self.abandon_host(at, stage);
@@ -321,10 +362,6 @@ impl<'a> Dispatcher<'a> {
         let accesses =
             at.step.accesses.iter().map(|&(slot, access)| (buffers[slot].index(), access));
         Some(self.job.profiler.as_mut()?.begin(at.step.label, accesses))
-    }
-
-    fn held(&mut self) -> &mut Vec<Item> {
-        self.flight.held.get_or_insert_default()
     }
 
     #[inline]
@@ -348,6 +385,12 @@ impl<'a> Dispatcher<'a> {
         let id = self.job.buffers[self.job_buffer(at, slot)].id();
         &mut self.shared.buffers[id]
     }
+}
+
+/// Each buffer of a step, and how the step uses it.
+fn uses(flight: &Flight, at: &Resolved) -> impl Iterator<Item = (JobBufferId, Access)> {
+    let buffers = flight.batch.buffers_of(&at.passes);
+    at.step.accesses.iter().map(|&(slot, access)| (buffers[slot], access))
 }
 
 #[cold]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Rank;
 use crate::schedule::effects::Effects;
 use crate::schedule::host_code::Phase;
 use crate::schedule::workers::{HostTask, Runner};
@@ -10,9 +11,9 @@ use crate::schedule::{Batch, Progress, Signal, current_run};
 /// What a task brings back to its job.
 pub enum TaskResult {
     Resumed(Box<Batch>, Progress),
-    /// The next phase of a host stage, which is that extra of that flight.
+    /// The next phase of a host stage, which is held at that rank and has that extra.
     HostStage {
-        flight: u64,
+        rank: Rank,
         extra: usize,
         phase: Phase,
     },

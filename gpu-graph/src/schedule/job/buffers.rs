@@ -1,11 +1,13 @@
 //! The buffers that a job uses, and when it is done with each.
 
+use std::mem;
 use std::ops::Index;
 use std::sync::Arc;
 
 use gpu_graph_core::hazards::{Access, Hazards};
 use index_vec::IndexVec;
 
+use super::holds::{Holds, Rank};
 use super::verdict::Ending;
 use crate::Error;
 use crate::device::Layout;
@@ -22,12 +24,12 @@ pub struct JobBuffer {
     pub claim: Claim,
     /// Host memory for the device to work in directly. Commands may use it after the buffer's end.
     pub borrowed: Option<Arc<HostBlock>>,
-    /// The accesses of the steps that the last scan had to hold, as far as it has come.
-    held: Hazards<bool>,
     skipped: Hazards<bool>,
     life: Life,
     /// The job's code ended before it had reached them all.
     owes_writes: bool,
+    /// Whether it is among those to [review](JobBuffers::review).
+    is_under_review: bool,
 }
 
 /// What the job may still ask of a buffer, beyond the steps that are held.
@@ -45,21 +47,24 @@ enum Life {
 pub struct JobBuffers {
     all: IndexVec<JobBufferId, JobBuffer>,
     unreleased: usize,
-    has_holds: bool,
+    /// Most jobs never hold a step.
+    holds: Option<Box<Holds>>,
+    /// Those of which the job may be able to hand more on than when it last looked.
+    under_review: Vec<JobBufferId>,
+    has_code_ended: bool,
 }
 
 impl JobBuffer {
     fn new(name: &'static str, layout: Layout, claim: Claim) -> Self {
-        let (held, skipped) = Default::default();
         Self {
             name,
             layout,
             claim,
             borrowed: None,
-            held,
-            skipped,
+            skipped: Hazards::default(),
             life: Life::Open,
             owes_writes: false,
+            is_under_review: false,
         }
     }
 
@@ -67,11 +72,6 @@ impl JobBuffer {
     pub fn id(&self) -> BufferId {
         debug_assert!(self.life < Life::Released, "its number may be another buffer's by now");
         self.claim.buffer()
-    }
-
-    #[inline]
-    pub fn is_behind_a_hold(&self, access: Access) -> bool {
-        self.held.obstruct(access)
     }
 
     #[inline]
@@ -88,7 +88,8 @@ impl JobBuffers {
             let claim = buffers.claim(handle.id(), *access, job);
             all.push(JobBuffer::new(name, handle.shape.layout(), claim));
         }
-        Self { all, unreleased: claims.len(), has_holds: false }
+        let (holds, under_review, has_code_ended) = Default::default();
+        Self { all, unreleased: claims.len(), holds, under_review, has_code_ended }
     }
 
     pub fn declare(
@@ -115,17 +116,32 @@ impl JobBuffers {
         self.unreleased += 1;
     }
 
-    /// Comes before a scan, which finds them anew.
-    #[inline]
-    pub fn forget_holds(&mut self) {
-        if std::mem::take(&mut self.has_holds) {
-            self.all.iter_mut().for_each(|buffer| buffer.held = Hazards::default());
-        }
+    pub fn holds(&mut self) -> &mut Holds {
+        self.holds.get_or_insert_default()
     }
 
-    pub fn note_hold(&mut self, id: JobBufferId, access: Access) {
-        self.all[id].held.record(access, &true);
-        self.has_holds = true;
+    #[inline]
+    pub fn holds_if_any(&mut self) -> Option<&mut Holds> {
+        self.holds.as_deref_mut()
+    }
+
+    /// The first held item that an access conflicts with.
+    #[inline]
+    pub fn first_hold_against(&self, id: JobBufferId, access: Access) -> Option<Rank> {
+        self.holds.as_ref()?.first_against(id, access)
+    }
+
+    /// Some of a held item that has this access has been sent or skipped.
+    pub fn note_progress(&mut self, rank: Rank, id: JobBufferId, access: Access) {
+        self.holds().wake_behind(rank, id, access);
+        self.review(id);
+    }
+
+    /// Has the buffer settled again after the next scan.
+    fn review(&mut self, id: JobBufferId) {
+        if !mem::replace(&mut self.all[id].is_under_review, true) {
+            self.under_review.push(id);
+        }
     }
 
     pub fn note_skip(&mut self, id: JobBufferId, access: Access) {
@@ -154,15 +170,19 @@ impl JobBuffers {
         if self.all_released() {
             return;
         }
-        for id in self.all.indices() {
-            let buffer = &mut self.all[id];
-            if ending == Some(Ending::Early) && buffer.life == Life::Open {
-                buffer.owes_writes = true;
+        if !self.under_review.is_empty() {
+            for id in mem::take(&mut self.under_review) {
+                self.all[id].is_under_review = false;
+                self.settle(id, cause, shared);
             }
-            if ending.is_some() {
+        }
+        if ending.is_some() && !mem::replace(&mut self.has_code_ended, true) {
+            for id in self.all.indices() {
+                let buffer = &mut self.all[id];
+                buffer.owes_writes = ending == Some(Ending::Early) && buffer.life == Life::Open;
                 buffer.life = buffer.life.max(Life::Closed);
+                self.settle(id, cause, shared);
             }
-            self.settle(id, cause, shared);
         }
     }
 
@@ -170,13 +190,15 @@ impl JobBuffers {
     /// waits for its turn, so that poison arrives in launch order.
     #[inline]
     fn settle(&mut self, id: JobBufferId, cause: Option<&Error>, shared: &mut Resources) {
-        let buffer = &mut self.all[id];
-        if !matches!(buffer.life, Life::OnlyRead | Life::Closed) || *buffer.held.writer() {
+        let is_held = |access| self.first_hold_against(id, access).is_some();
+        if !matches!(self.all[id].life, Life::OnlyRead | Life::Closed) || is_held(Access::Read) {
             return;
         }
+        let is_still_read = is_held(Access::Write);
+        let buffer = &mut self.all[id];
         let state = &mut shared.buffers[buffer.claim.buffer()];
         if !state.allows(&buffer.claim, buffer.claim.access()) {
-            return;
+            return self.review(id);
         }
         if buffer.claim.access() == Access::Write
             && (*buffer.skipped.writer() || buffer.owes_writes)
@@ -184,7 +206,7 @@ impl JobBuffers {
             state.poison = state.poison.take().or_else(|| cause.map(Error::without_source));
         }
         shared.buffers.end_writes(&mut buffer.claim, |job| shared.ready.push(job));
-        if buffer.life == Life::Closed && !buffer.is_behind_a_hold(Access::Write) {
+        if buffer.life == Life::Closed && !is_still_read {
             if let Some(state) = shared.buffers.release(buffer.claim, |job| shared.ready.push(job))
             {
                 shared.pool.put_back(state);

@@ -9,12 +9,21 @@ pub struct Flight {
     /// Counts the batches of a job.
     pub number: u64,
     pub batch: Box<Batch>,
-    /// What could not go yet, in order. It is `None` until the batch has been looked at.
-    pub held: Option<Vec<Item>>,
+    pub state: FlightState,
     /// Covers every command that was sent for it.
     pub points: Points,
     /// A late fault is blamed on this stage, which is at or after the one that failed.
     pub last_sent: Option<LabelId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlightState {
+    /// No scan has seen it.
+    New,
+    /// Some of its steps are held.
+    Held,
+    /// Every step has been sent or skipped.
+    Settled,
 }
 
 /// One step of some passes that follow one another.
@@ -28,13 +37,12 @@ pub struct Item {
 
 impl Flight {
     pub fn new(number: u64, batch: Box<Batch>) -> Self {
-        Self { number, batch, held: None, points: Points::default(), last_sent: None }
+        Self { number, batch, state: FlightState::New, points: Points::default(), last_sent: None }
     }
 
-    /// Whether every step has been sent or skipped.
     #[inline]
     pub fn is_settled(&self) -> bool {
-        self.held.as_ref().is_some_and(Vec::is_empty)
+        self.state == FlightState::Settled
     }
 }
 

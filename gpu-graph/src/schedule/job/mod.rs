@@ -4,6 +4,7 @@ mod attendance;
 mod buffers;
 mod code;
 mod flight;
+mod holds;
 mod routing;
 mod turn;
 mod verdict;
@@ -16,7 +17,8 @@ use smallvec::SmallVec;
 pub use attendance::{Attendance, TaskResult};
 pub use buffers::{JobBuffer, JobBuffers};
 pub use code::{Code, ReadBackState};
-pub use flight::{Flight, Item};
+pub use flight::{Flight, FlightState, Item};
+pub use holds::Rank;
 pub use routing::Routing;
 pub use verdict::Verdict;
 
@@ -218,8 +220,9 @@ impl Job {
     pub fn receive(&mut self, result: TaskResult, shared: &mut Resources) {
         match result {
             TaskResult::Resumed(batch, progress) => self.accept(batch, progress, shared),
-            TaskResult::HostStage { flight, extra, phase } => {
-                let flight = self.flights.iter_mut().find(|other| other.number == flight);
+            TaskResult::HostStage { rank, extra, phase } => {
+                self.state.buffers.holds().wake(rank);
+                let flight = self.flights.iter_mut().find(|other| other.number == rank.flight);
                 match flight.map(|flight| &mut flight.batch.extras[extra]) {
                     Some(Extra::Code(work)) => work.phase = phase,
                     _ => unreachable!("a flight lasts as long as its host stages"),
