@@ -9,12 +9,20 @@ mod heat;
 #[path = "../../examples/solver.rs"]
 mod solver;
 
-use gpu_graph::DeviceKind;
+use gpu_graph::{DeviceKind, HostBuffer, gpu_graph};
 
 use crate::by_hand::{Kernel, Local, Queue};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::timed;
+use crate::settling::settle;
+use crate::stand_ins::Explain;
 use crate::{Bench, Result, assert_agree, random};
+
+gpu_graph! {
+    graph PinnedEdges(w: u32, h: u32, rgb: HostBuffer<u8>) -> (out: [u8; w * h]) {
+        edges::Edges(w, h, &rgb, &mut out);
+    }
+}
 
 pub fn edges(Bench { ctx, hand, report }: &mut Bench) -> Result {
     const SIZE: [usize; 2] = [3840, 2160];
@@ -45,15 +53,29 @@ pub fn edges(Bench { ctx, hand, report }: &mut Bench) -> Result {
         queue.read(&out, &mut result, true);
     };
     let rounds = if ctx.info().kind == DeviceKind::Gpu { 41 } else { 3 };
-    let [ours, by_hand] = report.race(
+    let from_pinned = PinnedEdges::new(ctx)?;
+    let pinned_picture = || -> gpu_graph::Result<_> {
+        let mut pinned = ctx.host_buffer(picture.len())?;
+        pinned.copy_from_slice(&picture);
+        Ok(pinned)
+    };
+    settle(ctx, || graph.explain(), || graph.run(w, h, &picture))?;
+    settle(ctx, || from_pinned.explain(), || from_pinned.run(w, h, pinned_picture()?))?;
+    let [ours, pinned, by_hand] = report.race(
         "edges at 3840 x 2160, slice in, result out",
         rounds,
         [
             ("graph", &mut || timed(|| graph.run(w, h, &picture))),
+            ("graph, from a HostBuffer", &mut || {
+                let rgb = pinned_picture()?;
+                timed(|| from_pinned.run(w, h, rgb))
+            }),
             ("by hand, one queue, plain reads and writes", &mut || hand.queue.time(&mut by_hand)),
         ],
     )?;
     assert!(graph.run(w, h, &picture)?.edges == result, "the results differ");
+    assert!(from_pinned.run(w, h, pinned_picture()?)?.out == result, "the results differ");
+    report.figure("from a slice / from a HostBuffer", ours / pinned, AtMost(1.3));
     report.figure("by hand / graph", by_hand / ours, AtLeast(2.0));
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::compile::{
     self, ExtraId, Graph, HostStage, Label, Segment, SegmentBuffer, SegmentId, Stage, Use, Work,
 };
 use crate::device::{Action, Cell, Copying, Filling, Transfer};
-use crate::memory::HostBlock;
+use crate::memory::{HostBlock, Slices};
 use crate::schedule::{
     Batch, Claimed, Engine, Executable, Extra, Handle, HostCode, HostWork, JobBufferId, Launch,
     Progress, Signal,
@@ -84,9 +84,9 @@ static COMMANDS: LazyLock<Arc<Executable>> = LazyLock::new(|| {
 
 /// A launch that has yet to be given a context, or a stream.
 #[derive(Debug)]
-pub struct Command(pub Launch);
+pub struct Command<'a>(pub Launch<'a>);
 
-impl Command {
+impl<'a> Command<'a> {
     /// The segment's buffers have the job's numbers. `fill_in` adds the row and the extras.
     fn new(
         verb: Verb,
@@ -113,13 +113,14 @@ impl Command {
         })
     }
 
-    pub fn write<T: Pod>(to: &Arc<Handle>, data: &[T]) -> Result<Self> {
+    pub fn write<T: Pod>(to: &Arc<Handle>, data: &'a [T]) -> Result<Self> {
         if data.len() != to.shape.len() {
             let message = format!("cannot write {} elements over {}", data.len(), to.shape);
             return Err(Error::invalid(message));
         }
-        let block = to.engine.host_pool.stage(bytemuck::cast_slice(data))?;
-        Ok(Self::transfer(Verb::Upload, to, Access::Write, Arc::new(block)))
+        let mut slices = Slices::default();
+        let block = slices.add(&to.engine.host_pool, bytemuck::cast_slice(data))?;
+        Ok(Self(Launch { slices, ..Self::transfer(Verb::Upload, to, Access::Write, block).0 }))
     }
 
     pub fn fill<T: Pod>(to: &Arc<Handle>, value: T) -> Self {

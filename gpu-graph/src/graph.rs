@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::capture::MOST_CAPTURED_COMMANDS;
+use crate::memory::Slices;
 use crate::profile::{Granularity, Profiler};
 use crate::record::{Builder, Built, Definition, Fault, Part, Recorder};
 use crate::run::Unpack;
@@ -60,10 +61,10 @@ impl Graph {
 
     /// `prepare` takes what the launch borrows, and returns the body. The launch goes ahead only if
     /// the body gets as far as its first wait without an error.
-    pub fn launch<Future, Results, O>(
+    pub fn launch<'a, Future, Results, O>(
         &self,
         is_awaited: bool,
-        prepare: impl FnOnce(Recorder, Arc<Built>) -> Result<Future>,
+        prepare: impl FnOnce(Recorder, Arc<Built>, &mut Slices<'a>) -> Result<Future>,
         unpack: Unpack<O>,
     ) -> Result<Run<O>>
     where
@@ -77,8 +78,8 @@ impl Graph {
         let quota = if is_captured { MOST_CAPTURED_COMMANDS } else { FIRST_QUOTA };
         let recorder =
             Recorder::new(&self.built, &self.runtime.engine, quota, self.borrows_host_memory);
-        let mailbox = recorder.mailbox();
-        let started = prepare(recorder, self.built.clone()).and_then(|body| {
+        let (mailbox, mut slices) = (recorder.mailbox(), Slices::default());
+        let started = prepare(recorder, self.built.clone(), &mut slices).and_then(|body| {
             let body = async {
                 body.await.map(|results| Box::new(results) as Output).map_err(|fault| fault.0)
             };
@@ -86,8 +87,16 @@ impl Graph {
             if let Progress::Failed(error) = progress {
                 return Err(error);
             }
-            let launch =
-                Launch { profiler, is_awaited, ..Launch::new(executable.clone(), batch, progress) };
+            // Such a device has no upload for the copy to overlap.
+            if self.borrows_host_memory {
+                self.runtime.engine.copy(&mut slices);
+            }
+            let launch = Launch {
+                slices,
+                profiler,
+                is_awaited,
+                ..Launch::new(executable.clone(), batch, progress)
+            };
             self.runtime.start(launch, self.stream.as_deref())
         });
         Ok(Run::new(started.map_err(|error| error.in_graph(&executable.compiled.name))?, unpack))

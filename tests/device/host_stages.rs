@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier, Mutex};
 
 use gpu_graph::{Buffer, Context, ErrorKind, gpu_graph};
 
-use crate::support::{Add, Result, eventually, fails, open, slow};
+use crate::support::{Add, GatedSet, Result, eventually, fails, open, slow};
 
 gpu_graph! {
     graph Fallible(text: String, x: &mut Buffer<u32>, other: &mut Buffer<u32>) {
@@ -222,4 +222,33 @@ fn code_clones_only_the_values_that_it_uses() -> Result {
     }
     assert_eq!(Shadows::new(&open())?.run("abc".into())?.x, [2, 6]);
     Ok(())
+}
+
+#[test]
+fn a_long_captured_loop_of_two_chains_lets_one_pass_the_other() -> Result {
+    gpu_graph! {
+        graph Count(x: &mut Buffer<u32>, steps: u32) {
+            unsafe kernels "kernels/tests.cl";
+            for _ in 0..steps {
+                host(&mut x) { x[0] = x[0].wrapping_mul(3) };
+                add[1](x, 1);
+            }
+        }
+    }
+    const STEPS: u32 = 1000;
+    let ctx = open();
+    let (stream, (trigger, go)) = (ctx.stream()?, ctx.user_event()?);
+    let (graph, mut early, mut late) =
+        (Count::new(&ctx)?.on(&stream), ctx.zeros(1)?, ctx.zeros(1)?);
+    stream.begin_capture()?;
+    GatedSet::new(&ctx)?.on(&stream).launch(&mut late, 0, &go)?;
+    graph.launch(&mut late, STEPS)?;
+    graph.launch(&mut early, STEPS)?;
+    let run = stream.end_capture()?.launch()?;
+    let expected = [(0..STEPS).fold(0u32, |x, _| x.wrapping_mul(3).wrapping_add(1))];
+    assert_eq!(early.to_vec()?, expected);
+    assert!(!run.is_complete());
+    trigger.complete();
+    assert_eq!(late.to_vec()?, expected);
+    Ok(run.wait()?)
 }

@@ -25,6 +25,7 @@ mod profiles;
 mod programs;
 mod reader;
 mod rust_code;
+mod slices;
 mod streams;
 mod support;
 mod unwritten;

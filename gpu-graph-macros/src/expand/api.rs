@@ -193,14 +193,14 @@ fn traits(graph: &Graph) -> TokenStream {
 /// Takes what the launch borrows, runs the body, and gives its results their types back.
 fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
     let (name, output) = (&graph.name, output_name(graph));
-    let [recorder, built, is_awaited, results, profile] =
-        ["recorder", "built", "is_awaited", "results", "profile"].map(local);
+    let [recorder, built, slices, is_awaited, results, profile] =
+        ["recorder", "built", "slices", "is_awaited", "results", "profile"].map(local);
     let (mut prepared, mut passed) = (Vec::new(), Vec::new());
     for parameter in &graph.parameters {
         let (name, text) = (&parameter.name, name_of(&parameter.name));
         let taken = match &parameter.passing {
             Passing::Value { .. } => None,
-            Passing::Slice(_) => Some(quote!(#recorder.slice(#name)?)),
+            Passing::Slice(_) => Some(quote!(#recorder.slice(#name, #slices)?)),
             Passing::HostBuffer { .. } => Some(quote!(#recorder.host_buffer(#name)?)),
             Passing::Event(_) => {
                 Some(quote!(<::gpu_graph::Event as ::core::clone::Clone>::clone(#name)))
@@ -244,7 +244,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
         fn __start(&self, #is_awaited: bool, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output<__Profiling>>> {
             self.graph.launch(
                 #is_awaited,
-                |mut #recorder, #built| {
+                |mut #recorder, #built, #slices| {
                     #(#prepared)*
                     ::core::result::Result::Ok(async move {
                         #(#places)*

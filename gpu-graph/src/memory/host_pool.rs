@@ -5,10 +5,11 @@
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::ptr::NonNull;
-use std::sync::{Arc, LazyLock, Mutex};
-use std::{mem, slice, thread};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+use std::{mem, slice};
 
 use crate::device::{self, Device, Pinned};
 use crate::sync::{debug_assert_unlocked, lock};
@@ -43,19 +44,19 @@ impl Drop for Slab {
 }
 
 #[derive(Clone, Debug)]
-struct Piece {
+struct Span {
     start: NonNull<u8>,
     _slab: Arc<Slab>,
 }
 
 // SAFETY: the pointer stays valid as long as the slab beside it, on any thread.
-unsafe impl Send for Piece {}
+unsafe impl Send for Span {}
 // SAFETY: as above.
-unsafe impl Sync for Piece {}
+unsafe impl Sync for Span {}
 
 #[derive(Debug, Default)]
 struct Idle {
-    by_capacity: BTreeMap<usize, Vec<Piece>>,
+    by_capacity: BTreeMap<usize, Vec<Span>>,
     bytes: usize,
 }
 
@@ -68,9 +69,10 @@ pub struct HostPool {
 /// Initialised host memory that returns to its pool on drop.
 #[derive(Debug)]
 pub struct HostBlock {
-    piece: Piece,
+    span: Span,
     len: usize,
     capacity: usize,
+    missing: AtomicUsize,
     pool: Arc<HostPool>,
 }
 
@@ -88,9 +90,9 @@ impl HostPool {
     /// A block with unspecified contents, if the pool has one. It never calls the device.
     pub fn take_idle(self: &Arc<Self>, len: usize) -> Option<HostBlock> {
         let (capacity, mut idle) = (capacity_for(len), lock(&self.idle));
-        let piece = idle.by_capacity.get_mut(&capacity)?.pop()?;
+        let span = idle.by_capacity.get_mut(&capacity)?.pop()?;
         idle.bytes -= capacity;
-        Some(HostBlock { piece, len, capacity, pool: self.clone() })
+        Some(HostBlock { span, len, capacity, missing: 0.into(), pool: self.clone() })
     }
 
     /// A block with unspecified contents. Pinning a new one may block.
@@ -108,44 +110,37 @@ impl HostPool {
         for offset in (capacity..bytes).step_by(capacity) {
             // SAFETY: the offset is inside the slab.
             let start = unsafe { first.start.add(offset) };
-            self.put_back(Piece { start, ..first.clone() }, capacity);
+            self.put_back(Span { start, ..first.clone() }, capacity);
         }
-        Ok(HostBlock { piece: first, len, capacity, pool: self.clone() })
+        Ok(HostBlock { span: first, len, capacity, missing: 0.into(), pool: self.clone() })
     }
 
-    /// A block that holds a copy of `bytes`.
-    pub fn stage(self: &Arc<Self>, bytes: &[u8]) -> Result<HostBlock> {
-        let mut block = self.take(bytes.len())?;
-        copy_in_parallel(bytes, block.bytes_mut());
-        Ok(block)
-    }
-
-    fn slab(&self, bytes: usize) -> Result<Piece> {
+    fn slab(&self, bytes: usize) -> Result<Span> {
         // Where pinning fails, ordinary memory still works; transfers are just slower.
         let pinned = self.device.pin(bytes);
         if let Some(pinned) = pinned.filter(|pinned| pinned.start.addr().get() % ALIGNMENT == 0) {
             let start = pinned.start;
             // SAFETY: the mapping is writable and `bytes` long, and nothing else knows it yet.
             unsafe { start.write_bytes(0, bytes) };
-            return Ok(Piece { start, _slab: Arc::new(Slab::Pinned(pinned)) });
+            return Ok(Span { start, _slab: Arc::new(Slab::Pinned(pinned)) });
         }
         let heap = Layout::from_size_align(bytes, PAGE).ok().and_then(|layout| {
             // SAFETY: no capacity is zero.
             let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-            Some(Piece { start, _slab: Arc::new(Slab::Heap(start, layout)) })
+            Some(Span { start, _slab: Arc::new(Slab::Heap(start, layout)) })
         });
         let message = || format!("the host could not allocate {bytes} bytes");
         heap.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, message()))
     }
 
-    fn put_back(&self, piece: Piece, capacity: usize) {
+    fn put_back(&self, span: Span, capacity: usize) {
         let mut evicted = Vec::new();
         let mut idle = lock(&self.idle);
         idle.bytes += capacity;
-        idle.by_capacity.entry(capacity).or_default().push(piece);
+        idle.by_capacity.entry(capacity).or_default().push(span);
         while idle.bytes > MOST_IDLE_BYTES {
             // Other sizes go first: they are the ones that a steady program has left behind.
-            let mut sizes = idle.by_capacity.iter().rev().filter(|(_, pieces)| !pieces.is_empty());
+            let mut sizes = idle.by_capacity.iter().rev().filter(|(_, spans)| !spans.is_empty());
             let size =
                 sizes.find(|(size, _)| **size != capacity).map_or(capacity, |(&size, _)| size);
             evicted.extend(idle.by_capacity.get_mut(&size).and_then(Vec::pop));
@@ -160,7 +155,17 @@ impl HostBlock {
     }
 
     pub fn start(&self) -> *mut u8 {
-        self.piece.start.as_ptr()
+        self.span.start.as_ptr()
+    }
+
+    /// How many bytes at its end are still being copied from a slice. Nothing may read those.
+    #[inline]
+    pub fn missing(&self) -> usize {
+        self.missing.load(Acquire)
+    }
+
+    pub(super) fn set_missing(&self, bytes: usize) {
+        self.missing.store(bytes, Release);
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
@@ -172,7 +177,7 @@ impl HostBlock {
 
 impl Drop for HostBlock {
     fn drop(&mut self) {
-        self.pool.put_back(self.piece.clone(), self.capacity);
+        self.pool.put_back(self.span.clone(), self.capacity);
     }
 }
 
@@ -181,31 +186,4 @@ fn capacity_for(len: usize) -> usize {
         ..=LARGEST_IN_SLAB => len.next_power_of_two().max(ALIGNMENT),
         _ => device::Layout { image: None, bytes: len }.rounded_up().bytes,
     }
-}
-
-/// One core copies several times slower than the bus to a GPU does.
-fn copy_in_parallel(from: &[u8], to: &mut [u8]) {
-    const BYTES_WORTH_A_THREAD: usize = 2 << 20;
-    const MOST_THREADS: usize = 8;
-    // Asking reads files, which would add a twentieth to a run on a 4K picture.
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
-    let wanted = (from.len() / BYTES_WORTH_A_THREAD).min(MOST_THREADS);
-    if wanted < 2 {
-        return to.copy_from_slice(from);
-    }
-    let threads = wanted.min(*CORES);
-    let part = BYTES_WORTH_A_THREAD / 4;
-    let parts = Mutex::new(from.chunks(part).zip(to.chunks_mut(part)));
-    let next_part = || lock(&parts).next();
-    let work = || {
-        while let Some((from, to)) = next_part() {
-            to.copy_from_slice(from);
-        }
-    };
-    thread::scope(|scope| {
-        // Should a thread fail to start, the others take its share.
-        (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
-        work();
-    });
 }

@@ -15,6 +15,7 @@ use super::built::Built;
 use super::ledger::{Given, Ledger};
 use crate::compile::SegmentId;
 use crate::device::Shape;
+use crate::memory::Slices;
 use crate::schedule::{Batch, Engine, Handle, Mailbox, MailboxReader, Until};
 use crate::sync::lock;
 use crate::types::Pixel;
@@ -139,11 +140,15 @@ impl Recorder {
         MailboxReader(self.tables.mailbox.clone())
     }
 
-    pub fn slice<T: Pod, As: ?Sized>(&mut self, data: &[T]) -> Result<Reads<As>> {
+    pub fn slice<'a, T: Pod, As: ?Sized>(
+        &mut self,
+        data: &'a [T],
+        slices: &mut Slices<'a>,
+    ) -> Result<Reads<As>> {
         let shape = Shape::buffer(data.len(), size_of::<T>())?;
         self.engine.device().check(&shape)?;
-        let block = self.engine.host_pool.stage(bytemuck::cast_slice(data))?;
-        let transfer = self.tables.ledger.add_transfer(Some((Arc::new(block), data.len())));
+        let block = slices.add(&self.engine.host_pool, bytemuck::cast_slice(data))?;
+        let transfer = self.tables.ledger.add_transfer(Some((block, data.len())));
         Ok(Reads::new(Some(Given::Upload(transfer)), shape))
     }
 

@@ -149,6 +149,11 @@ impl Batch {
             count,
         )
     }
+
+    pub fn row_mut(&mut self, passes: &Passes, pass: usize) -> &mut [Word] {
+        debug_assert!(pass < passes.count);
+        &mut self.words[passes.first_word + pass * passes.row_width..][..passes.row_width]
+    }
 }
 
 impl Passes {

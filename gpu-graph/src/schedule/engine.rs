@@ -66,19 +66,31 @@ impl Engine {
     /// Changes something under the lock, and then submits what that made ready.
     #[inline]
     pub fn with<R>(&self, change: impl FnOnce(&mut Scheduler) -> R) -> R {
-        let scheduler = try_lock(&self.scheduler).unwrap_or_else(|| {
-            self.contenders.fetch_add(1, Relaxed);
-            let scheduler = lock(&self.scheduler);
-            self.contenders.fetch_sub(1, Relaxed);
-            scheduler
-        });
-        self.apply(scheduler, change)
+        self.apply(self.lock(), change)
     }
 
     /// The same, unless another thread has the lock or wants it.
     pub fn try_with<R>(&self, change: impl FnOnce(&mut Scheduler) -> R) -> Option<R> {
         let scheduler = (self.contenders.load(Relaxed) == 0).then(|| try_lock(&self.scheduler));
         Some(self.apply(scheduler??, change))
+    }
+
+    /// Like [`with`](Self::with), but it runs none of the user's code. The next `with` sees to that.
+    pub(super) fn with_effects_left<R>(&self, change: impl FnOnce(&mut Scheduler) -> R) -> R {
+        let (mut scheduler, _warnings) = (self.lock(), DeferredWarnings::begin());
+        let result = change(&mut scheduler);
+        scheduler.pump();
+        result
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Scheduler> {
+        try_lock(&self.scheduler).unwrap_or_else(|| {
+            self.contenders.fetch_add(1, Relaxed);
+            let scheduler = lock(&self.scheduler);
+            self.contenders.fetch_sub(1, Relaxed);
+            scheduler
+        })
     }
 
     #[inline]

@@ -5,13 +5,16 @@ use std::sync::{Arc, Mutex};
 use super::{Batch, BufferId, Executable, Progress};
 use crate::Error;
 use crate::device::Priority;
+use crate::memory::Slices;
 use crate::profile::Profiler;
 
 #[derive(Debug)]
-pub struct Launch {
+pub struct Launch<'a> {
     pub executable: Arc<Executable>,
     pub batch: Box<Batch>,
     pub progress: Progress,
+    /// What some of the batch's host memory is to be filled with.
+    pub slices: Slices<'a>,
     pub stream: Option<StreamTurn>,
     pub profiler: Option<Box<Profiler>>,
     /// The caller goes straight on to wait for it.
@@ -30,8 +33,9 @@ pub struct StreamTurn {
 /// A stream's failure that no caller has seen yet. A wait that is given up must not swallow it.
 pub type Unreported = Arc<Mutex<Option<Error>>>;
 
-impl Launch {
+impl Launch<'_> {
     pub fn new(executable: Arc<Executable>, batch: Box<Batch>, progress: Progress) -> Self {
-        Self { executable, batch, progress, stream: None, profiler: None, is_awaited: false }
+        let (slices, stream, profiler, is_awaited) = Default::default();
+        Self { executable, batch, progress, slices, stream, profiler, is_awaited }
     }
 }

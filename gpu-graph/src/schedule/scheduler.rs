@@ -196,6 +196,11 @@ impl Scheduler {
         }
     }
 
+    /// Has a job look again at the steps that wait for something.
+    pub(super) fn wake(&mut self, signal: &Signal) {
+        signal.job().into_iter().for_each(|id| self.shared.ready.push(id));
+    }
+
     pub fn cancel(&mut self, signal: &Signal) {
         signal.job().into_iter().for_each(|id| self.update(id, |job, _| job.stop()));
     }

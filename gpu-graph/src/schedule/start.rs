@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::job::Start;
+use super::scheduler::Scheduler;
 use super::signal::EndedBy;
 use super::{Engine, Launch, Signal, current_run, exit};
+use crate::memory::Slices;
 use crate::profile::{self, Granularity, Profiler};
 
 impl Engine {
@@ -14,6 +16,10 @@ impl Engine {
         let compiled = &launch.executable.compiled;
         if launch.profiler.is_none() && profile::is_tracing() {
             launch.profiler = Some(Profiler::new(compiled, Granularity::Stage));
+        }
+        // A profile shows a slice's upload as one command, after its copy.
+        if launch.profiler.is_some() {
+            self.copy(&mut launch.slices);
         }
         let (run, unwaited) = self.count_run();
         tracing::debug!(graph = compiled.name, run, "run started");
@@ -25,12 +31,33 @@ impl Engine {
             );
         }
         exit::guard_this_thread();
-        let Launch { executable, mut batch, progress, stream, profiler, is_awaited } = launch;
+        let Launch { executable, mut batch, progress, mut slices, stream, profiler, is_awaited } =
+            launch;
         // In the batch, they would keep buffers that the user drops from the pool.
         let claims = std::mem::take(&mut batch.claims);
         let signal = Signal::new(self, EndedBy::Job(executable, run));
         let start = Start { claims: &claims, batch, progress, stream, profiler, is_awaited };
-        self.with(|scheduler| scheduler.start(signal.clone(), start, unwaited));
+        let begin = |scheduler: &mut Scheduler| scheduler.start(signal.clone(), start, unwaited);
+        if slices.is_empty() {
+            self.with(begin);
+            return signal;
+        }
+        // The job waits for this thread, which therefore must not run code that might wait for it.
+        self.with_effects_left(begin);
+        self.copy_with(&mut slices, || self.with_effects_left(|scheduler| scheduler.wake(&signal)));
+        self.with(|scheduler| scheduler.wake(&signal));
         signal
+    }
+
+    /// Copies a launch's slices before it starts, for when their upload is not to overlap that.
+    #[inline]
+    pub fn copy(&self, slices: &mut Slices) {
+        if !slices.is_empty() {
+            self.copy_with(slices, || {});
+        }
+    }
+
+    fn copy_with(&self, slices: &mut Slices, on_piece: impl FnMut()) {
+        slices.copy(|help| self.workers.dispatch(Box::new(|_| help())), on_piece);
     }
 }

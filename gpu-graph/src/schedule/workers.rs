@@ -1,4 +1,4 @@
-//! The threads that run host stages, callbacks and the Rust code of loops.
+//! The threads that run host stages, callbacks and the Rust code of loops, and help to copy slices.
 //!
 //! Their number is limited, so that a flood of tasks does not become one of threads. But a task may
 //! wait for another that has yet to start, in a way that the library cannot see. So whenever no

@@ -60,11 +60,16 @@ impl Runtime {
 
 impl StreamState {
     fn put(&self, mut launch: Launch) -> Result<Arc<Signal>> {
-        // What is left of the launch may hold the user's values, so it outlives the lock.
-        let recorded = lock(&self.capture).as_mut().map(|capture| capture.append(&mut launch));
-        let Some(recorded) = recorded else { return Ok(self.start(launch, false)) };
-        let refusal = self.refusal("wait for a launch that was recorded and not run");
-        recorded.map(|()| Signal::ended(&self.runtime.engine, Err(refusal)))
+        if self.is_capturing() {
+            self.runtime.engine.copy(&mut launch.slices);
+            // What is left of the launch may hold the user's values, so it outlives the lock.
+            let recorded = lock(&self.capture).as_mut().map(|capture| capture.append(&mut launch));
+            if let Some(recorded) = recorded {
+                let refusal = self.refusal("wait for a launch that was recorded and not run");
+                return recorded.map(|()| Signal::ended(&self.runtime.engine, Err(refusal)));
+            }
+        }
+        Ok(self.start(launch, false))
     }
 
     fn start(&self, launch: Launch, synchronizes: bool) -> Arc<Signal> {

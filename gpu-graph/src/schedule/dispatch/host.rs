@@ -5,31 +5,19 @@
 //! inputs.
 
 use std::mem;
-use std::sync::LazyLock;
 use std::time::Instant;
 
 use gpu_graph_core::hazards::Access;
-use index_vec::IndexSlice;
 
-use super::list::Crossings;
 use super::{Dispatcher, Obstacle, Resolved};
 use crate::Result;
 use crate::compile::{HostPart, HostStage, Slot};
-use crate::device::{Action, Binding, Cell, CommandId, CommandList, Rows, Transfer};
+use crate::device::Transfer;
 use crate::memory::HostBlock;
-use crate::profile::{Node, Part};
 use crate::schedule::host_code::{self, Phase, StageResources};
 use crate::schedule::job::{ReadBackState, TaskResult};
-use crate::schedule::lanes::LaneSubmission;
-use crate::schedule::points::{LaneId, Point, Points};
+use crate::schedule::points::Points;
 use crate::schedule::{Extra, HostWork};
-
-const ONLY: Binding = Binding::from_raw_unchecked(0);
-static FETCH: LazyLock<CommandList> =
-    LazyLock::new(|| CommandList::of_one(Action::Download(ONLY, Cell::FIRST)));
-static STORE: LazyLock<CommandList> =
-    LazyLock::new(|| CommandList::of_one(Action::Upload(ONLY, Cell::FIRST)));
-static WAIT: LazyLock<CommandList> = LazyLock::new(|| CommandList::of_one(Action::Nothing));
 
 impl Dispatcher<'_> {
     pub(super) fn advance_host(
@@ -183,7 +171,7 @@ impl Dispatcher<'_> {
         let (mut after, node) = (self.waits_of(at), self.profile(at));
         (resources.node, resources.lane) = (node, stage.is_raw.then_some(lane));
         if stage.is_raw {
-            self.send_one(at, &WAIT, None, lane, &after, None)?;
+            self.send_wait(at, lane, &after)?;
             return Ok(Points::default());
         }
         for ((part, has_contents), block) in
@@ -195,9 +183,7 @@ impl Dispatcher<'_> {
                 continue;
             }
             let transfer = Transfer::new(block.start(), range.offset, range.bytes);
-            let moved = Some((part.buffer, transfer));
-            let sent =
-                self.send_one(at, &FETCH, moved, lane, &after, node.map(|n| (n, Part::Fetch)));
+            let sent = self.send_download(at, (part.buffer, transfer), lane, &after, node);
             after = self.shared.lanes.tail(lane).into();
             self.state_mut(at, part.buffer).commands.record(Access::Read, &after);
             sent?;
@@ -289,9 +275,8 @@ impl Dispatcher<'_> {
         for (part, block) in written.zip(&resources.blocks).filter(|(_, block)| block.len() > 0) {
             let lane = self.job.routing.lane(&mut self.shared.lanes, end, &[])?;
             let offset = part.range.get(self.row(at)).offset;
-            let moved = Some((part.buffer, Transfer::new(block.start(), offset, block.len())));
-            let timed = resources.node.map(|node| (node, Part::Store));
-            let sent = self.send_one(at, &STORE, moved, lane, &Points::default(), timed);
+            let moved = (part.buffer, Transfer::new(block.start(), offset, block.len()));
+            let sent = self.send_upload(at, moved, lane, &Points::default(), resources.node);
             end.add(self.shared.lanes.tail(lane));
             sent?;
         }
@@ -303,42 +288,5 @@ impl Dispatcher<'_> {
         if !blocks.is_empty() && !self.shared.lanes.have_passed(&self.flight.points) {
             self.shared.staging.keep_until(self.flight.points.clone(), blocks);
         }
-    }
-
-    /// Sends one of the lists above. The lane's tail then covers it.
-    fn send_one(
-        &mut self,
-        at: &Resolved,
-        list: &CommandList,
-        moved: Option<(Slot, Transfer)>,
-        lane: LaneId,
-        after: &Points,
-        timed: Option<(Node, Part)>,
-    ) -> Result<()> {
-        let (mut crossings, mut timings) = (Crossings::default(), Vec::new());
-        crossings.add(&self.shared.lanes, CommandId::new(0), lane, after);
-        let buffer = moved.map(|(slot, _)| self.buffer(at, slot).0.id());
-        let mut memory = [buffer.and_then(|id| self.shared.buffers[id].memory.as_deref())];
-        let row = moved.map(|(_, transfer)| transfer).unwrap_or_default().into_row();
-        let submission = LaneSubmission {
-            list,
-            memory: IndexSlice::from_slice_mut(&mut memory),
-            rows: Rows::one(&row),
-            lanes: &[lane],
-            crossings: &crossings.0,
-            timings: timed.is_some().then_some(&mut timings),
-        };
-        // SAFETY: the recorder checked the range, and the block stays untouched with the stage, or
-        // in staging, until the lane has passed.
-        let sent = unsafe { self.shared.lanes.submit(submission) };
-        let tail @ Point { position, .. } = self.shared.lanes.tail(lane);
-        self.flight.points.add(tail);
-        self.flight.last_sent = Some(at.step.label);
-        if let (Some((node, part)), Some(timing), Some(profiler)) =
-            (timed, timings.pop(), &mut self.job.profiler)
-        {
-            profiler.note_command(node, part, timing, lane.index(), position);
-        }
-        sent.map_err(|refusal| refusal.error)
     }
 }

@@ -7,6 +7,8 @@
 mod host;
 mod list;
 mod memory;
+mod single;
+mod upload;
 
 use std::mem;
 use std::sync::Arc;
@@ -176,7 +178,11 @@ impl<'a> Dispatcher<'a> {
     #[inline]
     fn attempt(&mut self, at: &Resolved) -> Result<usize, Obstacle> {
         match &at.step.task {
-            Task::List(list) => self.check(at).and_then(|()| self.send_list(at, list)),
+            Task::List(list) => {
+                self.check(at)?;
+                self.await_slices(at)?;
+                self.send_list(at, list)
+            }
             Task::Host(stage) => self.advance_host(at, stage).map(|()| 1),
             Task::Gate(event) => self.check(at).and_then(|()| self.pass_gate(at, *event)),
             Task::ClearError => self.check(at).map(|()| self.pass_ordering_on(at)),
