@@ -8,7 +8,7 @@ use crate::memory::Slices;
 use crate::profile::{Granularity, Profiler};
 use crate::record::{Builder, Built, Definition, Fault, Part, Recorder};
 use crate::run::Unpack;
-use crate::schedule::{Body, Launch, Output, Progress};
+use crate::schedule::{Body, Launch, Progress};
 use crate::stream::{Runtime, StreamState};
 use crate::{Context, DeviceKind, Result, Run, Stream};
 
@@ -76,29 +76,21 @@ impl Graph {
             self.profile.map(|granularity| Profiler::new(&executable.compiled, granularity));
         let is_captured = self.stream.as_ref().is_some_and(|stream| stream.is_capturing());
         let quota = if is_captured { MOST_CAPTURED_COMMANDS } else { FIRST_QUOTA };
-        let recorder =
-            Recorder::new(&self.built, &self.runtime.engine, quota, self.borrows_host_memory);
-        let (mailbox, mut slices) = (recorder.mailbox(), Slices::default());
-        let started = prepare(recorder, self.built.clone(), &mut slices).and_then(|body| {
-            let body = async {
-                body.await.map(|results| Box::new(results) as Output).map_err(|fault| fault.0)
-            };
-            let (batch, progress) = Body::new(mailbox, body).resume();
-            if let Progress::Failed(error) = progress {
-                return Err(error);
-            }
-            // Such a device has no upload for the copy to overlap.
-            if self.borrows_host_memory {
-                self.runtime.engine.copy(&mut slices);
-            }
-            let launch = Launch {
-                slices,
-                profiler,
-                is_awaited,
-                ..Launch::new(executable.clone(), batch, progress)
-            };
-            self.runtime.start(launch, self.stream.as_deref())
+        let (engine, mut slices) = (&self.runtime.engine, Slices::default());
+        let (batch, progress) = Body::start(quota, || {
+            let recorder = Recorder::new(&self.built, engine, quota, self.borrows_host_memory);
+            prepare(recorder, self.built.clone(), &mut slices)
         });
+        if let Progress::Failed(error) = progress {
+            return Err(error.in_graph(&executable.compiled.name));
+        }
+        // Such a device has no upload for the copy to overlap.
+        if self.borrows_host_memory {
+            engine.copy(&mut slices);
+        }
+        let launch = Launch::new(executable.clone(), batch, progress);
+        let launch = Launch { slices, profiler, is_awaited, ..launch };
+        let started = self.runtime.start(launch, self.stream.as_deref());
         Ok(Run::new(started.map_err(|error| error.in_graph(&executable.compiled.name))?, unpack))
     }
 }

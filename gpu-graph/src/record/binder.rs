@@ -51,7 +51,15 @@ impl Binder<'_, '_> {
                             _ => self.value(expression, parameter(), to),
                         }
                     }
-                    ArgumentBind::Value(expression, to) => self.value(expression, parameter(), to),
+                    ArgumentBind::Value(expression, to) => {
+                        match self.evaluator.value(expression)?.as_float(parameter().data) {
+                            Some(word) => {
+                                to.set_word(self.row(), word);
+                                Ok(())
+                            }
+                            None => self.value(expression, parameter(), to),
+                        }
+                    }
                     ArgumentBind::Local(element, count, to) => {
                         self.local(element, count, parameter(), to)
                     }
@@ -60,6 +68,7 @@ impl Binder<'_, '_> {
             }
             Bind::LocalTotal { own, ref arguments, .. } => self.local_total(own, arguments),
             Bind::Require(condition) => self.require(condition),
+            Bind::Declare(buffer, []) if self.is_on_device(buffer) => Ok(()),
             Bind::Declare(buffer, sizes) => self.declare(buffer, sizes),
             Bind::Transfer(buffer, to) => self.transfer(buffer, to),
             Bind::Range(buffer, bounds, to) => {
@@ -92,7 +101,7 @@ impl Binder<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&mut self) -> &mut [Word] {
         &mut self.batch.words[self.row..]
     }
@@ -109,6 +118,17 @@ impl Binder<'_, '_> {
     #[inline]
     fn shape(&self, buffer: BufferNumber) -> &Shape {
         self.ledger.shape(self.site.part.buffers[buffer].shape)
+    }
+
+    /// Whether the graph was given a buffer for it.
+    #[inline]
+    fn is_on_device(&self, buffer: BufferNumber) -> bool {
+        matches!(self.given(buffer), Some(Given::Buffer(_)))
+    }
+
+    #[inline]
+    fn given(&self, buffer: BufferNumber) -> Option<Given> {
+        self.ledger.given(self.site.part.buffers[buffer].variable?)
     }
 
     #[inline]
@@ -148,6 +168,7 @@ impl Binder<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn value(&mut self, expression: Expression, parameter: &Parameter, to: Bytes) -> Result<()> {
         let to = to.get_mut(&mut self.batch.words[self.row..]);
         let encoded = match (self.evaluator.value(expression)?, parameter.form) {
@@ -270,8 +291,7 @@ impl Binder<'_, '_> {
 
     #[inline(never)]
     fn transfer(&mut self, buffer: BufferNumber, to: Cell<Transfer>) -> Result<()> {
-        let given = self.site.part.buffers[buffer].variable.and_then(|v| self.ledger.given(v));
-        let Some(Given::Upload(transfer) | Given::Download(transfer)) = given else {
+        let Some(Given::Upload(transfer) | Given::Download(transfer)) = self.given(buffer) else {
             unreachable!("only what a launch brings or takes is transferred")
         };
         let block = self.ledger.host_memory(transfer).clone();

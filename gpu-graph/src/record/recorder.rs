@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Poll;
 use std::{fmt, future};
 
@@ -16,8 +16,7 @@ use super::ledger::{Given, Ledger};
 use crate::compile::SegmentId;
 use crate::device::Shape;
 use crate::memory::Slices;
-use crate::schedule::{Batch, Engine, Handle, Mailbox, MailboxReader, Until};
-use crate::sync::lock;
+use crate::schedule::{Batch, Engine, Handle, Mailbox, Until};
 use crate::types::Pixel;
 use crate::{Buffer, HostBuffer, Image, Result};
 
@@ -80,9 +79,8 @@ impl<T: ?Sized> fmt::Debug for Reads<T> {
 #[derive(Debug, Default)]
 pub(super) struct Tables {
     pub ledger: Ledger,
-    /// By expression, while its stages are being bound.
+    /// By expression, while its stages are being bound. Closures and events do not stay here.
     pub values: Vec<Option<Value>>,
-    mailbox: Arc<Mutex<Mailbox>>,
 }
 
 thread_local! {
@@ -125,19 +123,13 @@ impl Recorder {
         borrows_host_memory: bool,
     ) -> Self {
         let mut tables = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        match Arc::get_mut(&mut tables.mailbox) {
-            Some(unshared) => *unshared = Mutex::new(Mailbox { quota, ..Mailbox::default() }),
-            None => tables.mailbox = Arc::new(Mutex::new(Mailbox { quota, ..Mailbox::default() })),
-        }
         tables.ledger.start(built);
-        tables.values.resize_with(built.expressions, || None);
+        if tables.values.len() < built.expressions {
+            tables.values.resize_with(built.expressions, || None);
+        }
         let (batch, tables) = (ManuallyDrop::new(Batch::new()), ManuallyDrop::new(tables));
         let (engine, cursor) = (engine.clone(), Cursor::default());
         Self { engine, batch, tables, cursor, borrows_host_memory, quota, has_failed: false }
-    }
-
-    pub(crate) fn mailbox(&self) -> MailboxReader {
-        MailboxReader(self.tables.mailbox.clone())
     }
 
     pub fn slice<'a, T: Pod, As: ?Sized>(
@@ -223,10 +215,10 @@ impl Recorder {
         .await;
         // The next batch is likely to be much the same.
         self.batch.words.reserve(words);
-        let Tables { ledger, mailbox, .. } = &mut **self.tables;
-        let mut mailbox = lock(mailbox);
-        ledger.resume(&mut mailbox.freed);
-        (self.quota, self.has_failed) = (mailbox.quota, mailbox.has_failed);
+        Mailbox::with(|mailbox| {
+            self.tables.ledger.resume(&mut mailbox.freed);
+            (self.quota, self.has_failed) = (mailbox.quota, mailbox.has_failed);
+        });
     }
 
     #[inline]
@@ -235,9 +227,10 @@ impl Recorder {
         if let Some((_, first_extra)) = mem::take(&mut self.cursor).open_pass {
             batch.extras.truncate(first_extra);
         }
-        let mut mailbox = lock(&self.tables.mailbox);
-        debug_assert!(mailbox.batch.is_none(), "the last was taken");
-        (mailbox.batch, mailbox.until) = (Some(batch), until);
+        Mailbox::with(|mailbox| {
+            debug_assert!(mailbox.batch.is_none(), "a poll leaves one batch");
+            (mailbox.batch, mailbox.until) = (Some(batch), until);
+        });
     }
 }
 
@@ -249,7 +242,6 @@ impl Drop for Recorder {
         self.hand_over(batch, None);
         // SAFETY: as above.
         let mut tables = unsafe { ManuallyDrop::take(&mut self.tables) };
-        tables.values.clear();
         tables.ledger.clear();
         _ = SPARE.try_with(|spare| spare.set(Some(tables)));
     }

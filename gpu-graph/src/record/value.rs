@@ -1,6 +1,6 @@
 //! What the user's expressions evaluate to.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::exact::{Integer, Undefined};
 use crate::device::Word;
 use crate::error::Foreign;
-use crate::schedule::{HostArguments, HostCode};
+use crate::schedule::{HostArguments, HostCode, IntoOutput, Output};
 use crate::sync::lock;
 use crate::types::Sampler;
 use crate::{Error, ErrorKind, Event};
@@ -21,8 +21,9 @@ pub enum Value {
     Integer(i128),
     /// A floating-point literal, which takes its parameter's type.
     Literal(f64),
-    /// With its type, if it is a scalar.
-    Data(SmallVec<[u8; 16]>, Option<Scalar>),
+    /// A word that starts with its bytes, and is zero after them.
+    Float(Scalar, Word),
+    Data(SmallVec<[u8; 16]>),
     Sampler(Sampler),
     Truth(bool),
     Event(Event),
@@ -72,8 +73,10 @@ impl Value {
             (TypeId::of::<f32>(), Scalar::Float),
             (TypeId::of::<f64>(), Scalar::Double),
         ];
-        let scalar = floats.iter().find(|(id, _)| *id == TypeId::of::<T>()).map(|row| row.1);
-        Self::Data(SmallVec::from_slice(bytemuck::bytes_of(&value)), scalar)
+        match floats.iter().find(|(id, _)| *id == TypeId::of::<T>()) {
+            Some(&(_, scalar)) => Self::Float(scalar, word_of(value)),
+            None => Self::Data(SmallVec::from_slice(bytemuck::bytes_of(&value))),
+        }
     }
 
     pub fn code(
@@ -82,38 +85,45 @@ impl Value {
         Self::Code(Box::new(code))
     }
 
-    /// Writes it as the device takes it, or says what it is instead. `to` has the size of `data`.
+    /// Its word, if it is a number of that floating-point type.
     #[inline(always)]
-    pub(super) fn encode(&self, data: Data, to: &mut [u8]) -> Result<(), String> {
-        let scalar = match data {
-            Data::Number(Number { scalar, lanes: 1 }) => Some(scalar),
-            _ => None,
-        };
+    pub(super) fn as_float(&self, data: Data) -> Option<Word> {
+        let Data::Number(Number { scalar, lanes: 1 }) = data else { return None };
         match (self, scalar) {
-            (&Self::Integer(integer), _) if let Some(ty) = IntegerType::of(data) => {
-                let word = ty
-                    .encode(integer)
-                    .ok_or_else(|| format!("{integer}, which is out of range"))?;
-                to.copy_from_slice(&word.to_ne_bytes()[..to.len()]);
+            (&Self::Float(given, word), _) if given == scalar => Some(word),
+            (&Self::Literal(literal), Scalar::Half) => Some(word_of(f16::from_f64(literal))),
+            (&Self::Literal(literal), Scalar::Float) => Some(word_of(literal as f32)),
+            (&Self::Literal(literal), Scalar::Double) => Some(word_of(literal)),
+            _ => None,
+        }
+    }
+
+    /// Writes it as the device takes it, or says what it is instead. `to` has the size of `data`.
+    pub(super) fn encode(&self, data: Data, to: &mut [u8]) -> Result<(), String> {
+        let is_scalar = matches!(data, Data::Number(Number { lanes: 1, .. }));
+        let takes_any = |bytes: usize| !is_scalar && Some(bytes) == data.size();
+        let word = match *self {
+            Self::Integer(integer) if let Some(ty) = IntegerType::of(data) => {
+                ty.encode(integer).ok_or_else(|| format!("{integer}, which is out of range"))?
             }
-            (&Self::Literal(literal), Some(Scalar::Half)) => {
-                to.copy_from_slice(&f16::from_f64(literal).to_ne_bytes())
-            }
-            (&Self::Literal(literal), Some(Scalar::Float)) => {
-                to.copy_from_slice(&(literal as f32).to_ne_bytes())
-            }
-            (&Self::Literal(literal), Some(Scalar::Double)) => {
-                to.copy_from_slice(&literal.to_ne_bytes())
-            }
-            (Self::Data(bytes, given), _)
-                if Some(bytes.len()) == data.size() && (scalar.is_none() || *given == scalar) =>
-            {
+            _ if let Some(word) = self.as_float(data) => word,
+            Self::Float(given, word) if takes_any(given.size()) => word,
+            Self::Data(ref bytes) if takes_any(bytes.len()) => {
                 to.copy_from_slice(bytes);
+                return Ok(());
             }
             _ => return Err(format!("{self:?}")),
-        }
+        };
+        to.copy_from_slice(&word.to_ne_bytes()[..to.len()]);
         Ok(())
     }
+}
+
+#[inline(always)]
+fn word_of<T: Pod>(value: T) -> Word {
+    let mut word = 0;
+    bytemuck::bytes_of_mut(&mut word)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+    word
 }
 
 impl fmt::Debug for Value {
@@ -121,8 +131,8 @@ impl fmt::Debug for Value {
         match self {
             Self::Integer(_) => f.write_str("an integer"),
             Self::Literal(_) => f.write_str("a floating-point number"),
-            Self::Data(_, Some(scalar)) => write!(f, "an `{}`", scalar.rust_name()),
-            Self::Data(bytes, None) => write!(f, "a value of {} bytes", bytes.len()),
+            Self::Float(scalar, _) => write!(f, "an `{}`", scalar.rust_name()),
+            Self::Data(bytes) => write!(f, "a value of {} bytes", bytes.len()),
             Self::Sampler(_) => f.write_str("a sampler"),
             Self::Truth(_) | Self::Event(_) | Self::Code(_) => f.write_str("no argument"),
         }
@@ -140,6 +150,7 @@ pub trait Passable {
 
 #[diagnostic::do_not_recommend]
 impl<T: Pod> Passable for T {
+    #[inline]
     fn pass(&self) -> Value {
         Value::data(*self)
     }
@@ -196,6 +207,12 @@ impl<T> Outlet<'_, T> {
 /// What `?` gives in a graph's body, from an error of the user's or of ours.
 #[derive(Debug)]
 pub struct Fault(pub(crate) Error);
+
+impl<Results: Any + Send> IntoOutput for Result<Results, Fault> {
+    fn into_output(self) -> Result<Output, Error> {
+        self.map(|results| Box::new(results) as Output).map_err(|fault| fault.0)
+    }
+}
 
 impl<E: Into<Foreign>> From<E> for Fault {
     #[cold]

@@ -1,17 +1,18 @@
 //! A graph's Rust code, as a coroutine that yields batches.
 //!
 //! The macro turns a graph into an `async` block, so that its values and control flow are Rust's
-//! own. Nothing ever wakes that future: it says through a mailbox what it waits for, and the
-//! scheduler polls it again when that has happened.
+//! own. Nothing ever wakes that future: it says through its thread's mailbox what it waits for, and
+//! the scheduler polls it again when that has happened.
 
-use std::fmt;
+use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
+use std::{fmt, thread};
 
 use super::{Batch, JobBufferId, Output};
-use crate::sync::{debug_assert_unlocked, lock};
+use crate::sync::debug_assert_unlocked;
 use crate::{Error, Result};
 
 /// What a suspended body waits for.
@@ -23,6 +24,7 @@ pub enum Until {
     ReadBack,
 }
 
+/// What passes between the scheduler and a body during one poll.
 #[derive(Debug, Default)]
 pub struct Mailbox {
     /// From the body: what it has recorded, and what it waits for unless it has ended.
@@ -36,21 +38,53 @@ pub struct Mailbox {
     pub has_failed: bool,
 }
 
-pub struct Body {
-    future: Pin<Box<dyn Future<Output = Result<Output>> + Send>>,
-    /// It is dropped after the future, which leaves its last batch there.
-    mailbox: MailboxReader,
+thread_local! {
+    /// It is empty between polls. With no destructor, it also serves a thread that is ending.
+    static MAILBOX: ManuallyDrop<RefCell<Mailbox>> = const {
+        let freed = Vec::new();
+        let empty = Mailbox { batch: None, until: None, freed, quota: 0, has_failed: false };
+        ManuallyDrop::new(RefCell::new(empty))
+    };
 }
 
-/// The scheduler's end of a mailbox. The mailbox serves later launches, so no batch may stay in it.
-#[derive(Debug)]
-pub struct MailboxReader(pub Arc<Mutex<Mailbox>>);
-
-impl Drop for MailboxReader {
-    fn drop(&mut self) {
-        let unread = lock(&self.0).batch.take();
-        drop(unread);
+impl Mailbox {
+    /// That of the body that this thread is in.
+    #[inline]
+    pub fn with<R>(visit: impl FnOnce(&mut Self) -> R) -> R {
+        MAILBOX.with(|mailbox| visit(&mut mailbox.borrow_mut()))
     }
+
+    /// Runs a body's code with this mailbox. That code may launch another graph in turn.
+    #[inline]
+    fn lend<R>(&mut self, code: impl FnOnce() -> R) -> thread::Result<R> {
+        Self::with(|outer| mem::swap(self, outer));
+        let result = catch_unwind(AssertUnwindSafe(code));
+        Self::with(|ours| mem::swap(self, ours));
+        result
+    }
+}
+
+/// What a body's future ends with.
+pub trait IntoOutput {
+    fn into_output(self) -> Result<Output>;
+}
+
+/// A body's future without its type. An `async` block around it would double its size.
+trait Coroutine: Send {
+    fn resume(self: Pin<&mut Self>) -> Poll<Result<Output>>;
+}
+
+impl<F: Future<Output: IntoOutput> + Send> Coroutine for F {
+    fn resume(self: Pin<&mut Self>) -> Poll<Result<Output>> {
+        self.poll(&mut Context::from_waker(Waker::noop())).map(IntoOutput::into_output)
+    }
+}
+
+pub struct Body {
+    /// Until it has ended.
+    future: Option<Pin<Box<dyn Coroutine>>>,
+    /// What it was told last.
+    pub(super) quota: usize,
 }
 
 #[derive(Debug)]
@@ -61,26 +95,43 @@ pub enum Progress {
 }
 
 impl Body {
-    pub fn new(
-        mailbox: MailboxReader,
-        future: impl Future<Output = Result<Output>> + Send + 'static,
-    ) -> Self {
-        Self { future: Box::pin(future), mailbox }
-    }
-
-    pub(super) fn mailbox(&self) -> &Mutex<Mailbox> {
-        &self.mailbox.0
+    /// Makes a body's future, and runs it up to its first wait.
+    #[inline]
+    pub fn start<F: Future<Output: IntoOutput> + Send + 'static>(
+        quota: usize,
+        make: impl FnOnce() -> Result<F>,
+    ) -> (Box<Batch>, Progress) {
+        let (mut body, mut mailbox) = (Self { future: None, quota }, Mailbox::default());
+        let polled = mailbox.lend(|| {
+            body.future = Some(Box::pin(make()?));
+            body.poll()
+        });
+        body.conclude(polled, mailbox)
     }
 
     /// Runs the user's code, so it must not be called under a lock.
-    pub fn resume(mut self) -> (Box<Batch>, Progress) {
+    pub(super) fn resume(mut self, mut mailbox: Mailbox) -> (Box<Batch>, Progress) {
+        self.quota = mailbox.quota;
+        let polled = mailbox.lend(|| self.poll());
+        self.conclude(polled, mailbox)
+    }
+
+    #[inline]
+    fn poll(&mut self) -> Poll<Result<Output>> {
         debug_assert_unlocked();
-        let mut context = Context::from_waker(Waker::noop());
-        let polled = catch_unwind(AssertUnwindSafe(|| self.future.as_mut().poll(&mut context)));
-        let mut mailbox = lock(self.mailbox());
-        let (batch, until) = (mailbox.batch.take(), mailbox.until.take());
-        drop(mailbox);
-        let progress = match (polled, until) {
+        let mut future = self.future.take().expect("a body that has ended is gone");
+        let polled = future.as_mut().resume();
+        self.future = polled.is_pending().then_some(future);
+        polled
+    }
+
+    #[inline]
+    fn conclude(
+        self,
+        polled: thread::Result<Poll<Result<Output>>>,
+        mailbox: Mailbox,
+    ) -> (Box<Batch>, Progress) {
+        let progress = match (polled, mailbox.until) {
             (Ok(Poll::Ready(Ok(output))), _) => Progress::Finished(output),
             (Ok(Poll::Ready(Err(error))), _) => Progress::Failed(error),
             (Ok(Poll::Pending), Some(until)) => Progress::Suspended(self, until),
@@ -89,7 +140,17 @@ impl Body {
             )),
             (Err(panic), _) => Progress::Failed(Error::from_panic(&*panic)),
         };
-        (batch.unwrap_or_else(Batch::new), progress)
+        (mailbox.batch.unwrap_or_default(), progress)
+    }
+}
+
+/// A future that is given up leaves a last batch, which must not reach another body's mailbox.
+impl Drop for Body {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(future) = self.future.take() {
+            _ = Mailbox::default().lend(|| drop(future));
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What must wait until the scheduler's lock is released, because it may run the user's code.
 
+use std::cell::Cell;
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -24,8 +26,13 @@ pub struct Effects {
 pub enum Garbage {
     Batch(Box<Batch>),
     Body(Body),
-    Job(Box<dyn Send>),
     Signal(Arc<Signal>),
+    Other(Box<dyn Send>),
+}
+
+thread_local! {
+    /// Empty ones, whose lists have room.
+    static SPARE: Cell<Option<Box<Effects>>> = const { Cell::new(None) };
 }
 
 impl Effects {
@@ -35,20 +42,32 @@ impl Effects {
         !hurry && wakers.is_empty() && tasks.is_empty() && ended.is_empty() && garbage.is_empty()
     }
 
-    pub fn carry_out(self, monitor: &MonitorLink, workers: &Arc<Workers>) {
+    /// Leaves empty ones in their place.
+    #[inline]
+    pub fn take(self: &mut Box<Self>) -> Box<Self> {
+        mem::replace(self, SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default())
+    }
+
+    pub fn carry_out(mut self: Box<Self>, monitor: &MonitorLink, workers: &Arc<Workers>) {
+        const MOST_SPARE: usize = 1024;
         debug_assert_unlocked();
-        if self.hurry {
+        let Self { notices: Notices { wakers, tasks }, hurry, ended, garbage } = &mut *self;
+        if mem::take(hurry) {
             monitor.hurry();
         }
-        self.notices.tasks.into_iter().for_each(|task| workers.dispatch(task));
-        self.ended.into_iter().for_each(|signal| shielded(move || signal.report()));
-        self.notices.wakers.into_iter().for_each(|waker| shielded(move || waker.wake_by_ref()));
-        for garbage in self.garbage {
+        tasks.drain(..).for_each(|task| workers.dispatch(task));
+        ended.iter().for_each(|signal| shielded(|| signal.report()));
+        wakers.drain(..).for_each(|waker| shielded(move || waker.wake_by_ref()));
+        for garbage in garbage.drain(..) {
             shielded(move || {
                 if let Garbage::Batch(batch) = garbage {
                     batch.recycle();
                 }
             });
+        }
+        ended.drain(..).for_each(|signal| shielded(move || drop(signal)));
+        if garbage.capacity() <= MOST_SPARE {
+            _ = SPARE.try_with(|spare| spare.set(Some(self)));
         }
     }
 }

@@ -49,7 +49,7 @@ mod wait;
 mod workers;
 
 pub use batch::{Batch, Claimed, Declaration, End, Extra, JobBufferId, Passes};
-pub use body::{Body, Mailbox, MailboxReader, Progress, Until};
+pub use body::{Body, IntoOutput, Mailbox, Progress, Until};
 pub use claims::BufferId;
 pub use engine::Engine;
 pub use executable::Executable;

@@ -25,10 +25,11 @@ pub const MOST_LANES: usize = 1 << LANE_BITS;
 /// The moment when several points have passed. It keeps the latest of each lane, in the order in
 /// which the lanes were added.
 ///
-/// Every buffer has two, and nearly always it is a single point, so it fits in two registers.
+/// It is nearly always one point, or two where buffers from two lanes meet. Those allocate nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Points {
     first: Packed,
+    second: Packed,
     #[expect(clippy::box_collection, reason = "a thin pointer keeps the type small")]
     others: Option<Box<Vec<Packed>>>,
 }
@@ -47,6 +48,8 @@ impl Points {
     fn add_packed(&mut self, point: Packed) {
         if self.first == 0 || point == 0 || on_one_lane(self.first, point) {
             self.first = self.first.max(point);
+        } else if self.second == 0 || on_one_lane(self.second, point) {
+            self.second = self.second.max(point);
         } else {
             self.add_other(point);
         }
@@ -63,18 +66,27 @@ impl Points {
     #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.add_packed(other.first);
-        if let Some(others) = &other.others {
-            others.iter().for_each(|&point| self.add_packed(point));
+        if other.second != 0 {
+            other.packed().skip(1).for_each(|point| self.add_packed(point));
         }
     }
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Point> {
-        let mut next = self.first;
-        let mut others = self.others.as_deref().map_or(&[][..], Vec::as_slice).iter();
+        self.packed().map(unpack)
+    }
+
+    #[inline]
+    fn packed(&self) -> impl Iterator<Item = Packed> {
+        let mut place = 0;
         std::iter::from_fn(move || {
-            let point = std::mem::replace(&mut next, others.next().copied().unwrap_or(0));
-            (point != 0).then(|| unpack(point))
+            place += 1;
+            let point = match place {
+                1 => self.first,
+                2 => self.second,
+                _ => *self.others.as_ref()?.get(place - 3)?,
+            };
+            (point != 0).then_some(point)
         })
     }
 }
@@ -94,6 +106,6 @@ fn unpack(point: Packed) -> Point {
 impl From<Point> for Points {
     #[inline]
     fn from(Point { lane, position }: Point) -> Self {
-        Self { first: position << LANE_BITS | u64::from(lane.raw()), others: None }
+        Self { first: position << LANE_BITS | u64::from(lane.raw()), second: 0, others: None }
     }
 }

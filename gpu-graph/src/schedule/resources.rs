@@ -16,7 +16,7 @@ pub struct Resources {
     pub pool: Pool,
     pub staging: Staging,
     pub ready: Ready,
-    pub effects: Effects,
+    pub effects: Box<Effects>,
 }
 
 impl Resources {

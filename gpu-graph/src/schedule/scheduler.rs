@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::dispatch;
 use super::effects::{Effects, Garbage};
-use super::job::{Job, Start};
+use super::job::{Job, SpareLists, Start};
 use super::lanes::DeviceFault;
 use super::ready::JobId;
 use super::resources::Resources;
@@ -19,6 +19,10 @@ use crate::{ErrorKind, Result, Stats};
 /// When one graph is launched again and again with no wait between, only one launch in this many
 /// gets an event: that costs as much as a small kernel.
 const BURST: u64 = 16;
+
+/// Room for more jobs than this is given back when none is left.
+const MOST_SPARE_JOBS: usize = 8192;
+const MOST_SPARE_LISTS: usize = 64;
 
 /// Signals that end when the jobs that started before them have.
 #[derive(Debug, Default)]
@@ -36,7 +40,8 @@ struct Barrier {
 }
 
 pub struct Scheduler {
-    jobs: Slab<Box<Job>>,
+    jobs: Slab<Job>,
+    spare_lists: Vec<SpareLists>,
     shared: Resources,
     barriers: Barriers,
     imported: Vec<(Event, Weak<Signal>)>,
@@ -51,35 +56,53 @@ pub struct Scheduler {
 impl Scheduler {
     pub(super) fn new(device: &Arc<dyn Device>, polls: Arc<AtomicU64>) -> Self {
         let shared = Resources::new(device);
-        let (jobs, barriers, imported, last_graph, monitor_is_parked, is_exiting) =
+        let (jobs, spare_lists, barriers, imported, last_graph, monitor_is_parked, is_exiting) =
             Default::default();
-        Self { jobs, shared, barriers, imported, polls, last_graph, monitor_is_parked, is_exiting }
+        Self {
+            jobs,
+            spare_lists,
+            shared,
+            barriers,
+            imported,
+            polls,
+            last_graph,
+            monitor_is_parked,
+            is_exiting,
+        }
     }
 
     /// `unwaited` counts the launches since anyone waited.
-    pub(super) fn start(&mut self, signal: Arc<Signal>, start: Start, unwaited: u64) {
+    #[inline]
+    pub(super) fn start(
+        &mut self,
+        signal: impl FnOnce(JobId) -> Arc<Signal>,
+        start: Start,
+        unwaited: u64,
+    ) -> Arc<Signal> {
         let priority = start.stream.as_ref().map_or(Priority::Normal, |turn| turn.priority);
         let id =
             JobId { priority, number: self.barriers.note_start(), index: self.jobs.vacant_key() };
-        signal.belongs_to(id);
+        let signal = signal(id);
         let graph = std::ptr::from_ref(signal.executable()).addr();
         let is_same_graph = mem::replace(&mut self.last_graph, graph) == graph;
         let is_in_burst = is_same_graph && unwaited > BURST && !unwaited.is_multiple_of(BURST);
-        self.jobs.insert(Job::new(id, signal, start, is_in_burst, &mut self.shared));
+        let lists = self.spare_lists.pop().unwrap_or_default();
+        self.jobs.insert(Job::new(id, signal.clone(), start, is_in_burst, lists, &mut self.shared));
         self.shared.ready.push(id);
         // Reaping here keeps the monitor off the lock, and frees memory on the thread that reuses it.
         if unwaited >= BURST && unwaited.is_multiple_of(BURST) {
             self.pump();
             self.poll();
         }
+        signal
     }
 
     pub(super) fn job(&mut self, id: JobId) -> Option<&mut Job> {
-        self.jobs.get_mut(id.index).map(|job| &mut **job).filter(|job| job.id() == id)
+        self.jobs.get_mut(id.index).filter(|job| job.id() == id)
     }
 
     pub(super) fn jobs(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.iter().map(|(_, job)| &**job)
+        self.jobs.iter().map(|(_, job)| job)
     }
 
     /// Changes a job, if it still exists, and has it advance.
@@ -100,14 +123,35 @@ impl Scheduler {
             };
             job.take_turn(&mut self.shared);
             dispatch::send_what_may_go(job, &mut self.shared);
-            if job.follow_up(&mut self.shared) {
+            let has_ended = job.follow_up(&mut self.shared);
+            if has_ended {
                 self.barriers.note_end(id, &mut self.shared);
             }
-            if job.is_over() {
-                self.shared.effects.garbage.push(Garbage::Job(self.jobs.remove(id.index)));
+            let reports = has_ended && job.signal().take_over_report();
+            let signal = match job.is_over() {
+                true => self.remove(id),
+                false if reports => job.signal().clone(),
+                false => continue,
+            };
+            match reports {
+                true => self.shared.effects.ended.push(signal),
+                false => self.shared.effects.garbage.push(Garbage::Signal(signal)),
             }
         }
         self.shared.lanes.flush_if_requested();
+    }
+
+    /// Returns the job's signal, which may hold values of the user's.
+    #[inline]
+    fn remove(&mut self, id: JobId) -> Arc<Signal> {
+        let (signal, lists) = self.jobs.remove(id.index).dismantle(&mut self.shared.effects);
+        if self.spare_lists.len() < MOST_SPARE_LISTS {
+            self.spare_lists.extend(lists);
+        }
+        if self.jobs.is_empty() && self.jobs.capacity() > MOST_SPARE_JOBS {
+            self.jobs = Slab::new();
+        }
+        signal
     }
 
     /// Asks the device what has ended.
@@ -163,8 +207,8 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(super) fn take_effects(&mut self) -> Option<Effects> {
-        (!self.shared.effects.is_empty()).then(|| mem::take(&mut self.shared.effects))
+    pub(super) fn take_effects(&mut self) -> Option<Box<Effects>> {
+        (!self.shared.effects.is_empty()).then(|| self.shared.effects.take())
     }
 
     /// Stops submitting for good, and says whether the device is idle.

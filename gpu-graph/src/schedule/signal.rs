@@ -27,8 +27,8 @@ pub struct Notices {
 
 #[derive(Debug)]
 pub enum EndedBy {
-    /// With the number that `tracing` events give it.
-    Job(Arc<Executable>, u64),
+    /// `run` is the number that `tracing` events give it.
+    Job { id: JobId, executable: Arc<Executable>, run: u64 },
     /// All jobs that started before it.
     EarlierJobs,
     /// A trigger, or foreign code.
@@ -38,7 +38,6 @@ pub enum EndedBy {
 /// It ends once, under the scheduler's lock. Reading it and listening to it need no such lock.
 pub struct Signal {
     outcome: OnceLock<Result<()>>,
-    job: OnceLock<JobId>,
     inner: Mutex<Inner>,
     /// Whether some thread has undertaken to [report](Self::report) the end.
     has_reporter: AtomicBool,
@@ -48,17 +47,36 @@ pub struct Signal {
 
 #[derive(Default)]
 struct Inner {
-    wakers: Slab<Arc<Waker>>,
-    gated: Vec<JobId>,
-    callbacks: Vec<HostTask>,
+    /// Most signals never have any.
+    listeners: Option<Box<Listeners>>,
     output: Option<Output>,
     profile: Option<Box<Profile>>,
 }
 
+#[derive(Default)]
+struct Listeners {
+    wakers: Slab<Arc<Waker>>,
+    gated: Vec<JobId>,
+    callbacks: Vec<HostTask>,
+}
+
+impl Inner {
+    fn listeners(&mut self) -> &mut Listeners {
+        self.listeners.get_or_insert_default()
+    }
+}
+
+impl Listeners {
+    fn wake(&self, notices: &mut Notices) {
+        notices.wakers.extend(self.wakers.iter().map(|(_, waker)| waker.clone()));
+    }
+}
+
 impl Signal {
+    #[inline]
     pub(super) fn new(engine: &Arc<Engine>, ended_by: EndedBy) -> Arc<Self> {
-        let (outcome, job, inner, has_reporter) = Default::default();
-        Arc::new(Self { outcome, job, inner, has_reporter, ended_by, engine: engine.clone() })
+        let (outcome, inner, has_reporter) = Default::default();
+        Arc::new(Self { outcome, inner, has_reporter, ended_by, engine: engine.clone() })
     }
 
     pub fn open(engine: &Arc<Engine>) -> Arc<Self> {
@@ -93,7 +111,7 @@ impl Signal {
     }
 
     pub(super) fn job(&self) -> Option<JobId> {
-        self.job.get().copied()
+        if let EndedBy::Job { id, .. } = self.ended_by { Some(id) } else { None }
     }
 
     /// Orders the signals of jobs by when those started.
@@ -103,7 +121,7 @@ impl Signal {
 
     /// What `tracing` events call its run.
     pub fn run(&self) -> Option<u64> {
-        if let EndedBy::Job(_, run) = self.ended_by { Some(run) } else { None }
+        if let EndedBy::Job { run, .. } = self.ended_by { Some(run) } else { None }
     }
 
     pub(super) fn is_barrier(&self) -> bool {
@@ -113,7 +131,7 @@ impl Signal {
     #[inline]
     pub(super) fn executable(&self) -> &Executable {
         match &self.ended_by {
-            EndedBy::Job(executable, _) => executable,
+            EndedBy::Job { executable, .. } => executable,
             _ => unreachable!("only a job asks, of its own signal"),
         }
     }
@@ -127,16 +145,14 @@ impl Signal {
     /// Tells `tracing` of a run's end. That runs the user's subscriber.
     pub(super) fn report(&self) {
         match (&self.ended_by, self.outcome()) {
-            (EndedBy::Job(executable, run), Some(Ok(()))) => {
+            (EndedBy::Job { executable, run, .. }, Some(Ok(()))) => {
                 tracing::debug!(graph = executable.compiled.name, run, "run ended");
             }
-            (EndedBy::Job(_, run), Some(Err(error))) => tracing::warn!(run, %error, "run failed"),
+            (EndedBy::Job { run, .. }, Some(Err(error))) => {
+                tracing::warn!(run, %error, "run failed")
+            }
             _ => {}
         }
-    }
-
-    pub(super) fn belongs_to(&self, job: JobId) {
-        self.job.get_or_init(|| job);
     }
 
     /// What a successful job left, once.
@@ -149,6 +165,7 @@ impl Signal {
         self.end_with(outcome, None, ready, notices);
     }
 
+    #[inline]
     pub(super) fn end_with(
         &self,
         outcome: Result<()>,
@@ -162,19 +179,21 @@ impl Signal {
         }
         let first_end = self.outcome.set(outcome);
         debug_assert!(first_end.is_ok(), "a signal ends once");
-        inner.gated.drain(..).for_each(|job| ready.push(job));
-        notices.tasks.append(&mut inner.callbacks);
-        notices.wakers.extend(inner.wakers.iter().map(|(_, waker)| waker.clone()));
+        if let Some(listeners) = &mut inner.listeners {
+            listeners.gated.drain(..).for_each(|job| ready.push(job));
+            notices.tasks.append(&mut listeners.callbacks);
+            listeners.wake(notices);
+        }
     }
 
     /// Wakes those who wait, without ending.
     pub(super) fn nudge(&self, notices: &mut Notices) {
-        notices.wakers.extend(lock(&self.inner).wakers.iter().map(|(_, waker)| waker.clone()));
+        lock(&self.inner).listeners.iter().for_each(|listeners| listeners.wake(notices));
     }
 
     /// Called under the scheduler's lock, so the signal cannot end meanwhile.
     pub(super) fn wake_job_at_end(&self, job: JobId) {
-        lock(&self.inner).gated.push(job);
+        lock(&self.inner).listeners().gated.push(job);
     }
 
     /// Runs `callback` on a worker thread once the signal has ended, and keeps the signal till then.
@@ -183,7 +202,7 @@ impl Signal {
         let task: HostTask = Box::new(move |_| signal.outcome().cloned().map_or((), callback));
         let mut inner = lock(&self.inner);
         if self.outcome().is_none() {
-            inner.callbacks.push(task);
+            inner.listeners().callbacks.push(task);
             drop(inner);
             self.hurry();
         } else {
@@ -215,7 +234,7 @@ impl Subscription {
     pub(super) fn renew(&mut self, signal: &Arc<Signal>, waker: &Waker) {
         // Cloning a waker runs its owner's code, so the scheduler only clones this `Arc`.
         let waker = Arc::new(waker.clone());
-        let place = lock(&signal.inner).wakers.insert(waker);
+        let place = lock(&signal.inner).listeners().wakers.insert(waker);
         *self = Self(Some((signal.clone(), place)));
     }
 }
@@ -223,7 +242,7 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         if let Some((signal, place)) = &self.0 {
-            let waker = lock(&signal.inner).wakers.remove(*place);
+            let waker = lock(&signal.inner).listeners().wakers.remove(*place);
             drop(waker);
         }
     }

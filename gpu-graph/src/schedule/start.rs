@@ -35,15 +35,16 @@ impl Engine {
             launch;
         // In the batch, they would keep buffers that the user drops from the pool.
         let claims = std::mem::take(&mut batch.claims);
-        let signal = Signal::new(self, EndedBy::Job(executable, run));
         let start = Start { claims: &claims, batch, progress, stream, profiler, is_awaited };
-        let begin = |scheduler: &mut Scheduler| scheduler.start(signal.clone(), start, unwaited);
+        let begin = |scheduler: &mut Scheduler| {
+            let signal = |id| Signal::new(self, EndedBy::Job { id, executable, run });
+            scheduler.start(signal, start, unwaited)
+        };
         if slices.is_empty() {
-            self.with(begin);
-            return signal;
+            return self.with(begin);
         }
         // The job waits for this thread, which therefore must not run code that might wait for it.
-        self.with_effects_left(begin);
+        let signal = self.with_effects_left(begin);
         self.copy_with(&mut slices, || self.with_effects_left(|scheduler| scheduler.wake(&signal)));
         self.with(|scheduler| scheduler.wake(&signal));
         signal

@@ -43,7 +43,7 @@ enum Life {
     Offered,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct JobBuffers {
     all: IndexVec<JobBufferId, JobBuffer>,
     unreleased: usize,
@@ -81,15 +81,23 @@ impl JobBuffer {
 }
 
 impl JobBuffers {
+    /// The user's buffers take the first numbers.
     #[inline]
-    pub fn new(claims: &[Claimed], room: usize, job: JobId, buffers: &mut Buffers) -> Self {
-        let mut all = IndexVec::with_capacity(claims.len() + room);
+    pub fn claim(&mut self, claims: &[Claimed], job: JobId, buffers: &mut Buffers) {
+        debug_assert!(self.all.is_empty());
         for Claimed { name, handle, access } in claims {
             let claim = buffers.claim(handle.id(), *access, job);
-            all.push(JobBuffer::new(name, handle.shape.layout(), claim));
+            self.all.push(JobBuffer::new(name, handle.shape.layout(), claim));
         }
-        let (holds, under_review, has_code_ended) = Default::default();
-        Self { all, unreleased: claims.len(), holds, under_review, has_code_ended }
+        self.unreleased = claims.len();
+    }
+
+    /// For another job, unless it is too large to keep.
+    #[inline]
+    pub fn emptied(mut self) -> Option<Self> {
+        const MOST_SPARE: usize = 64;
+        self.all.clear();
+        (self.all.raw.capacity() <= MOST_SPARE).then(|| Self { all: self.all, ..Self::default() })
     }
 
     pub fn declare(

@@ -9,8 +9,7 @@ use crate::compile::Compiled;
 use crate::device::Device;
 use crate::schedule::effects::Garbage;
 use crate::schedule::resources::Resources;
-use crate::schedule::{Body, Output, Progress, Until};
-use crate::sync::lock;
+use crate::schedule::{Body, Mailbox, Output, Progress, Until};
 
 /// A loop that reads values back may leave this many batches in flight.
 const MOST_BATCHES: usize = 64;
@@ -108,17 +107,17 @@ impl Code {
         })
     }
 
-    /// Returns the body, with what it needs to know in its mailbox.
+    /// Returns the body, and what it needs to know.
     pub fn resume(
         &mut self,
         buffers: &mut JobBuffers,
         verdict: &Verdict,
         device: &dyn Device,
-    ) -> Option<Body> {
+    ) -> Option<(Body, Mailbox)> {
         let (body, until) = self.take_body(State::Running)?;
-        let mut mailbox = lock(body.mailbox());
+        let has_failed = verdict.error().is_some();
+        let mut mailbox = Mailbox { quota: body.quota, has_failed, ..Mailbox::default() };
         buffers.take_freed(&mut mailbox.freed);
-        mailbox.has_failed = verdict.error().is_some();
         if until == Until::Room {
             let now = device.now();
             let batch_time = self.rhythm.map(|(last, _)| now - last);
@@ -128,8 +127,7 @@ impl Code {
             }
             self.rhythm = Some((now, batch_time.unwrap_or_default()));
         }
-        drop(mailbox);
-        Some(body)
+        Some((body, mailbox))
     }
 
     fn take_body(&mut self, next: State) -> Option<(Body, Until)> {

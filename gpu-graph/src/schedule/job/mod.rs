@@ -12,8 +12,6 @@ mod verdict;
 use std::sync::Arc;
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
 pub use attendance::{Attendance, TaskResult};
 pub use buffers::{JobBuffer, JobBuffers};
 pub use code::{Code, ReadBackState};
@@ -23,7 +21,7 @@ pub use routing::Routing;
 pub use verdict::Verdict;
 
 use super::claims::Claim;
-use super::effects::Garbage;
+use super::effects::{Effects, Garbage};
 use super::lanes::{DeviceFault, Lanes};
 use super::points::Point;
 use super::ready::JobId;
@@ -42,10 +40,17 @@ pub struct Start<'a> {
     pub is_awaited: bool,
 }
 
+/// Empty lists that one job has left for another, which then allocates nothing.
+#[derive(Default)]
+pub struct SpareLists {
+    flights: Vec<Flight>,
+    buffers: JobBuffers,
+}
+
 pub struct Job {
     signal: Arc<Signal>,
     /// The batches that the device is not known to have finished, oldest first.
-    flights: SmallVec<[Flight; 2]>,
+    flights: Vec<Flight>,
     state: JobState,
 }
 
@@ -70,13 +75,15 @@ impl JobState {
 }
 
 impl Job {
+    #[inline]
     pub fn new(
         id: JobId,
         signal: Arc<Signal>,
         start: Start,
         is_in_burst: bool,
+        SpareLists { flights, mut buffers }: SpareLists,
         shared: &mut Resources,
-    ) -> Box<Self> {
+    ) -> Self {
         let Start { claims, batch, progress, stream, profiler, is_awaited } = start;
         let executable = signal.executable();
         let involves_host = !matches!(progress, Progress::Finished(_))
@@ -92,9 +99,10 @@ impl Job {
             is_urgent,
             shared.lanes.device(),
         );
+        buffers.claim(claims, id, &mut shared.buffers);
         let state = JobState {
             id,
-            buffers: JobBuffers::new(claims, batch.declared.len(), id, &mut shared.buffers),
+            buffers,
             code: Code::default(),
             turn: Turn::new(stream, id, &mut shared.buffers),
             routing,
@@ -102,7 +110,7 @@ impl Job {
             attendance: Attendance::new(is_awaited),
             profiler,
         };
-        let mut job = Box::new(Self { signal, flights: SmallVec::new(), state });
+        let mut job = Self { signal, flights, state };
         job.accept(batch, progress, shared);
         job
     }
@@ -110,6 +118,11 @@ impl Job {
     #[inline]
     pub fn id(&self) -> JobId {
         self.state.id
+    }
+
+    #[inline]
+    pub fn signal(&self) -> &Arc<Signal> {
+        &self.signal
     }
 
     pub fn attendance(&mut self) -> &mut Attendance {
@@ -180,6 +193,20 @@ impl Job {
             && self.state.turn.claim().is_none()
     }
 
+    /// For a job that is over. Only one that has failed still holds values of the user's.
+    #[inline]
+    pub fn dismantle(self, effects: &mut Effects) -> (Arc<Signal>, Option<SpareLists>) {
+        debug_assert!(self.is_over() && self.flights.is_empty());
+        let JobState { buffers, code, verdict, .. } = self.state;
+        if verdict.error().is_some() {
+            effects.garbage.push(Garbage::Other(Box::new((code, verdict))));
+        }
+        (
+            self.signal,
+            buffers.emptied().map(|buffers| SpareLists { flights: self.flights, buffers }),
+        )
+    }
+
     fn retire(&mut self, shared: &mut Resources) {
         while let Some(oldest) = self.flights.first()
             && oldest.is_settled()
@@ -206,13 +233,13 @@ impl Job {
             return self.state.attendance.need_polling(&mut shared.effects);
         }
         let device = shared.lanes.device();
-        let Some(body) =
+        let Some((body, mailbox)) =
             self.state.code.resume(&mut self.state.buffers, &self.state.verdict, device)
         else {
             return;
         };
         self.state.attendance.spawn(&self.signal, &mut shared.effects, || {
-            let (batch, progress) = body.resume();
+            let (batch, progress) = body.resume(mailbox);
             TaskResult::Resumed(batch, progress)
         });
     }
@@ -244,9 +271,6 @@ impl Job {
             }
         };
         self.signal.end_with(outcome, delivery, &mut shared.ready, &mut shared.effects.notices);
-        if self.signal.take_over_report() {
-            shared.effects.ended.push(self.signal.clone());
-        }
     }
 
     /// For how long nobody need look at it, because the device has a whole batch in hand.
