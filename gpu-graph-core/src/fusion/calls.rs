@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 
-use super::sealing::{ZERO, distinct_zero, is_passed_twice, must_stay_in_memory, seal};
+use super::sealing::{
+    SEPARATOR, ZERO, define_separator, distinct_zero, is_passed_twice, must_stay_in_memory, seal,
+};
 use super::{
     Body, Declaration, ELEMENT_MACRO, Element, Footprint, Group, GroupUse, Operand, Origin, Query,
     Role, SEAL_MACRO, Step, Support,
@@ -98,6 +100,7 @@ impl<'g, 's> Writer<'g, 's> {
     }
 
     pub fn write(mut self) -> Calls {
+        self.calls.copies.extend(self.seals.then(define_separator));
         for (number, &step) in self.group.members.iter().enumerate() {
             if let Some(body) = self.steps[step].body() {
                 self.add_member(format!("{NAME}_{number}"), step, body);
@@ -142,6 +145,10 @@ impl<'g, 's> Writer<'g, 's> {
                 _ => self.parameter(None, origin, declare),
             };
             member.pass(own, actual);
+        }
+        let earlier = self.calls.statements.len();
+        if self.seals && earlier > 0 {
+            _ = write!(member.preparation, "{SEPARATOR}({earlier}) ");
         }
         let Member { name, formals, actuals, preparation, .. } = &member;
         let support = support.map_or(String::new(), |support| member.rename(&support.text) + "\n");

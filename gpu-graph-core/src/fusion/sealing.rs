@@ -18,10 +18,23 @@ use crate::opencl_c::{Number, Scalar};
 
 /// The name of the argument, in the fused kernel and in each copy.
 pub(super) const ZERO: &str = "gpu_graph_zero";
+pub(super) const SEPARATOR: &str = "GPU_GRAPH_SEPARATE";
 
 /// A zero that the compiler cannot tell to be equal to those with other numbers.
 pub(super) fn distinct_zero(number: usize) -> String {
     format!("{ZERO} * {}u", number + 1)
+}
+
+/// Defines a macro to put before the call of each stage, with the stage's number.
+///
+/// Intel's compiler for CPUs turns `(x + a) * b` into `x * b + a * b` where another expression in
+/// the same basic block has `a * b` too. So there each stage gets a block of its own, behind a
+/// condition that always holds. On a GPU, that would keep stores alive that a later stage replaces.
+pub(super) fn define_separator() -> String {
+    format!(
+        "#undef {SEPARATOR}\n#ifdef cl_intel_vec_len_hint\n#define {SEPARATOR}(n) if ({ZERO} != n)\n\
+         #else\n#define {SEPARATOR}(n)\n#endif\n"
+    )
 }
 
 /// An assignment that leaves `place` as it is.

@@ -19,6 +19,7 @@ gpu_graph! {
             KERNEL(plus_vector, float4, float) { out[I] = in[I].x + in[I].w; }
             KERNEL(to_bytes, float, char) { out[I] = in[I] * 100; }
             KERNEL(from_bytes, char, float) { out[I] = in[I] * 0.3f; }
+            KERNEL(affine, float, float) { out[I] = (in[I] + 0.3f) * 1.7f; }
             kernel void scale(global float *x, float by) { x[I] *= by; }
             kernel void shift(global float *x, float by) { x[I] += by; }
             kernel void both(global const float *in, global float *a, global float *b) {
@@ -31,6 +32,7 @@ gpu_graph! {
         if case == "in place" { scale[999](y, 1.7); shift[999](y, 1.7); }
         if case == "loaded again" { times_twice[999](x, y); plus[999](y, z); }
         if case == "two outputs" { let t: [f32; 999]; both[999](x, t, y); plus[999](y, z); }
+        if case == "alike" { let t: [f32; 999]; affine[999](x, t); affine[999](t, y); }
         if case == "bits" { let t: [u32; 999]; times_bits[999](x, t); plus_bits[999](t, y); }
         if case == "vector" { let t: [[f32; 4]; 999]; times_vector[999](x, t); plus_vector[999](t, y); }
         if case == "bytes" { let t: [i8; 999]; to_bytes[999](x, t); from_bytes[999](t, y); }
@@ -46,6 +48,7 @@ fn fused_floats_have_the_same_bits() -> Result {
         "in place",
         "loaded again",
         "two outputs",
+        "alike",
         "bits",
         "vector",
         "bytes",
