@@ -8,6 +8,7 @@ use std::ops::Range;
 use gpu_graph_core::fusion::Body;
 use gpu_graph_core::opencl_c::{self, Data, Form};
 use gpu_graph_core::plan::Plan;
+use gpu_graph_core::wrapping::Outline;
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{Block, Expr, Ident, Path, Token, Type};
@@ -76,6 +77,7 @@ pub struct Kernel {
     pub name: String,
     pub parameters: Vec<Parameter>,
     pub body: Result<Body, &'static str>,
+    pub outline: Result<Outline, &'static str>,
 }
 
 /// What holds of a kernel's parameter on every device. The names are empty if they are unknown.

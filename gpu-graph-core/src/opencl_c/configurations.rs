@@ -11,7 +11,7 @@ use super::options::Options;
 use super::preprocess::{Assumptions, Preprocessor};
 use super::survey::Survey;
 use super::unit::Unit;
-use super::{Error, Location, Program, Request, Source, limits};
+use super::{Error, Location, Program, Request, Source, limits, outline};
 
 /// Reads a program's kernels and prepares its text for embedding.
 pub fn read(request: &Request) -> Result<Program, Error> {
@@ -25,7 +25,7 @@ pub fn read(request: &Request) -> Result<Program, Error> {
     let (mut includes, mut survey) = (IncludeTree::new(&sources), Survey::default());
     let (mut complete, mut any_valid, mut first_error) = (true, false, None);
     let (mut skips_code, mut assumed_undefined) = (options.selects_cpp(), BTreeSet::new());
-    let mut search = Search::new();
+    let (mut search, mut has_state) = (Search::new(), false);
     while let Some(given) = search.next() {
         let settled = given.len();
         let mut preprocessor = Preprocessor::new(&mut files, request.constants, given);
@@ -44,6 +44,7 @@ pub fn read(request: &Request) -> Result<Program, Error> {
                 search.steps += unit.tokens.looks() / limits::LOOKS_PER_STEP;
                 complete &= unit.complete && !findings.pastes_unknown_constant;
                 skips_code |= findings.skips_a_file;
+                has_state |= outline::has_state(&unit);
                 any_valid = true;
                 // A driver can take options from its environment too.
                 assumed_undefined.extend(unit.names_floats.then_some("__FAST_RELAXED_MATH__"));
@@ -63,6 +64,8 @@ pub fn read(request: &Request) -> Result<Program, Error> {
         files: files.paths,
         kernels: survey.into_kernels(is_read_in_full),
         complete: complete && is_read_in_full,
+        // Only OpenCL C 2.0 and later can have variables outside a launch.
+        has_state: has_state || (!(complete && is_read_in_full) && options.selects_a_standard()),
     })
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use super::Location;
 use super::types::{Number, Scalar, Space};
 use crate::fusion::Body;
+use crate::wrapping::Outline;
 
 /// A kernel, as all configurations see it.
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct Kernel {
     pub signatures: Vec<Signature>,
     /// Its body for a fused kernel to call, or a phrase about the kernel that says why not.
     pub body: Result<Body, &'static str>,
+    /// What a wrapper may do with it, or such a phrase that says why it can have none.
+    pub outline: Result<Outline, &'static str>,
 }
 
 /// A kernel in one configuration. Prints as its declaration, with macros expanded.

@@ -21,6 +21,7 @@ mod lexer;
 pub mod limits;
 mod log;
 mod options;
+mod outline;
 mod portability;
 mod preprocess;
 mod qualifiers;
@@ -32,6 +33,8 @@ mod variables;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+
+use crate::wrapping::Outline;
 
 pub use built_ins::is_built_in_function;
 pub use configurations::read;
@@ -84,6 +87,15 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// Whether `kernels` is certain to name every kernel.
     pub complete: bool,
+    /// False if it is certain that no launch leaves anything behind in the program itself.
+    pub has_state: bool,
+}
+
+impl Program {
+    /// The kernels that can be wrapped.
+    pub fn outlines(&self) -> impl Iterator<Item = (&str, &Outline)> {
+        self.kernels.iter().filter_map(|kernel| Some((&*kernel.name, kernel.outline.as_ref().ok()?)))
+    }
 }
 
 /// A line of a file.

@@ -52,6 +52,11 @@ impl Options {
         self.others.iter().any(|word| PARTS.iter().any(|part| word.contains(part)))
     }
 
+    /// Without that, a program is in OpenCL C 1.2.
+    pub fn selects_a_standard(&self) -> bool {
+        self.others.iter().any(|word| word.starts_with("-cl-std="))
+    }
+
     /// References, templates and overloaded operators can write where C only reads.
     pub fn selects_cpp(&self) -> bool {
         self.others.iter().any(|word| word.to_lowercase().starts_with("-cl-std=clc++"))

@@ -10,10 +10,12 @@ use super::files::Files;
 use super::kernel::{Access, Data, Form, Kernel, Parameter, Signature};
 use super::lexer::spell;
 use super::options::Options;
+use super::outline::Outliner;
 use super::preprocess::Ending;
 use super::types::{Shape, Space, Type};
 use super::unit::{Function, Unit};
 use crate::fusion::Body;
+use crate::wrapping::Outline;
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -26,9 +28,12 @@ pub(super) struct Survey {
 impl Survey {
     pub fn add(&mut self, unit: &Unit, files: &Files, ending: &Ending, options: &Options) {
         let (mut analysis, mut copier) = (Analysis::new(unit), Copier::new(unit, ending, options));
+        let outliner = Outliner::new(unit, ending, options);
         let kernels = (0..unit.functions.len()).filter(|&index| unit.functions[index].is_kernel);
         for index in kernels.take_while(|_| !unit.tokens.is_exhausted()) {
-            self.add_reading(signature(unit, files, index, &mut analysis), copier.copy(index));
+            let signature = signature(unit, files, index, &mut analysis);
+            let outline = outliner.outline(index, &signature);
+            self.add_reading(signature, copier.copy(index), outline);
         }
         if !unit.complete {
             let unread = unit.outer_names.iter().filter(|name| !unit.by_name.contains_key(*name));
@@ -36,10 +41,10 @@ impl Survey {
         }
     }
 
-    fn add_reading(&mut self, signature: Signature, body: Result<Body, Obstacle>) {
+    fn add_reading(&mut self, signature: Signature, body: Result<Body, Obstacle>, outline: Result<Outline, Obstacle>) {
         let index = *self.by_name.entry(signature.name.clone()).or_insert_with_key(|name| {
-            let (name, body) = (name.clone(), body.clone());
-            self.kernels.push(Kernel { name, signatures: Vec::new(), body });
+            let (name, body, outline) = (name.clone(), body.clone(), outline.clone());
+            self.kernels.push(Kernel { name, signatures: Vec::new(), body, outline });
             self.kernels.len() - 1
         });
         let kernel = &mut self.kernels[index];
@@ -47,6 +52,13 @@ impl Survey {
             let common =
                 kernel.body.as_ref().ok().zip(body.ok()).and_then(|(a, b)| a.common_with(b));
             kernel.body = common.ok_or("differs from device to device");
+        }
+        match (&mut kernel.outline, outline) {
+            (Err(_), _) => {}
+            (Ok(ours), Ok(theirs)) if (&ours.parameters, ours.conduct) == (&theirs.parameters, theirs.conduct) => {
+                ours.rounding = ours.rounding.and(theirs.rounding);
+            }
+            (ours, theirs) => *ours = theirs.and(Err("differs from device to device")),
         }
         if !kernel.signatures.contains(&signature) {
             kernel.signatures.push(signature);
@@ -66,6 +78,7 @@ impl Survey {
 /// For a kernel that was not read in full: what is not `const` may be written.
 fn trust_only_const(kernel: &mut Kernel) {
     kernel.body = Err("could not be read in full");
+    kernel.outline = Err("could not be read in full");
     for signature in &mut kernel.signatures {
         for parameter in &mut signature.parameters {
             (parameter.is_unused, parameter.may_load) = (false, true);

@@ -8,7 +8,7 @@ use super::built_ins::{is_built_in_function, is_one_of};
 use super::declarations::{Declarator, Names, Specifiers};
 use super::files::Files;
 use super::lexer::{Kind, Token};
-use super::types::Number;
+use super::types::{Number, Type};
 use super::variables::Variables;
 use super::{Error, limits};
 
@@ -26,6 +26,8 @@ pub(super) struct Function<'a> {
     pub heading: Range<usize>,
     pub body: Range<usize>,
     pub parameters: Vec<Parameter<'a>>,
+    /// What it returns, if that is no pointer.
+    pub result: Type<'a>,
     pub variables: Variables<'a>,
     /// The first token of its body that the reader can make no sense of.
     pub mystery: Option<usize>,
@@ -126,10 +128,14 @@ impl<'t, 'a> Unit<'t, 'a> {
         self.outer_names.contains(name) && !self.by_name.contains_key(name)
     }
 
-    fn find_outer_names(&self) -> HashSet<&'a str> {
+    /// The positions of all tokens but those of functions' names, parameters and bodies.
+    pub fn outside_functions(&self) -> impl Iterator<Item = usize> {
         let gap_starts = [0].into_iter().chain(self.functions.iter().map(|f| f.body.end));
         let gap_ends = self.functions.iter().map(|f| f.name).chain([self.tokens.all.len()]);
-        let outer = gap_starts.zip(gap_ends).flat_map(|(start, end)| start..end);
+        gap_starts.zip(gap_ends).flat_map(|(start, end)| start..end)
+    }
+
+    fn find_outer_names(&self) -> HashSet<&'a str> {
         let is_declared = |&at: &usize| {
             let name = self.tokens.text(at);
             self.tokens.is_identifier(at)
@@ -138,7 +144,7 @@ impl<'t, 'a> Unit<'t, 'a> {
                 && !self.names.starts_type(name)
                 && !is_built_in_function(name)
         };
-        outer.filter(is_declared).map(|at| self.tokens.text(at)).collect()
+        self.outside_functions().filter(is_declared).map(|at| self.tokens.text(at)).collect()
     }
 
     fn is_mystery(&self, at: usize) -> bool {
@@ -184,6 +190,8 @@ impl<'t, 'a> Unit<'t, 'a> {
             return;
         };
         self.names.set_scope(Some(body.end));
+        let result = self.names.declaration(&self.tokens, heading.start..name);
+        let result = result.filter(|(_, rest)| rest.is_empty()).map(|(specifiers, _)| specifiers.ty);
         let mut ranges = self.tokens.split(list, ",");
         ranges.retain(|range| range.len() != 1 || self.tokens.text(range.start) != "void");
         let parameters = ranges.into_iter().map(|range| {
@@ -207,6 +215,7 @@ impl<'t, 'a> Unit<'t, 'a> {
             heading,
             body,
             parameters,
+            result: result.unwrap_or_default(),
             variables,
             mystery,
             has_blocks,

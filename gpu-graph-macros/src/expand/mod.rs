@@ -5,6 +5,7 @@ mod arithmetic;
 mod bodies;
 mod body;
 mod constants;
+mod outlines;
 mod tables;
 mod type_checks;
 

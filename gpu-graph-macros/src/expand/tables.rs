@@ -1,10 +1,11 @@
 //! The graph's `Definition`. Tables compile many times faster than the same facts as code.
 
 use gpu_graph_core::opencl_c::{Data, Form, Number};
+use gpu_graph_core::wrapping;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::{bodies, element};
+use super::{bodies, element, outlines};
 use crate::model::{
     Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Program, Role, Segment,
     Use, Work,
@@ -49,19 +50,21 @@ fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
 }
 
 /// A variant of one of the core's enums, by its `Debug` name.
-fn variant(value: impl std::fmt::Debug) -> syn::Ident {
+pub fn variant(value: impl std::fmt::Debug) -> syn::Ident {
     format_ident!("{}", format!("{value:?}"))
 }
 
 fn program(Program { name, read }: &Program) -> TokenStream {
     let (text, options) = (&read.text, &read.options);
-    quote!(__g::ProgramRow { name: #name, text: #text, options: #options })
+    let wrappable = read.outlines().map(|(name, _)| name).collect::<Vec<_>>().join(" ");
+    let (guards, has_state) = (wrapping::guarded(read.outlines()), read.has_state);
+    quote!(__g::ProgramRow { name: #name, text: #text, options: #options, guards: #guards, wrappable: #wrappable, has_state: #has_state })
 }
 
-fn kernel(Kernel { program, name, parameters, body }: &Kernel) -> TokenStream {
+fn kernel(Kernel { program, name, parameters, body, outline }: &Kernel) -> TokenStream {
     let parameters = parameters.iter().map(parameter);
-    let body = bodies::body(body);
-    quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body })
+    let (body, outline) = (bodies::body(body), outlines::outline(outline));
+    quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body, outline: #outline })
 }
 
 fn parameter(Parameter { name, type_name, form, data: content }: &Parameter) -> TokenStream {

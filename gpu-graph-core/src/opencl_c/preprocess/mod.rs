@@ -44,6 +44,8 @@ pub(super) struct Ending {
     pub changed_macros: HashSet<usize>,
     /// Whether those include a word that a fused kernel adds to the bodies.
     pub redefines_work_item_words: bool,
+    /// The same for a wrapper.
+    pub redefines_wrappers_words: bool,
     pub packing: Packing,
     /// Whether a pragma may change what code computes.
     pub is_under_pragma: bool,
@@ -126,6 +128,9 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
         ending.changed_macros = self.macros.changed().collect();
         ending.redefines_work_item_words = WORK_ITEM_WORDS
             .iter()
+            .any(|word| ending.changed_macros.contains(&self.files.lexer.symbol(word)));
+        ending.redefines_wrappers_words = crate::wrapping::WORDS
+            .split(' ')
             .any(|word| ending.changed_macros.contains(&self.files.lexer.symbol(word)));
         (ending.packing, ending.is_under_pragma) =
             (self.pragmas.packing, self.pragmas.any_changes_code);

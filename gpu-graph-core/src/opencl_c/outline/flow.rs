@@ -1,0 +1,347 @@
+//! Follows values through a kernel's expressions, variables and buffers, in no order: whatever is
+//! stored somewhere may be what any load from there gives.
+
+use std::collections::{HashMap, HashSet};
+use std::mem;
+use std::ops::Range;
+
+use super::arithmetic::{Arithmetic, History, Known, Value, number};
+use crate::opencl_c::access::is_assignment;
+use crate::opencl_c::lexer::Kind;
+use crate::opencl_c::types::{Number, Shape, Type};
+use crate::opencl_c::unit::Unit;
+use crate::wrapping::Rounding;
+
+const DEEPEST: usize = 96;
+const MOST_ROUNDS: usize = 12;
+/// From the loosest to the tightest.
+const OPERATORS: [&[&str]; 4] = [
+    &["||", "&&", "|", "^", "&", "==", "!=", "<", ">", "<=", ">="],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
+
+/// `functions` starts with the kernel.
+pub(super) fn rounding(unit: &Unit, functions: &[usize]) -> Rounding {
+    let (arithmetic, stored, exposed) = Default::default();
+    let (kernel, function) = (functions[0], functions[0]);
+    let mut flow = Flow { unit, kernel, function, at: 0, depth: 0, arithmetic, stored, exposed };
+    for _ in 0..MOST_ROUNDS {
+        let before = (flow.stored.clone(), flow.exposed.len());
+        for &function in functions {
+            flow.function = function;
+            if flow.statements(unit.functions[function].body.clone()).is_none() {
+                return Rounding::OPEN;
+            }
+        }
+        if before == (flow.stored.clone(), flow.exposed.len()) {
+            return flow.arithmetic.rounding;
+        }
+    }
+    Rounding::OPEN
+}
+
+/// Where a value can be kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Holder {
+    /// By function and variable.
+    Variable(usize, usize),
+    /// What a parameter of the kernel points to.
+    Buffer(usize),
+    /// Wherever another pointer points.
+    Anywhere,
+    Result(usize),
+}
+
+/// An expression's value, and its holder if it can be assigned.
+type Operand<'a> = (Value<'a>, Option<Holder>);
+
+struct Flow<'u, 't, 'a> {
+    unit: &'u Unit<'t, 'a>,
+    kernel: usize,
+    function: usize,
+    at: usize,
+    depth: usize,
+    arithmetic: Arithmetic,
+    stored: HashMap<Holder, History>,
+    /// The holders that another pointer may reach.
+    exposed: HashSet<Holder>,
+}
+
+impl<'a> Flow<'_, '_, 'a> {
+    fn word(&self) -> &'a str {
+        self.unit.tokens.text(self.at)
+    }
+
+    fn take(&mut self, word: &str) -> bool {
+        let is_there = self.word() == word;
+        self.at += usize::from(is_there);
+        is_there
+    }
+
+    /// `None` for code that it cannot follow.
+    fn statements(&mut self, range: Range<usize>) -> Option<()> {
+        let (unit, tokens) = (self.unit, &self.unit.tokens);
+        let variables = &unit.functions[self.function].variables;
+        self.at = range.start;
+        while self.at < range.end {
+            let (at, word) = (self.at, self.word());
+            match word {
+                "{" | "}" | ";" | ":" | ")" | "else" | "do" | "if" | "while" | "switch" | "case"
+                | "default" | "break" | "continue" => self.at += 1,
+                "for" | "goto" => self.at += 2,
+                "__attribute__" => self.at = tokens.skip(at + 1),
+                "(" if matches!(tokens.before(at), "if" | "while" | "switch") => self.at += 1,
+                "return" if tokens.text(at + 1) == ";" => self.at += 1,
+                "return" => {
+                    self.at += 1;
+                    let value = self.expression()?;
+                    self.store(Holder::Result(self.function), &value);
+                }
+                _ if unit.names.starts_type(word) && !variables.named_at.contains_key(&at) => {
+                    let end = tokens.find(at..range.end, |text| text == ";");
+                    for part in tokens.split(at..end, ",") {
+                        self.at = tokens.find(part.clone(), |text| text == "=") + 1;
+                        if self.at < part.end {
+                            let variable = *variables.initialised_at.get(&(self.at - 1))?;
+                            let value = self.assignment()?.0;
+                            self.store(Holder::Variable(self.function, variable), &value);
+                        }
+                    }
+                    self.at = end;
+                }
+                _ => _ = self.expression()?,
+            }
+        }
+        Some(())
+    }
+
+    fn expression(&mut self) -> Option<Value<'a>> {
+        let mut value = self.assignment()?.0;
+        while self.take(",") {
+            value = self.assignment()?.0.veiled();
+        }
+        Some(value)
+    }
+
+    fn assignment(&mut self) -> Option<Operand<'a>> {
+        let left = self.nested(|flow| flow.binary(0))?;
+        let operator = self.word();
+        if self.take("?") {
+            let first = self.nested(Self::expression)?;
+            self.take(":").then_some(())?;
+            return Some((first.or(self.nested(Self::assignment)?.0), None));
+        } else if !is_assignment(operator) {
+            return Some(left);
+        }
+        self.at += 1;
+        let ((old, holder), mut value) = (left, self.nested(Self::assignment)?.0);
+        if operator != "=" {
+            value = self.arithmetic.binary(operator.trim_end_matches('='), old.clone(), value);
+        }
+        self.store(holder?, &value);
+        Some((Value::new(old.ty, value.history), None))
+    }
+
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.depth += 1;
+        let is_within_limits = self.depth < DEEPEST && !self.unit.tokens.is_exhausted();
+        let found = is_within_limits.then(|| read(self))?;
+        self.depth -= 1;
+        found
+    }
+
+    fn binary(&mut self, level: usize) -> Option<Operand<'a>> {
+        let Some(operators) = OPERATORS.get(level) else { return self.unary() };
+        let mut left = self.binary(level + 1)?;
+        while let Some(operator) = operators.iter().find(|operator| self.word() == **operator) {
+            self.at += 1;
+            let right = self.binary(level + 1)?.0;
+            left = (self.arithmetic.binary(operator, left.0, right), None);
+        }
+        Some(left)
+    }
+
+    fn unary(&mut self) -> Option<Operand<'a>> {
+        let (unit, at, word) = (self.unit, self.at, self.word());
+        let cast = unit.functions[self.function].variables.casts.get(&at);
+        if cast.is_none() && !matches!(word, "+" | "-" | "!" | "~" | "*" | "&" | "++" | "--") {
+            return self.postfix();
+        }
+        self.at = unit.tokens.skip(at);
+        let (value, holder) = self.nested(Self::unary)?;
+        Some(match (cast, word) {
+            (Some(ty), _) => (Value::new(ty.clone(), value.history), None),
+            (_, "*") => self.through(&value, holder),
+            (_, "&") => {
+                self.exposed.extend(holder);
+                (Value::new(Type::of(Shape::Pointer(value.ty.into())), History::default()), None)
+            }
+            (_, "++" | "--") => (self.arithmetic.binary("+", value, Value::integer()), None),
+            _ => (value.veiled(), None),
+        })
+    }
+
+    fn postfix(&mut self) -> Option<Operand<'a>> {
+        let mut operand = self.primary()?;
+        loop {
+            let word = self.word();
+            if !matches!(word, "[" | "." | "->" | "++" | "--") {
+                return Some(operand);
+            }
+            self.at += 1;
+            if word == "[" {
+                let outer = mem::replace(&mut self.arithmetic.is_in_subscript, true);
+                self.expression().filter(|_| self.take("]"))?;
+                self.arithmetic.is_in_subscript = outer;
+            }
+            if matches!(word, "[" | "->") {
+                operand = self.through(&operand.0, operand.1);
+            }
+            if matches!(word, "." | "->") {
+                operand.0 = Value::new(self.member(&operand.0.ty, self.word()), operand.0.history);
+                self.at += 1;
+            } else if word != "[" {
+                operand = (self.arithmetic.binary("+", operand.0, Value::integer()), None);
+            }
+        }
+    }
+
+    fn primary(&mut self) -> Option<Operand<'a>> {
+        let (unit, at, word) = (self.unit, self.at, self.word());
+        let variables = &unit.functions[self.function].variables;
+        self.at += 1;
+        if let Some(&variable) = variables.named_at.get(&at) {
+            let (holder, ty) = (Holder::Variable(self.function, variable), &variables.all[variable].ty);
+            self.exposed.extend(matches!(ty.shape, Shape::Array(..)).then_some(holder));
+            return Some(self.load(holder, ty.clone()));
+        }
+        let value = match (unit.tokens.all.get(at)?.kind, word) {
+            (Kind::Number | Kind::Quoted, _) => Value::literal(word),
+            (_, "(" | "{") => {
+                // Several are the parts of a vector, a struct or an array.
+                let parts = self.list(if word == "(" { ")" } else { "}" })?;
+                return parts.into_iter().reduce(|a, b| (a.0.or(b.0), None));
+            }
+            (_, "sizeof" | "vec_step") if self.word() == "(" => {
+                self.at = unit.tokens.skip(self.at);
+                Value::literal("1")
+            }
+            (Kind::Identifier, _) if self.take("(") => {
+                let arguments = self.list(")")?;
+                self.call(word, arguments.into_iter().map(|(value, _)| value).collect())
+            }
+            (Kind::Identifier, _) => Value::named_constant(),
+            (Kind::Punctuation, _) => return None,
+        };
+        Some((value, None))
+    }
+
+    fn list(&mut self, close: &str) -> Option<Vec<Operand<'a>>> {
+        let mut parts = Vec::new();
+        while !self.take(close) {
+            parts.push(self.assignment()?);
+            (self.take(",") || self.word() == close).then_some(())?;
+        }
+        Some(parts)
+    }
+
+    fn call(&mut self, name: &str, arguments: Vec<Value<'a>>) -> Value<'a> {
+        let Some(callees) = self.unit.by_name.get(name) else {
+            return self.call_built_in(name, arguments);
+        };
+        let results = callees.iter().map(|&callee| {
+            for (position, argument) in arguments.iter().enumerate() {
+                self.store(Holder::Variable(callee, position), argument);
+            }
+            self.load(Holder::Result(callee), self.unit.functions[callee].result.clone()).0
+        });
+        results.reduce(Value::or).unwrap_or_default()
+    }
+
+    fn call_built_in(&mut self, name: &str, arguments: Vec<Value<'a>>) -> Value<'a> {
+        let (pointers, values): (Vec<_>, Vec<_>) =
+            arguments.into_iter().partition(|argument| argument.ty.target().is_some());
+        match (name.strip_prefix("vload"), pointers.first()) {
+            (Some(lanes), Some(pointer)) => {
+                let loaded = self.through(pointer, None).0;
+                let ty = match (&loaded.ty.shape, lanes.parse()) {
+                    (Shape::Number(item), Ok(lanes)) => number(item.scalar, lanes),
+                    _ => Type::default(),
+                };
+                Value::new(ty, loaded.history)
+            }
+            (None, Some(_)) => {
+                values.iter().for_each(|value| self.store(Holder::Anywhere, value));
+                let result = self.arithmetic.built_in(name, values);
+                self.store(Holder::Anywhere, &result);
+                result
+            }
+            (_, None) => self.arithmetic.built_in(name, values),
+        }
+    }
+
+    fn member(&self, of: &Type<'a>, name: &str) -> Type<'a> {
+        match self.unit.names.complete(of).shape {
+            Shape::Record(record) => record.member(name).cloned().unwrap_or_default(),
+            Shape::Number(Number { scalar, lanes }) => match name {
+                "lo" | "hi" | "even" | "odd" => number(scalar, lanes.div_ceil(2)),
+                _ => number(scalar, name.trim_start_matches(['s', 'S']).len().min(16) as u8),
+            },
+            _ => Type::default(),
+        }
+    }
+
+    /// What a pointer points to, or an array holds. `kept_in` is the pointer's own holder.
+    fn through(&self, pointer: &Value<'a>, kept_in: Option<Holder>) -> Operand<'a> {
+        let parameters = self.unit.functions[self.kernel].parameters.len();
+        let holder = match (kept_in, &pointer.ty.shape) {
+            (Some(holder), Shape::Array(..)) if !self.is_parameter(holder) => holder,
+            // A parameter that is never assigned points to its own buffer.
+            (Some(own @ Holder::Variable(function, variable)), _)
+                if function == self.kernel && variable < parameters && !self.stored.contains_key(&own) =>
+            {
+                Holder::Buffer(variable)
+            }
+            _ => Holder::Anywhere,
+        };
+        let (mut value, holder) = self.load(holder, pointer.ty.target().unwrap_or_default());
+        // A table of constants outside the function.
+        if pointer.history.known == Known::Always {
+            value.history.known = value.history.known.max(Known::WithIntegers);
+        }
+        (value, holder)
+    }
+
+    fn is_parameter(&self, holder: Holder) -> bool {
+        matches!(holder, Holder::Variable(function, variable)
+            if variable < self.unit.functions[function].parameters.len())
+    }
+
+    fn load(&self, holder: Holder, ty: Type<'a>) -> Operand<'a> {
+        let is_reachable = |holder: &Holder| {
+            matches!(holder, Holder::Buffer(_) | Holder::Anywhere) || self.exposed.contains(holder)
+        };
+        let stored = |holder| self.stored.get(&holder).copied().unwrap_or_default();
+        let history = match holder {
+            Holder::Anywhere => {
+                let reachable = self.stored.iter().filter(|(other, _)| is_reachable(other));
+                reachable.fold(History::default(), |all, (_, history)| all.or(*history))
+            }
+            _ if is_reachable(&holder) => stored(holder).or(stored(Holder::Anywhere)),
+            _ => stored(holder),
+        };
+        (Value::new(ty, history), Some(holder))
+    }
+
+    fn store(&mut self, holder: Holder, value: &Value) {
+        let known = match (value.history.known, holder) {
+            (Known::Never, _) => Known::Never,
+            (Known::Always | Known::WithRestrict, Holder::Buffer(_) | Holder::Anywhere) => Known::WithRestrict,
+            (known, _) => known.max(Known::WithIntegers),
+        };
+        let all = self.stored.entry(holder).or_default();
+        *all = all.or(History { known, ..value.history });
+    }
+}

@@ -1,0 +1,159 @@
+//! Proves what a wrapper may do with a kernel.
+
+mod arithmetic;
+mod conduct;
+mod flow;
+
+use std::collections::HashMap;
+
+use super::built_ins::is_one_of;
+use super::kernel::{Access, Data, Form, Signature};
+use super::lexer::Standing;
+use super::options::Options;
+use super::preprocess::Ending;
+use super::types::{Number, Space, Type};
+use super::unit::{Function, Unit};
+use crate::wrapping::{Conduct, Outline, Parameter, Role, Rounding, Sight};
+
+/// Why a kernel runs as it is written. It continues a sentence that starts with the kernel's name.
+pub type Obstacle = &'static str;
+
+pub(super) struct Outliner<'u, 't, 'a> {
+    unit: &'u Unit<'t, 'a>,
+    ending: &'u Ending,
+    relaxes_floats: bool,
+    has_state: bool,
+    /// Whether a typedef or a struct's member may hide `volatile` or an atomic type.
+    hides_sharing: bool,
+    /// How often each name stands in front of a bracket, where a macro of that name would expand.
+    calls: HashMap<&'a str, usize>,
+}
+
+impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
+    pub fn new(unit: &'u Unit<'t, 'a>, ending: &'u Ending, options: &Options) -> Self {
+        let mut calls = HashMap::new();
+        for pair in unit.tokens.all.windows(2).filter(|pair| pair[1].text == "(") {
+            *calls.entry(pair[0].text).or_default() += 1;
+        }
+        let hides_sharing = unit.outside_functions().any(|at| conduct::is_shared(unit.tokens.text(at)));
+        let (relaxes_floats, has_state) = (options.relaxes_floats(), has_state(unit));
+        Self { unit, ending, relaxes_floats, has_state, hides_sharing, calls }
+    }
+
+    pub fn outline(&self, index: usize, signature: &Signature) -> Result<Outline, Obstacle> {
+        let function = &self.unit.functions[index];
+        self.check_program()?;
+        let has_fixed_group = self.check_heading(function)?;
+        let (mut conduct, functions) = conduct::of(self.unit, index)?;
+        conduct.synchronises |= self.hides_sharing;
+        if signature.parameters.iter().any(|p| p.form == Form::Pointer(Space::Local)) {
+            conduct.sight = Sight::Cooperation;
+        } else if has_fixed_group {
+            conduct.sight = conduct.sight.max(Sight::Shape);
+        }
+        let parameters = (0..function.parameters.len())
+            .map(|position| self.parameter(function, position, signature, conduct));
+        let rounding = match self.unit.names_floats {
+            false => Rounding::default(),
+            true if self.relaxes_floats || self.ending.is_under_pragma => Rounding::OPEN,
+            true => flow::rounding(self.unit, &functions),
+        };
+        Ok(Outline { parameters: parameters.collect::<Result<_, _>>()?, conduct, rounding })
+    }
+
+    fn check_program(&self) -> Result<(), Obstacle> {
+        if self.has_state {
+            Err("is in a program with variables, of which a second build would have its own")
+        } else if self.ending.follows_a_guess {
+            Err("is in a program that depends on `__LINE__`, a pasted constant or their like")
+        } else if self.ending.redefines_wrappers_words {
+            Err("is in a program that redefines a keyword or a work-item function")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Says whether the kernel requires a group size.
+    fn check_heading(&self, function: &Function) -> Result<bool, Obstacle> {
+        let (tokens, name) = (&self.unit.tokens, function.name);
+        let is_macro = self.ending.changed_macros.contains(&tokens.all[name].symbol);
+        if is_macro || tokens.text(name + 1) != "(" || self.calls.get(tokens.text(name)) != Some(&1) {
+            return Err("is declared twice, called by another kernel, or also the name of a macro");
+        } else if function.parameters.is_empty() {
+            return Err("has no parameters");
+        }
+        let locals = &function.variables.all[function.parameters.len()..];
+        if locals.iter().any(|variable| needs_a_kernel(&variable.ty)) {
+            return Err("declares `__local` or `__constant` variables, which only a kernel can");
+        }
+        let (mut at, mut has_fixed_group) = (function.heading.start, false);
+        while at < function.heading.end {
+            at = match tokens.text(at).trim_matches('_') {
+                _ if at == name => tokens.skip(at + 1),
+                "kernel" | "void" => at + 1,
+                "attribute" if at < name => {
+                    for attribute in tokens.split(tokens.inside(at + 2).unwrap_or_default(), ",") {
+                        match tokens.text(attribute.start).trim_matches('_') {
+                            "reqd_work_group_size" => has_fixed_group = true,
+                            word if is_one_of(word, "work_group_size_hint vec_type_hint") => {}
+                            _ => return Err("has an attribute"),
+                        }
+                    }
+                    tokens.skip(at + 1)
+                }
+                _ => return Err("has an attribute"),
+            };
+        }
+        Ok(has_fixed_group)
+    }
+
+    fn parameter(
+        &self,
+        function: &Function,
+        position: usize,
+        signature: &Signature,
+        conduct: Conduct,
+    ) -> Result<Parameter, Obstacle> {
+        const UNREAD: Obstacle = "has a parameter that could not be read";
+        let (tokens, declared) = (&self.unit.tokens, &function.parameters[position]);
+        let (_, declarator) = declared.reading.as_ref().ok_or(UNREAD)?;
+        let (name, read) = (declarator.name.ok_or(UNREAD)?, &signature.parameters[position]);
+        let all = &tokens.all[declared.tokens.clone()];
+        // A wrapper repeats the declaration, so its words are expanded once more.
+        if all.iter().any(|token| token.frozen || token.standing == Standing::Guessed) {
+            return Err(UNREAD);
+        }
+        let has_restrict = all.iter().any(|token| token.text.trim_matches('_') == "restrict");
+        // Compilers move `restrict` accesses across barriers, fences and atomics.
+        let is_safe = !conduct.synchronises || read.access == Access::Reads;
+        let role = match (read.form, read.data) {
+            (Form::Unknown, _) => return Err(UNREAD),
+            (Form::Pointer(Space::Global), _) if declarator.ty.is_pointer() && is_safe && !has_restrict => {
+                Role::RestrictedBuffer
+            }
+            (Form::Pointer(Space::Global), _) => Role::Buffer,
+            (Form::Pointer(Space::Local), _) => Role::Local,
+            (Form::Value, Data::Number(Number { scalar, lanes: 1 })) if !scalar.is_float() => {
+                Role::Integer(scalar)
+            }
+            (Form::Value, _) => Role::Value,
+            (Form::Pointer(Space::Constant) | Form::Image | Form::Sampler, _) => Role::Opaque,
+        };
+        let spell = |range: std::ops::Range<usize>| {
+            range.map(|at| tokens.text(at)).collect::<Vec<_>>().join(" ")
+        };
+        let (before, after) = (spell(declared.tokens.start..name), spell(name + 1..declared.tokens.end));
+        Ok(Parameter { before, after, role })
+    }
+}
+
+/// Whether launches may leave something behind in the program itself.
+pub(super) fn has_state(unit: &Unit) -> bool {
+    let is_lasting = |at| matches!(unit.tokens.text(at), "static" | "extern");
+    unit.has_variables || unit.functions.iter().any(|function| function.body.clone().any(is_lasting))
+}
+
+/// A pointer to such memory is an ordinary variable, unless it lies there itself.
+fn needs_a_kernel(ty: &Type) -> bool {
+    matches!(ty.element().space, Some(Space::Local | Space::Constant))
+}

@@ -1,0 +1,139 @@
+//! Writes kernels that call the user's, and know more about the launch than it does.
+//!
+//! The user's text is never edited. A macro of the kernel's name, put in front of the program,
+//! turns its definition into that of an inline function with a hidden parameter, its *place*, and
+//! puts *wrappers* beside it. Where a wrapper runs it for other work-items than its own, macros make
+//! the work-item functions answer from that place. So the driver's own preprocessor still decides
+//! what the body means, and a kernel that gets no wrapper costs no build time.
+//!
+//! - [`guarded`] is what `new` builds: each kernel behind a guard, with `restrict` pointers;
+//! - [`specialised`] knows some integers, and may do several items in one work-item;
+//! - [`resident`] is one work-group that runs a whole tape of small launches.
+
+mod entries;
+mod resident;
+mod surround;
+
+pub use entries::{Entry, Specialisation, guarded, guarded_name, specialised};
+pub use resident::{RESIDENT, Resident, StepLayout, TapeLayout, resident};
+pub use surround::Surround;
+pub(crate) use surround::WORDS;
+
+use crate::opencl_c::Scalar;
+
+/// What the reader has proved about a kernel that can be wrapped. It owns its strings, and the
+/// macro's tables borrow theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outline<Parameters = Vec<Parameter>> {
+    /// In order. There is at least one.
+    pub parameters: Parameters,
+    /// What it and the functions that it calls do.
+    pub conduct: Conduct,
+    /// How far a compiler is free in its floating-point results.
+    pub rounding: Rounding,
+}
+
+/// An [`Outline`] in the macro's tables.
+pub type StaticOutline = Outline<&'static [Parameter<&'static str>]>;
+
+/// A parameter's declaration, with macros expanded, split at its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parameter<Text = String> {
+    /// Its type.
+    pub before: Text,
+    /// The rest of its declarator.
+    pub after: Text,
+    /// What a wrapper may do with it.
+    pub role: Role,
+}
+
+/// What a wrapper may do with a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A `__global` pointer that may be `restrict`, if the call passes no written buffer twice.
+    RestrictedBuffer,
+    /// Any other `__global` pointer.
+    Buffer,
+    /// A `__local` pointer.
+    Local,
+    /// It may become a constant.
+    Integer(Scalar),
+    /// Other plain data.
+    Value,
+    /// An image, a sampler or a `__constant` pointer, which can only be handed on.
+    Opaque,
+}
+
+/// What a kernel does, with all the functions that it calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Conduct {
+    /// How much its work-group matters to it.
+    pub sight: Sight,
+    /// Whether its own body calls `get_global_size`.
+    pub asks_size: bool,
+    /// Whether another function calls a work-item function. That one has no place to answer from.
+    pub helpers_ask_place: bool,
+    /// Whether it has atomics, fences, barriers or `volatile`.
+    pub synchronises: bool,
+    /// Without loops, the work of one item is bounded.
+    pub has_loops: bool,
+}
+
+/// How much a kernel's work-group matters to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sight {
+    /// Any group shape gives the same result.
+    #[default]
+    Blind,
+    /// It can tell the shape of its launch, but each work-item works alone.
+    Shape,
+    /// It has barriers or `__local` memory.
+    Cooperation,
+}
+
+/// Where two builds of one kernel may give different bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rounding {
+    /// Options or pragmas let the compiler rearrange its arithmetic.
+    pub is_relaxed: bool,
+    /// A product meets a sum that is not in its own expression. Some compilers make one instruction
+    /// of the two if they happen to see both.
+    pub contracts: bool,
+    /// It calls a function such as `sin`, whose vector and scalar versions may differ.
+    pub approximates: bool,
+    /// With its integers known, the compiler may work out a quotient or such a function itself, and
+    /// more exactly than the device would.
+    pub folds: bool,
+}
+
+impl Conduct {
+    /// Whether one work-item may do the work of several, one after the other. One that waits for
+    /// another in a loop would then wait for ever.
+    pub fn may_take_turns(self) -> bool {
+        let may_wait = self.synchronises && self.has_loops && self.sight != Sight::Cooperation;
+        !self.helpers_ask_place && !may_wait
+    }
+}
+
+impl Rounding {
+    /// For a kernel that nothing is known about.
+    pub const OPEN: Self =
+        Self { is_relaxed: true, contracts: true, approximates: true, folds: true };
+
+    /// What holds for code that has both.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            is_relaxed: self.is_relaxed || other.is_relaxed,
+            contracts: self.contracts || other.contracts,
+            approximates: self.approximates || other.approximates,
+            folds: self.folds || other.folds,
+        }
+    }
+}
+
+impl<Text: AsRef<str>> Parameter<Text> {
+    fn declare(&self, name: &str) -> String {
+        format!("{} {name} {}", self.before.as_ref(), self.after.as_ref())
+    }
+}

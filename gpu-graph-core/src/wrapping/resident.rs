@@ -1,0 +1,195 @@
+//! A kernel of one work-group that runs many small launches, with a barrier between them.
+//!
+//! It takes some buffers and a *tape* of 32-bit words, by value, so that no transfer comes before
+//! it. A *step* of the tape is one launch: which kernel, its size, its values, and which of the
+//! buffers it gets. Work-groups never wait for each other, since there is only one.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use super::surround::{Answer, GLOBAL_ID, GLOBAL_SIZE, Surround, body_name};
+use super::{Role, Sight, StaticOutline};
+
+/// The kernel's name.
+pub const RESIDENT: &str = "gpu_graph_resident";
+
+/// A launch's sizes fit 16 bits, and 32-bit division is several times faster.
+const ANSWERS: [Answer; 6] = [
+    GLOBAL_ID,
+    GLOBAL_SIZE,
+    ("get_local_size", "GPU_GRAPH_PICK(p.gpu_graph_local, d, 1)"),
+    ("get_local_id", "(uint)gpu_graph_get_global_id(p, d) % (uint)gpu_graph_get_local_size(p, d)"),
+    ("get_group_id", "(uint)gpu_graph_get_global_id(p, d) / (uint)gpu_graph_get_local_size(p, d)"),
+    (
+        "get_num_groups",
+        "(uint)gpu_graph_get_global_size(p, d) / (uint)gpu_graph_get_local_size(p, d)",
+    ),
+];
+
+/// The kernel's parameters: this many buffers, and then the tape, whose first word is its length.
+#[derive(Clone, Copy, Debug)]
+pub struct TapeLayout {
+    /// At most 256.
+    pub buffers: usize,
+    /// Of the tape.
+    pub words: usize,
+    /// The bytes of `__local` memory that one step's arguments can have.
+    pub local_bytes: usize,
+}
+
+/// A kernel that steps can name. Its number is its place among the program's.
+#[derive(Clone, Copy, Debug)]
+pub struct Resident<'a> {
+    /// The user's name for it.
+    pub name: &'a str,
+    /// It has no [opaque](Role::Opaque) parameter.
+    pub outline: &'a StaticOutline,
+    /// Where its steps have their arguments.
+    pub step: &'a StepLayout,
+}
+
+/// Where a step has what, in bytes from its start. It starts with 16-bit numbers: the kernel's
+/// number plus 256 times the dimensions, the global size, and perhaps the local size.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StepLayout {
+    /// Whether it has the local size.
+    pub has_local_size: bool,
+    /// A value's bytes, the one byte that numbers a buffer, or the four of an offset in `__local`
+    /// memory.
+    pub arguments: Vec<Range<usize>>,
+    /// Its length.
+    pub words: usize,
+}
+
+impl StepLayout {
+    /// `value_bytes` gives the size of the value at a position.
+    pub fn new(outline: &StaticOutline, value_bytes: impl Fn(usize) -> usize) -> Self {
+        let has_local_size = outline.conduct.sight != Sight::Blind;
+        let mut end: usize = if has_local_size { 14 } else { 8 };
+        let arguments = outline.parameters.iter().enumerate().map(|(position, parameter)| {
+            let (alignment, bytes) = match parameter.role {
+                Role::RestrictedBuffer | Role::Buffer | Role::Opaque => (1, 1),
+                Role::Local => (4, 4),
+                Role::Integer(_) | Role::Value => (4, value_bytes(position)),
+            };
+            end = end.next_multiple_of(alignment) + bytes;
+            end - bytes..end
+        });
+        Self { has_local_size, arguments: arguments.collect(), words: end.div_ceil(4) }
+    }
+}
+
+/// A program with only the resident kernel. `wrappable` names all that could be wrapped.
+pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surround {
+    let mut surround = Surround::answering(&ANSWERS);
+    surround.before += "#define get_work_dim() \
+        (gpu_graph_wrapped ? (uint)gpu_graph_place.gpu_graph_size.s3 : get_work_dim())\n";
+    for (number, kernel) in kernels.iter().enumerate() {
+        surround.demote(kernel.name, &kernel.value_types(number));
+    }
+    surround.drop_others(wrappable, |name| kernels.iter().any(|kernel| kernel.name == name));
+
+    let TapeLayout { buffers, words, local_bytes } = tape;
+    let each = |write: fn(usize) -> String| (0..buffers).map(write).collect::<String>();
+    let formals = each(|n| format!("__global void *gpu_graph_b{n}, "));
+    let stores = each(|n| format!("gpu_graph_buffers[{n}] = gpu_graph_b{n}; "));
+    let mut all = kernels.iter().flat_map(|kernel| kernel.outline.parameters);
+    let pool = if all.any(|parameter| parameter.role == Role::Local) { local_bytes } else { 1 };
+    let cases = kernels.iter().enumerate().map(|(number, kernel)| kernel.case(number));
+    let cases: String = cases.collect();
+    _ = write!(
+        surround.after,
+        "typedef struct {{ uint gpu_graph_words[{words}]; }} gpu_graph_tape_t;
+#define GPU_GRAPH_WORD(n) gpu_graph_tape.gpu_graph_words[gpu_graph_step + (n)]
+#define GPU_GRAPH_SHORT(n) (GPU_GRAPH_WORD((n) / 2) >> (n) % 2 * 16 & 0xffff)
+#define GPU_GRAPH_BYTE(n) (GPU_GRAPH_WORD((n) / 4) >> (n) % 4 * 8 & 0xff)
+__kernel void {RESIDENT}({formals}gpu_graph_tape_t gpu_graph_tape) {{
+  __global void *__local gpu_graph_buffers[{buffers}];
+  __local uchar gpu_graph_pool[{pool}] __attribute__((aligned(128)));
+  const uint gpu_graph_me = (get_local_id)(0), gpu_graph_all = (get_local_size)(0);
+  if (gpu_graph_me == 0) {{ {stores}}}
+  for (uint gpu_graph_step = 1; gpu_graph_step < gpu_graph_tape.gpu_graph_words[0];) {{
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    const uint gpu_graph_x = GPU_GRAPH_SHORT(1), gpu_graph_y = GPU_GRAPH_SHORT(2), gpu_graph_z = GPU_GRAPH_SHORT(3);
+    gpu_graph_place_t gpu_graph_at = {{ (ulong4)(0), (ulong4)(gpu_graph_x, gpu_graph_y, gpu_graph_z, GPU_GRAPH_BYTE(1)), (ulong4)(1) }};
+    switch (GPU_GRAPH_BYTE(0)) {{
+{cases}    }}
+  }}
+}}
+"
+    );
+    surround
+}
+
+impl Resident<'_> {
+    /// Names the types of its values where the kernel stands, and their words still mean the same.
+    fn value_types(&self, number: usize) -> String {
+        let parameters = self.outline.parameters.iter().enumerate();
+        let values = parameters.filter(|(_, p)| matches!(p.role, Role::Integer(_) | Role::Value));
+        let types = values.map(|(position, parameter)| {
+            let declaration = parameter.declare(&format!("gpu_graph_t{number}_{position}"));
+            let is_kept = |word: &&str| !matches!(*word, "__private" | "private" | "register");
+            format!("typedef {}; ", declaration.split(' ').filter(is_kept).collect::<Vec<_>>().join(" "))
+        });
+        types.collect()
+    }
+
+    fn case(&self, number: usize) -> String {
+        let (mut text, mut actuals) = (format!("    case {number}: {{\n"), String::new());
+        for (position, (parameter, bytes)) in
+            self.outline.parameters.iter().zip(&self.step.arguments).enumerate()
+        {
+            let (name, first) = (format!("gpu_graph_a{position}"), bytes.start / 4);
+            _ = write!(actuals, ", {name}");
+            _ = match parameter.role {
+                Role::RestrictedBuffer | Role::Buffer | Role::Opaque => writeln!(
+                    text,
+                    "      __global void *{name} = gpu_graph_buffers[GPU_GRAPH_BYTE({})];",
+                    bytes.start
+                ),
+                Role::Local => writeln!(
+                    text,
+                    "      __local void *{name} = gpu_graph_pool + GPU_GRAPH_WORD({first});"
+                ),
+                Role::Integer(_) | Role::Value => {
+                    actuals += ".gpu_graph_value";
+                    let words = (first..bytes.end.div_ceil(4)).map(|n| format!("GPU_GRAPH_WORD({n})"));
+                    let words: Vec<_> = words.collect();
+                    writeln!(
+                        text,
+                        "      union {{ uint gpu_graph_words[{}]; gpu_graph_t{number}_{position} \
+                         gpu_graph_value; }} {name} = {{ {{ {} }} }};",
+                        words.len(),
+                        words.join(", ")
+                    )
+                }
+            };
+        }
+        if self.step.has_local_size {
+            text += "      gpu_graph_at.gpu_graph_local = \
+                (ulong4)(GPU_GRAPH_SHORT(4), GPU_GRAPH_SHORT(5), GPU_GRAPH_SHORT(6), 1);\n";
+        }
+        let call = format!("{}(1, gpu_graph_at{actuals});", body_name(self.name));
+        text += &match self.outline.conduct.sight {
+            // The launch is one group, as large as this one, so that all come to its barriers.
+            Sight::Cooperation => format!("      gpu_graph_at.gpu_graph_id = {}; {call}\n", id_of("gpu_graph_me")),
+            Sight::Blind | Sight::Shape => format!(
+                "      for (uint gpu_graph_item = gpu_graph_me; \
+                 gpu_graph_item < gpu_graph_x * gpu_graph_y * gpu_graph_z; gpu_graph_item += gpu_graph_all) {{
+        gpu_graph_at.gpu_graph_id = {}; {call}
+      }}\n",
+                id_of("gpu_graph_item")
+            ),
+        };
+        text + &format!("      gpu_graph_step += {}; break;\n    }}\n", self.step.words)
+    }
+}
+
+/// The three ids of an item, from its number. One dimension needs no division.
+fn id_of(item: &str) -> String {
+    format!(
+        "gpu_graph_y * gpu_graph_z == 1 ? (ulong4)({item}, 0, 0, 0) : gpu_graph_z == 1 \
+         ? (ulong4)({item} % gpu_graph_x, {item} / gpu_graph_x, 0, 0) \
+         : (ulong4)({item} % gpu_graph_x, {item} / gpu_graph_x % gpu_graph_y, {item} / gpu_graph_x / gpu_graph_y, 0)"
+    )
+}

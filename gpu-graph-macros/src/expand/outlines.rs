@@ -1,0 +1,41 @@
+//! What the tables say about a kernel, so that the runtime can wrap it.
+
+use gpu_graph_core::wrapping::{Conduct, Outline, Parameter, Role, Rounding};
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::tables::variant;
+
+pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
+    let Outline { parameters, conduct, rounding } = match outline {
+        Ok(outline) => outline,
+        Err(obstacle) => return quote!(::core::result::Result::Err(#obstacle)),
+    };
+    let Conduct { sight, asks_size, helpers_ask_place, synchronises, has_loops } = conduct;
+    let Rounding { is_relaxed, contracts, approximates, folds } = rounding;
+    let (parameters, sight) = (parameters.iter().map(parameter), variant(sight));
+    quote! {
+        ::core::result::Result::Ok(&__g::wrapping::Outline {
+            parameters: &[#(#parameters),*],
+            conduct: __g::wrapping::Conduct {
+                sight: __g::wrapping::Sight::#sight,
+                asks_size: #asks_size,
+                helpers_ask_place: #helpers_ask_place,
+                synchronises: #synchronises,
+                has_loops: #has_loops,
+            },
+            rounding: __g::wrapping::Rounding { is_relaxed: #is_relaxed, contracts: #contracts, approximates: #approximates, folds: #folds },
+        })
+    }
+}
+
+fn parameter(Parameter { before, after, role }: &Parameter) -> TokenStream {
+    let role = match role {
+        Role::Integer(scalar) => {
+            let scalar = variant(scalar);
+            quote!(Integer(__g::Scalar::#scalar))
+        }
+        other => quote::ToTokens::into_token_stream(variant(other)),
+    };
+    quote!(__g::wrapping::Parameter { before: #before, after: #after, role: __g::wrapping::Role::#role })
+}
