@@ -59,6 +59,10 @@ impl Graph {
         Self { profile: Some(Granularity::Launch), ..self.clone() }
     }
 
+    pub fn explain(&self) -> String {
+        self.built.executable.compiled.explain()
+    }
+
     /// `prepare` takes what the launch borrows, and returns the body. The launch goes ahead only if
     /// the body gets as far as its first wait without an error.
     pub fn launch<'a, Future, Results, O>(

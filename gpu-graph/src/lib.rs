@@ -15,7 +15,10 @@ pub mod types;
 
 mod device;
 
+mod build;
 mod memory;
+
+mod tune;
 
 mod compile;
 
@@ -46,7 +49,7 @@ mod graph;
 mod simulation;
 
 pub use buffer::{Buffer, Image, Image2d, Image3d};
-pub use context::Context;
+pub use context::{Context, ContextBuilder};
 pub use dag::Dag;
 pub use device::{DeviceInfo, DeviceKind, Priority};
 pub use error::{Error, ErrorKind, Result};
@@ -75,8 +78,8 @@ pub use event::{Event, Trigger};
 /// # Ok::<(), gpu_graph::Error>(())
 /// ```
 ///
-/// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled`, `profiled_launches` and
-/// `dag`, and another, named with `Output`, that has a field for each result.
+/// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled`, `profiled_launches`,
+/// `explain` and `dag`, and another, named with `Output`, that has a field for each result.
 ///
 /// | Statement | Meaning |
 /// |---|---|
@@ -100,6 +103,7 @@ pub use stream::{CapturedGraph, Stream};
 
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::context::{finish_builds, try_everything};
     pub use crate::graph::Graph;
     pub use crate::record::*;
     #[cfg(feature = "__mock")]

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use crate::Context;
+use crate::build::Workshop;
 use crate::compile::Compiler;
 use crate::device::mock::{Mock, MockKernel};
 use crate::schedule::Engine;
@@ -18,8 +19,10 @@ pub struct Simulation {
 impl Simulation {
     pub fn new(kernels: &'static [MockKernel]) -> Self {
         let device = Arc::new(Mock::new(kernels));
-        let (engine, compiler) =
-            (Engine::simulated(device.clone()), Compiler::new(device.clone(), false));
+        let (engine, compiler) = (
+            Engine::simulated(device.clone()),
+            Compiler::new(Workshop::new(device.clone(), None), false, false),
+        );
         Self { context: Context::around(engine, compiler), device, history: Vec::new() }
     }
 

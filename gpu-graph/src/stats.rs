@@ -8,11 +8,15 @@ pub struct Stats {
     pub runs: u64,
     /// Kernels, transfers, fills and copies that went to the driver.
     pub commands: u64,
-    /// Kernels that went to the driver. A fused group is one.
+    /// Kernels that went to the driver. A fused group is one, and so is a resident one.
     pub kernels: u64,
     /// Stages that ran as part of a fused kernel.
     pub fused_stages: u64,
-    /// OpenCL events that were created to order or observe commands.
+    /// Launches that ran as part of a resident group.
+    pub resident_stages: u64,
+    /// Programs that were compiled, and came neither from the context nor from the cache.
+    pub builds: u64,
+    /// OpenCL events that were created to order or observe commands, but for those of tuning.
     pub events: u64,
     /// In-order queues that exist.
     pub lanes: u64,

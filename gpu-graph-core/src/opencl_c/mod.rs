@@ -94,7 +94,9 @@ pub struct Program {
 impl Program {
     /// The kernels that can be wrapped.
     pub fn outlines(&self) -> impl Iterator<Item = (&str, &Outline)> {
-        self.kernels.iter().filter_map(|kernel| Some((&*kernel.name, kernel.outline.as_ref().ok()?)))
+        self.kernels
+            .iter()
+            .filter_map(|kernel| Some((&*kernel.name, kernel.outline.as_ref().ok()?)))
     }
 }
 

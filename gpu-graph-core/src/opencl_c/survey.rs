@@ -41,7 +41,12 @@ impl Survey {
         }
     }
 
-    fn add_reading(&mut self, signature: Signature, body: Result<Body, Obstacle>, outline: Result<Outline, Obstacle>) {
+    fn add_reading(
+        &mut self,
+        signature: Signature,
+        body: Result<Body, Obstacle>,
+        outline: Result<Outline, Obstacle>,
+    ) {
         let index = *self.by_name.entry(signature.name.clone()).or_insert_with_key(|name| {
             let (name, body, outline) = (name.clone(), body.clone(), outline.clone());
             self.kernels.push(Kernel { name, signatures: Vec::new(), body, outline });
@@ -55,7 +60,9 @@ impl Survey {
         }
         match (&mut kernel.outline, outline) {
             (Err(_), _) => {}
-            (Ok(ours), Ok(theirs)) if (&ours.parameters, ours.conduct) == (&theirs.parameters, theirs.conduct) => {
+            (Ok(ours), Ok(theirs))
+                if (&ours.parameters, ours.conduct) == (&theirs.parameters, theirs.conduct) =>
+            {
                 ours.rounding = ours.rounding.and(theirs.rounding);
             }
             (ours, theirs) => *ours = theirs.and(Err("differs from device to device")),

@@ -191,7 +191,8 @@ impl<'t, 'a> Unit<'t, 'a> {
         };
         self.names.set_scope(Some(body.end));
         let result = self.names.declaration(&self.tokens, heading.start..name);
-        let result = result.filter(|(_, rest)| rest.is_empty()).map(|(specifiers, _)| specifiers.ty);
+        let result =
+            result.filter(|(_, rest)| rest.is_empty()).map(|(specifiers, _)| specifiers.ty);
         let mut ranges = self.tokens.split(list, ",");
         ranges.retain(|range| range.len() != 1 || self.tokens.text(range.start) != "void");
         let parameters = ranges.into_iter().map(|range| {

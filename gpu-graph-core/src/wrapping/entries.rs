@@ -57,7 +57,8 @@ pub fn guarded_name(kernel: &str) -> String {
 pub fn guarded<'a, Text: AsRef<str> + 'a, Parameters: AsRef<[Parameter<Text>]> + 'a>(
     kernels: impl Iterator<Item = (&'a str, &'a Outline<Parameters>)>,
 ) -> String {
-    let blind: Vec<_> = kernels.filter(|(_, kernel)| kernel.conduct.sight == Sight::Blind).collect();
+    let blind: Vec<_> =
+        kernels.filter(|(_, kernel)| kernel.conduct.sight == Sight::Blind).collect();
     if blind.is_empty() {
         return String::new();
     }
@@ -65,7 +66,8 @@ pub fn guarded<'a, Text: AsRef<str> + 'a, Parameters: AsRef<[Parameter<Text>]> +
     let mut surround = Surround::answering(if asks_size { &[GLOBAL_SIZE] } else { &[] });
     let anything = Specialisation { dimensions: 3, integers: Vec::new() };
     for (name, kernel) in blind {
-        let wrapper = Wrapper { kernel: name, parameters: kernel.parameters.as_ref(), known: &anything };
+        let wrapper =
+            Wrapper { kernel: name, parameters: kernel.parameters.as_ref(), known: &anything };
         surround.demote(name, &wrapper.write(&guarded_name(name), Entry::Guarded(1)));
     }
     surround.before
@@ -126,7 +128,7 @@ impl<Text: AsRef<str>> Wrapper<'_, Text> {
         let (guard, last) = (self.guard(entry), self.known.dimensions - 1);
         for item in 0..entry.items() {
             if item > 0 {
-                _ = write!(text, "gpu_graph_at.gpu_graph_id.s{last} += (get_global_size)({last}); ");
+                _ = write!(text, "gpu_graph_at.gpu_graph_id.s{last} += get_global_size({last}); ");
             }
             _ = write!(text, "{guard}{}(1, gpu_graph_at{actuals}); ", body_name(self.kernel));
         }

@@ -106,7 +106,7 @@ pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surr
 __kernel void {RESIDENT}({formals}gpu_graph_tape_t gpu_graph_tape) {{
   __global void *__local gpu_graph_buffers[{buffers}];
   __local uchar gpu_graph_pool[{pool}] __attribute__((aligned(128)));
-  const uint gpu_graph_me = (get_local_id)(0), gpu_graph_all = (get_local_size)(0);
+  const uint gpu_graph_me = get_local_id(0), gpu_graph_all = get_local_size(0);
   if (gpu_graph_me == 0) {{ {stores}}}
   for (uint gpu_graph_step = 1; gpu_graph_step < gpu_graph_tape.gpu_graph_words[0];) {{
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
@@ -129,7 +129,10 @@ impl Resident<'_> {
         let types = values.map(|(position, parameter)| {
             let declaration = parameter.declare(&format!("gpu_graph_t{number}_{position}"));
             let is_kept = |word: &&str| !matches!(*word, "__private" | "private" | "register");
-            format!("typedef {}; ", declaration.split(' ').filter(is_kept).collect::<Vec<_>>().join(" "))
+            format!(
+                "typedef {}; ",
+                declaration.split(' ').filter(is_kept).collect::<Vec<_>>().join(" ")
+            )
         });
         types.collect()
     }
@@ -153,7 +156,8 @@ impl Resident<'_> {
                 ),
                 Role::Integer(_) | Role::Value => {
                     actuals += ".gpu_graph_value";
-                    let words = (first..bytes.end.div_ceil(4)).map(|n| format!("GPU_GRAPH_WORD({n})"));
+                    let words =
+                        (first..bytes.end.div_ceil(4)).map(|n| format!("GPU_GRAPH_WORD({n})"));
                     let words: Vec<_> = words.collect();
                     writeln!(
                         text,

@@ -23,7 +23,7 @@ __constant gpu_graph_place_t gpu_graph_place = { (ulong4)(0), (ulong4)(1), (ulon
 #endif
 #define GPU_GRAPH_BODY(name, ...) \
 GPU_GRAPH_INLINE void name(const int gpu_graph_wrapped, const gpu_graph_place_t gpu_graph_place, __VA_ARGS__)
-#define GPU_GRAPH_OWN_ID (ulong4)((get_global_id)(0), (get_global_id)(1), (get_global_id)(2), 0)
+#define GPU_GRAPH_OWN_ID (ulong4)(get_global_id(0), get_global_id(1), get_global_id(2), 0)
 #define GPU_GRAPH_PICK(of, dimension, beyond) \
 (size_t)((dimension) == 0 ? (of).s0 : (dimension) == 1 ? (of).s1 : (dimension) == 2 ? (of).s2 : beyond)
 #define GPU_GRAPH_ASK(function, dimension) \
@@ -33,7 +33,8 @@ GPU_GRAPH_INLINE void name(const int gpu_graph_wrapped, const gpu_graph_place_t 
 /// A work-item function, and its answer for the dimension `d` of the place `p`.
 pub(super) type Answer = (&'static str, &'static str);
 
-pub(super) const GLOBAL_SIZE: Answer = ("get_global_size", "GPU_GRAPH_PICK(p.gpu_graph_size, d, 1)");
+pub(super) const GLOBAL_SIZE: Answer =
+    ("get_global_size", "GPU_GRAPH_PICK(p.gpu_graph_size, d, 1)");
 pub(super) const GLOBAL_ID: Answer = ("get_global_id", "GPU_GRAPH_PICK(p.gpu_graph_id, d, 0)");
 
 /// What to put before a program, and after it.
@@ -79,7 +80,10 @@ impl Surround {
 
     /// Leaves those of the blank-separated `kernels` out of the build that are not `wanted`.
     pub(super) fn drop_others(&mut self, kernels: &str, wanted: impl Fn(&str) -> bool) {
-        kernels.split_whitespace().filter(|name| !wanted(name)).for_each(|name| self.demote(name, ""));
+        kernels
+            .split_whitespace()
+            .filter(|name| !wanted(name))
+            .for_each(|name| self.demote(name, ""));
     }
 }
 

@@ -7,6 +7,7 @@ mod fusion;
 mod limits;
 mod loads;
 mod mutations;
+mod outlines;
 mod preprocessor;
 mod signatures;
 

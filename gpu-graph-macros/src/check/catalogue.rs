@@ -91,7 +91,13 @@ impl Catalogue {
                 if let Some(signature) = kernel.signature_for(count) {
                     let parameters = signature.parameters.iter().map(parameter).collect();
                     return Some((
-                        Kernel { program, name, parameters, body: kernel.body.clone(), outline: kernel.outline.clone() },
+                        Kernel {
+                            program,
+                            name,
+                            parameters,
+                            body: kernel.body.clone(),
+                            outline: kernel.outline.clone(),
+                        },
                         Some(signature),
                     ));
                 }
@@ -137,7 +143,13 @@ fn unread(program: ProgramId, name: String, arguments: usize) -> Kernel {
     let (form, data) = (Form::Unknown, Data::Unknown { is_record: false });
     let unknown = Parameter { name: String::new(), type_name: String::new(), form, data };
     let parameters = vec![unknown; arguments];
-    Kernel { program, name, parameters, body: Err("could not be read"), outline: Err("could not be read") }
+    Kernel {
+        program,
+        name,
+        parameters,
+        body: Err("could not be read"),
+        outline: Err("could not be read"),
+    }
 }
 
 pub fn describe(signature: &Signature) -> String {

@@ -126,6 +126,12 @@ pub fn methods(graph: &Graph) -> TokenStream {
                 Self { graph: self.graph.on(stream), profiling: ::core::marker::PhantomData }
             }
 
+            /// For each stage, what runs now, and why not something faster. The wording may change.
+            #[must_use]
+            pub fn explain(&self) -> ::std::string::String {
+                self.graph.explain()
+            }
+
             /// Launches the graph and waits for it.
             ///
             /// # Errors

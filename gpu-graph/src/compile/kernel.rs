@@ -52,6 +52,8 @@ pub struct Kernel {
     pub source: Arc<Source>,
     /// What a fused kernel needs of it, or why there can be none.
     pub body: Result<&'static StaticBody, &'static str>,
+    /// If it has no tuner, a phrase about it that says why.
+    pub untuned_because: &'static str,
 }
 
 impl Kernel {

@@ -11,12 +11,14 @@
 //!
 //! A routine prints as a listing, which is how the passes are tested.
 
+mod explain;
 mod fuse;
 mod graph;
 mod kernel;
 mod list;
 mod listing;
 mod order;
+mod program;
 mod routine;
 mod share;
 mod signature;
@@ -33,27 +35,38 @@ pub use graph::{
 };
 pub use kernel::{Kernel, Parameter, Source};
 pub use list::List;
+pub use program::{Programs, Request, Text};
 pub use routine::{Compiled, Routine, Slot, Step, StepId, Task};
-pub use signature::{BuiltProgram, Expected};
+pub use signature::Expected;
 
+use crate::build::Workshop;
 use crate::device::Device;
+use crate::tune::Tuners;
 use fuse::Fused;
 use order::Ordered;
 
 /// What a context compiles with.
 #[derive(Debug)]
 pub struct Compiler {
-    device: Arc<dyn Device>,
+    pub workshop: Arc<Workshop>,
+    pub tuners: Tuners,
+    /// If not, every kernel runs exactly as it is written, whatever `fuses` says.
+    optimizes: bool,
     fuses: AtomicBool,
 }
 
 impl Compiler {
-    pub fn new(device: Arc<dyn Device>, fuses: bool) -> Self {
-        Self { device, fuses: fuses.into() }
+    pub fn new(workshop: Arc<Workshop>, optimizes: bool, fuses: bool) -> Self {
+        Self { workshop, tuners: Tuners::default(), optimizes, fuses: fuses.into() }
     }
 
     pub fn device(&self) -> &dyn Device {
-        &*self.device
+        self.workshop.device()
+    }
+
+    /// Whether several stages may become one launch.
+    fn merges(&self) -> bool {
+        self.optimizes && self.fuses.load(Relaxed)
     }
 
     pub fn set_fusion(&self, enabled: bool) {
@@ -62,7 +75,7 @@ impl Compiler {
 
     /// It cannot fail: what does not work out runs as it was written.
     pub fn compile(&self, graph: Graph) -> Compiled {
-        let device = self.fuses.load(Relaxed).then(|| self.device());
+        let device = self.merges().then(|| self.device());
         compile(graph, device)
     }
 }

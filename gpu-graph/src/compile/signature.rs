@@ -3,23 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::opencl_c::{Data, Form, Number, Scalar, is_built_in_function};
+use gpu_graph_core::wrapping::{Surround, guarded_name};
 use index_vec::IndexSlice;
 use smallvec::smallvec;
 
-use super::{Kernel, Parameter, Source};
+use super::Parameter;
+use crate::build::{Origin, Source};
 use crate::device::{
-    Action, Argument, Binding, Call, Cell, CommandList, Declared, Device, Launch, Layout, Program,
-    QueueClass, Rows, Submission, Transfer, WorkSize,
+    Action, Argument, Binding, Call, Cell, CommandList, Declared, Device, Kernel, Launch, Layout,
+    Program, QueueClass, Rows, Submission, Transfer, WorkSize,
 };
+use crate::tune::Relay;
 use crate::{Error, ErrorKind, Result, Stats};
 
-/// A built program, with the types that had to be measured on the device.
+/// The kernels of one program, and the types that had to be measured on the device.
 #[derive(Debug)]
-pub struct BuiltProgram {
+pub struct Signatures {
     source: Arc<Source>,
-    program: Program,
     measured: HashMap<String, Data>,
 }
 
@@ -38,24 +39,29 @@ fn mismatch(message: String) -> Error {
     Error::new(ErrorKind::Build, message)
 }
 
-impl BuiltProgram {
-    pub fn new(device: &dyn Device, source: Arc<Source>) -> Result<Self> {
-        Ok(Self { program: source.build(device, "")?, source, measured: HashMap::new() })
+impl Signatures {
+    pub fn new(source: Arc<Source>) -> Self {
+        Self { source, measured: HashMap::new() }
     }
 
+    /// The kernel `name` of a program, or its guarded wrapper, with the kernel's own parameters.
     pub fn kernel(
         &mut self,
-        device: &dyn Device,
+        program: &Program,
         name: &str,
+        is_guarded: bool,
         expected: &[Expected],
-        body: Result<&'static StaticBody, &'static str>,
-    ) -> Result<Kernel> {
-        let built = device.kernel(&self.program, name)?.ok_or_else(|| self.missing(name))?;
-        let declared = device.parameters(&built)?;
-        if built.parameter_count != expected.len() {
-            let theirs = declared.map_or(format!("has {}", built.parameter_count), |all| {
+    ) -> Result<(Kernel, Vec<Parameter>)> {
+        let workshop = self.source.workshop.clone();
+        let (device, entry) =
+            (workshop.device(), if is_guarded { guarded_name(name) } else { name.into() });
+        let built = device.kernel(program, &entry)?.ok_or_else(|| self.missing(name))?;
+        let (declared, count) =
+            (device.parameters(&built)?, built.parameter_count - usize::from(is_guarded));
+        if count != expected.len() {
+            let theirs = declared.map_or(format!("has {count}"), |all| {
                 let all: Vec<_> =
-                    all.iter().map(|p| format!("{} {}", p.type_name, p.name)).collect();
+                    all[..count].iter().map(|p| format!("{} {}", p.type_name, p.name)).collect();
                 format!("is `{name}({})`", all.join(", "))
             });
             let count = expected.len();
@@ -65,11 +71,13 @@ impl BuiltProgram {
         }
         let mut declared = declared.into_iter().flatten();
         let parameters = expected.iter().map(|expected| {
-            let declared = declared.next().map_or_else(|| expected.as_declared(name), Ok)?;
+            let mut declared = declared.next().map_or_else(|| expected.as_declared(name), Ok)?;
+            if is_guarded {
+                declared.name = expected.name.into();
+            }
             self.settle(device, declared, expected)
         });
-        let (parameters, source) = (parameters.collect::<Result<_>>()?, self.source.clone());
-        Ok(Kernel { name: name.into(), built: Arc::new(built), parameters, source, body })
+        Ok((built, parameters.collect::<Result<_>>()?))
     }
 
     fn missing(&self, name: &str) -> Error {
@@ -119,7 +127,7 @@ impl BuiltProgram {
                 "__kernel void gpu_graph_probe(__global uint *out) {{\n\
                  typedef {type_name} T; out[0] = sizeof(T); {facts} }}\n"
             );
-            self.source.build(device, &kernel)
+            self.source.build(&Surround { before: String::new(), after: kernel }, Origin::Anywhere)
         };
         const ONLY_SIZE: &str = "out[1] = out[2] = out[3] = 0;";
         // This builds for scalars and vectors; anything else only has a size.
@@ -183,6 +191,7 @@ fn run_probe(device: &dyn Device, program: &Program) -> Result<[u32; 4]> {
             waits: &[],
             stats: &mut Stats::default(),
             timings: None,
+            optimizer: &mut Relay::new(false),
         };
         // SAFETY: the kernel writes at most the four numbers that the buffer holds, and `facts`
         // outlives the download.

@@ -59,6 +59,12 @@ pub struct Limits {
     pub image_extents: Option<[[usize; 3]; 2]>,
     pub shares_host_memory: bool,
     pub priority_hints: bool,
+    /// Of all of a kernel's arguments.
+    pub argument_bytes: usize,
+    /// Whether its compiler may make one instruction of a product and a sum in another expression.
+    pub contracts_across_statements: bool,
+    /// Whether its driver keeps binaries so well that asking it for one would only cost time.
+    pub has_own_cache: bool,
 }
 
 #[derive(Clone, Debug)]

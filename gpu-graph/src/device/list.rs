@@ -1,16 +1,14 @@
-//! Command lists, and all that one submission binds them to.
+//! Command lists, and what can become of their commands.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use index_vec::{IndexSlice, IndexVec};
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use super::{
-    Bytes, Cell, Copying, Event, Filling, Kernel, Memory, Queue, Rows, Transfer, Word, WorkSize,
-};
+use super::{Bytes, Cell, Copying, Event, Filling, Kernel, Transfer, Word, WorkSize};
+use crate::Error;
 use crate::index::indices;
-use crate::{Error, Stats};
 
 indices! {
     /// A command's place in its list.
@@ -81,29 +79,19 @@ pub enum Argument<B = Binding> {
     Local(Cell<usize>),
 }
 
-/// A list with all that it takes to run it.
-#[derive(Debug)]
-pub struct Submission<'a, 'm> {
-    pub list: &'a CommandList,
-    /// An empty buffer has none. Swaps may leave it in any order.
-    pub memory: &'a mut IndexSlice<Binding, [Option<&'m Memory>]>,
-    /// There may only be several where there is one queue.
-    pub rows: Rows<'a>,
-    /// One for each branch, or one for all.
-    pub queues: &'a [&'a Queue],
-    /// What commands of the first row must wait for beyond the list, in the order of the commands.
-    pub waits: &'a [(CommandId, Event)],
-    /// Where to count what is sent.
-    pub stats: &'a mut Stats,
-    /// Where to put each command's event, if they are to be timed.
-    pub timings: Option<&'a mut Vec<Timing>>,
+/// A command in one row of a submission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub row: usize,
+    pub command: CommandId,
 }
 
 /// A command whose times the device will know once it has ended.
 #[derive(Debug)]
 pub struct Timing {
-    pub row: usize,
-    pub command: CommandId,
+    /// They differ for one launch that has done the work of all between them.
+    pub first: Position,
+    pub last: Position,
     pub sent: Instant,
     pub event: Event,
     /// What it moves.
@@ -114,8 +102,7 @@ pub struct Timing {
 /// it be.
 #[derive(Debug)]
 pub struct Refusal {
-    pub row: usize,
-    pub command: CommandId,
+    pub position: Position,
     pub error: Error,
 }
 

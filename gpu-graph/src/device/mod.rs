@@ -18,8 +18,8 @@
 //! that fails or hangs later is reported by `status` or `finish`, of any queue, no later than the
 //! completion of whatever followed it. All that was in flight is then suspect.
 //!
-//! **Threads.** Every method may be called from any thread. Only [`Device::build`],
-//! [`Device::pin`] and [`Device::finish`] may block, and none calls the user's code.
+//! **Threads.** Every method may be called from any thread. Only [`Device::build`], [`Device::load`],
+//! [`Device::binary`], [`Device::pin`] and [`Device::finish`] may block, and none calls the user's code.
 
 mod info;
 mod list;
@@ -28,9 +28,11 @@ mod list;
 pub mod mock;
 mod objects;
 pub mod opencl;
+mod operation;
 mod replay;
 mod row;
 mod shape;
+mod submission;
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -39,12 +41,14 @@ use std::time::Instant;
 
 pub use info::{Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
 pub use list::{
-    Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Refusal,
-    Submission, Timing,
+    Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Position,
+    Refusal, Timing,
 };
 pub use objects::{Declared, Event, Kernel, Memory, Pinned, Program, Queue, Status};
+pub use operation::{BoundLaunch, Destination, Operation, Optimizer, Sender};
 pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Transfer, Word, WorkSize};
 pub use shape::{ImageShape, Layout, Shape};
+pub use submission::Submission;
 
 use crate::Result;
 use crate::types::{Format, Sampler};
@@ -55,6 +59,12 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
 
     /// Compiles OpenCL C. An error holds the compiler's log.
     fn build(&self, text: &str, options: &str) -> Result<Program>;
+
+    /// What [`load`](Self::load) takes, if the device gives it.
+    fn binary(&self, program: &Program) -> Option<Vec<u8>>;
+
+    /// A program that this very device and driver have built before, with these options.
+    fn load(&self, binary: &[u8], options: &str) -> Result<Program>;
 
     /// `None` if the program has no kernel of that name.
     fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>>;
@@ -84,7 +94,8 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
 
     fn create_queue(&self, class: QueueClass) -> Result<Queue>;
 
-    /// Queues a list's commands once for each row, without waiting for any.
+    /// Queues a list's commands once for each row, without waiting for any. Launches of kernels
+    /// that have a tuner go through the submission's [`Optimizer`].
     ///
     /// # Safety
     /// All objects are this device's. Each range lies inside its memory, and each kernel's

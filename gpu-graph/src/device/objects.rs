@@ -29,8 +29,12 @@ impl Object {
     }
 }
 
-#[derive(Debug)]
-pub struct Program(pub(super) Object);
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// Whether it came from a binary. Its kernels then need not describe their parameters.
+    pub is_loaded: bool,
+    pub(super) object: Object,
+}
 
 #[derive(Clone, Debug)]
 pub struct Event(pub(super) Object);
@@ -49,15 +53,21 @@ pub struct Queue {
     pub(super) _object: Object,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Kernel {
     pub max_group_size: usize,
     /// The bytes of `__local` memory that it declares itself.
     pub own_local_memory: u64,
     pub required_group: Option<[usize; 3]>,
     pub parameter_count: usize,
+    /// What an [`Optimizer`](super::Optimizer) knows it by. With one, it is only launched through that.
+    pub tuner: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) object: Object,
 }
+
+// As for `Object`.
+impl UnwindSafe for Kernel {}
+impl RefUnwindSafe for Kernel {}
 
 /// A kernel's parameter as the device describes it.
 #[derive(Debug)]

@@ -206,6 +206,11 @@ impl WorkSize {
     }
 
     #[inline]
+    pub fn has_global_of(&self, other: &Self) -> bool {
+        (0..3).all(|axis| self.global[axis] == other.global[axis])
+    }
+
+    #[inline]
     pub fn group(&self) -> Option<&[usize; 3]> {
         (self.local[0] != 0).then_some(&self.local)
     }

@@ -17,18 +17,20 @@ const KEPT_ITERATIONS: u64 = 256;
 /// What a profile has a row for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Granularity {
-    /// Each stage runs by itself, as it is written.
+    /// Each stage runs by itself.
     Stage,
     /// The graph runs as it always does.
     Launch,
 }
 
-/// A host stage has three; every other stage is whole.
+/// A host stage has three. Every other stage is whole, or runs in a resident group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     Fetch,
     Whole,
     Store,
+    /// The launch of such a group, which goes by the first of its stages in the text.
+    Resident(LabelId),
 }
 
 /// One iteration of a stage or a launch.
@@ -80,6 +82,8 @@ pub struct Profiler {
     launched: Instant,
     iterations: IndexVec<LabelId, u64>,
     totals: HashMap<(LabelId, Part), Total>,
+    /// By a resident group's row, all that have run in it.
+    residents: HashMap<LabelId, BTreeSet<LabelId>>,
     kept: Vec<KeptNode>,
     /// By the job's number for a buffer, the kept nodes that have used it.
     hazards: HashMap<usize, Hazards<Vec<usize>>>,
@@ -88,16 +92,23 @@ pub struct Profiler {
     clock_offset: Option<i128>,
 }
 
+impl Part {
+    fn row_of(self, label: LabelId) -> (LabelId, Self) {
+        if let Self::Resident(first) = self { (first, self) } else { (label, self) }
+    }
+}
+
 impl Profiler {
     /// The run's time starts here.
     pub fn new(compiled: &Compiled, granularity: Granularity) -> Box<Self> {
-        let (totals, kept, hazards, pending, clock_offset) = Default::default();
+        let (totals, residents, kept, hazards, pending, clock_offset) = Default::default();
         let (launched, iterations) = (Instant::now(), index_vec![0; compiled.labels.len()]);
         Box::new(Self {
             granularity,
             launched,
             iterations,
             totals,
+            residents,
             kept,
             hazards,
             pending,
@@ -147,6 +158,14 @@ impl Profiler {
         self.pending.push(Pending { node, part, timing, lane, position });
     }
 
+    /// The part for a launch that has run these, if there are any.
+    pub fn note_residents(&mut self, nodes: impl Iterator<Item = Node>) -> Option<Part> {
+        let mut labels: BTreeSet<_> = nodes.map(|node| node.label).collect();
+        let first = *labels.first()?;
+        self.residents.entry(first).or_default().append(&mut labels);
+        Some(Part::Resident(first))
+    }
+
     pub fn note_host(&mut self, node: Node, [queued, start, end]: [Instant; 3]) {
         let times = [queued, queued, start, end].map(|instant| Some(self.since_launch(instant)));
         self.add(node, Measurement { part: Part::Whole, lane: None, times }, 0);
@@ -177,7 +196,7 @@ impl Profiler {
     }
 
     fn add(&mut self, node: Node, measurement: Measurement, bytes: usize) {
-        let total = self.totals.entry((node.label, measurement.part)).or_default();
+        let total = self.totals.entry(measurement.part.row_of(node.label)).or_default();
         total.count += 1;
         total.bytes += bytes as u64;
         let [.., start, end] = measurement.times;
@@ -231,33 +250,44 @@ impl Profiler {
                 hidden.insert(label);
             }
         }
+        hidden.extend(self.residents.values().flatten());
         // The library's own commands are unrelated, so only those that ran are shown.
         let is_expected = |label: &LabelId| !compiled.name.is_empty() && !hidden.contains(label);
         let expected = labels.indices().filter(is_expected).map(|label| (label, Part::Whole));
         let rows =
             expected.chain(self.totals.keys().copied()).filter(|row| labels[row.0].is_listed);
         let place = |(label, part): (LabelId, Part)| match labels[label].members.first() {
-            Some(&first) => (first, None),
-            None => (label, Some(part)),
+            Some(&first) => (first, false, part),
+            None => (label, true, part),
         };
         let sorted: BTreeMap<_, _> = rows.map(|row| (place(row), row)).collect();
         sorted.into_values().collect()
     }
 
     fn describe(&self, row @ (label, part): (LabelId, Part), compiled: &Compiled) -> StageProfile {
-        let label = &compiled.labels[label];
-        let stages = match label.members[..] {
-            [] => vec![label.name.clone()],
-            _ => label.members.iter().map(|&member| compiled.labels[member].name.clone()).collect(),
+        let launches = match part {
+            Part::Resident(first) => Vec::from_iter(self.residents[&first].iter().copied()),
+            _ => vec![label],
         };
-        let (name, kind) = match (part, &stages[..]) {
-            (Part::Fetch, _) => (format!("{} (download)", label.name), Kind::Download),
-            (Part::Store, _) => (format!("{} (upload)", label.name), Kind::Upload),
-            // A group may have 64 stages, and a table is as wide as its longest name.
-            (Part::Whole, [first, between @ .., last]) if between.len() > 2 => {
-                (format!("{first} + {} more + {last}", between.len()), label.kind)
+        let stages =
+            launches.iter().flat_map(|launch| match &compiled.labels[*launch].members[..] {
+                [] => std::slice::from_ref(launch),
+                members => members,
+            });
+        let stages: Vec<_> = stages.map(|&stage| compiled.labels[stage].name.clone()).collect();
+        let label = &compiled.labels[label];
+        // A group may have hundreds of stages, and a table is as wide as its longest name.
+        let all = match &stages[..] {
+            [first, between @ .., last] if between.len() > 2 => {
+                format!("{first} + {} more + {last}", between.len())
             }
-            (Part::Whole, _) => (label.name.clone(), label.kind),
+            _ => stages.join(" + "),
+        };
+        let (name, kind) = match part {
+            Part::Fetch => (format!("{} (download)", label.name), Kind::Download),
+            Part::Store => (format!("{} (upload)", label.name), Kind::Upload),
+            Part::Resident(_) => (format!("{all} (resident)"), Kind::Kernel),
+            Part::Whole => (all, label.kind),
         };
         let Total { count, duration, bytes } = self.totals.get(&row).copied().unwrap_or_default();
         StageProfile { name, stages, count, duration, bytes, samples: Vec::new(), kind }
@@ -283,7 +313,7 @@ impl Profiler {
                 });
                 let lane =
                     measurement.lane.and_then(|lane| profile.queues.binary_search(&lane).ok());
-                let row = rows[&(node.label, measurement.part)];
+                let row = rows[&measurement.part.row_of(node.label)];
                 let samples = &mut profile.stages[row].samples;
                 let this = SampleId { row, place: samples.len() };
                 let (iteration, after) =

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::opencl_c::Element;
+use gpu_graph_core::wrapping::StaticOutline;
 
-use crate::compile::Expected;
+use crate::compile::{Expected, Text};
 use crate::types::Format;
 
 /// A number for the body's evaluator, and a place in [`Definition::expressions`].
@@ -14,7 +15,7 @@ pub type Expression = usize;
 #[derive(Debug)]
 pub struct Definition {
     pub name: &'static str,
-    pub programs: &'static [ProgramRow],
+    pub programs: &'static [Text],
     pub kernels: &'static [KernelRow],
     pub buffers: &'static [BufferRow],
     /// In the order of the text.
@@ -29,18 +30,12 @@ pub struct Definition {
 }
 
 #[derive(Debug)]
-pub struct ProgramRow {
-    pub name: &'static str,
-    pub text: &'static str,
-    pub options: &'static str,
-}
-
-#[derive(Debug)]
 pub struct KernelRow {
     pub program: usize,
     pub name: &'static str,
     pub parameters: &'static [Expected],
     pub body: Result<&'static StaticBody, &'static str>,
+    pub outline: Result<&'static StaticOutline, &'static str>,
 }
 
 #[derive(Debug)]

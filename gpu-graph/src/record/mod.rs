@@ -28,10 +28,10 @@ mod value;
 pub use std::option::Option::{None, Some};
 
 pub use bytemuck::{Pod, Zeroable};
-pub use gpu_graph_core::fusion;
 pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
+pub use gpu_graph_core::{fusion, wrapping};
 
-pub use crate::compile::Expected;
+pub use crate::compile::{Expected, Text};
 pub use crate::schedule::HostArguments;
 pub use built::{Built, CallSite, Part};
 pub use constant::Constant;

@@ -62,6 +62,7 @@ extern "C" fn drain() {
             thread::sleep(Duration::from_millis(1));
         }
     }
+    crate::build::wind_down();
     crate::profile::flush_trace();
     // Otherwise another thread might release them while the driver is going.
     std::mem::forget(engines);

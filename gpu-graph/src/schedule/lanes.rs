@@ -16,6 +16,7 @@ use crate::device::{
     Binding, CommandId, CommandList, Device, Event, Layout, Memory, Queue, QueueClass, Refusal,
     Rows, Status, Submission, Timing,
 };
+use crate::tune::Relay;
 use crate::{Error, ErrorKind, Result, Stats};
 
 const MOST_LANES_OF_A_CLASS: usize = 32;
@@ -64,6 +65,8 @@ pub struct LaneSubmission<'a, 'm> {
     pub lanes: &'a [LaneId],
     pub crossings: &'a [Crossing],
     pub timings: Option<&'a mut Vec<Timing>>,
+    /// Whether several launches may go as one.
+    pub may_merge: bool,
 }
 
 /// A failure that the device reported after it had accepted the commands.
@@ -170,7 +173,8 @@ impl Lanes {
             self.turn = (self.turn + 1) % MOST_LANES_OF_A_CLASS;
             return Ok(lane);
         }
-        let queue = self.device.create_queue(class)?;
+        // Tuning may time any launch. Commands with no event cost no more on such a queue.
+        let queue = self.device.create_queue(QueueClass { is_timed: true, ..class })?;
         let (submitted, ended, completed, needs_flush, marks, watchers, waits) = Default::default();
         let lane =
             Lane { queue, class, submitted, ended, completed, needs_flush, marks, watchers, waits };
@@ -196,7 +200,8 @@ impl Lanes {
     /// As for [`Device::submit`].
     #[inline]
     pub unsafe fn submit(&mut self, submission: LaneSubmission) -> Result<(), Refusal> {
-        let LaneSubmission { list, memory, rows, lanes, crossings, timings } = submission;
+        let LaneSubmission { list, memory, rows, lanes, crossings, timings, may_merge } =
+            submission;
         debug_assert!(crossings.is_sorted_by_key(|crossing| crossing.command));
         let mut waits = Vec::new();
         for crossing in crossings {
@@ -207,7 +212,9 @@ impl Lanes {
             let mut queues = SmallVec::<[_; 4]>::new();
             lanes.iter().for_each(|&lane| queues.push(&self.all[lane].queue));
             let (queues, waits, stats) = (&queues[..], &waits[..], &mut self.stats);
-            let submission = Submission { list, memory, rows, queues, waits, stats, timings };
+            let optimizer = &mut Relay::new(may_merge);
+            let submission =
+                Submission { list, memory, rows, queues, waits, stats, timings, optimizer };
             // SAFETY: the caller's promise.
             unsafe { self.device.submit(submission) }?;
         }

@@ -94,6 +94,12 @@ impl<P: Profiling> CapturedGraph<P> {
         capture::dag(&self.recording.executable.compiled)
     }
 
+    /// For each stage, what runs now, and why not something faster. The wording may change.
+    #[must_use]
+    pub fn explain(&self) -> String {
+        self.recording.executable.compiled.explain()
+    }
+
     /// Replays the graph and waits for it.
     pub fn run(&self) -> Result<P> {
         self.start(true)?.wait()

@@ -19,6 +19,7 @@ forward! {
     clGetProgramBuildInfo(program: P, _device: P, name: u32, room: P, value: P, size: P) {
         let _device = real_device();
     };
+    clGetProgramInfo(program: P, name: u32, room: P, value: P, size: P);
     clGetKernelInfo(kernel: P, name: u32, room: P, value: P, size: P);
     clGetKernelWorkGroupInfo(kernel: P, _device: P, name: u32, room: P, value: P, size: P) {
         let _device = real_device();
@@ -84,6 +85,25 @@ pub unsafe extern "system" fn clCreateContext(
         real!(clCreateContext(
             properties => P, count => u32, &real_device() => *const P, callback => P, data => P,
             status => *mut i32
+        ) -> P)
+    })
+}
+
+/// gpu-graph only calls this with one device.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn clCreateProgramWithBinary(
+    context: P,
+    count: u32,
+    _devices: P,
+    lengths: P,
+    binaries: P,
+    statuses: P,
+    status: &mut i32,
+) -> P {
+    create(status, |status| {
+        real!(clCreateProgramWithBinary(
+            context => P, count => u32, &real_device() => *const P, lengths => P, binaries => P,
+            statuses => P, status => *mut i32
         ) -> P)
     })
 }

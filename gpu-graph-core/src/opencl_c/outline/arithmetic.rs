@@ -114,7 +114,8 @@ impl<'a> Value<'a> {
     /// For a value that is one or the other.
     pub fn or(self, other: Self) -> Self {
         let history = self.history.or(other.history);
-        let known = if history.known == Known::Always { Known::WithIntegers } else { history.known };
+        let known =
+            if history.known == Known::Always { Known::WithIntegers } else { history.known };
         Self::new(wider(&self, &other), History { known, ..history })
     }
 
@@ -133,7 +134,9 @@ fn wider<'a>(a: &Value<'a>, b: &Value<'a>) -> Type<'a> {
     match (a.class(), b.class()) {
         _ if a.ty.target().is_some() => a.ty.clone(),
         _ if b.ty.target().is_some() => b.ty.clone(),
-        (Class::Real(x), Class::Real(y)) if (y.lanes, y.size()) > (x.lanes, x.size()) => b.ty.clone(),
+        (Class::Real(x), Class::Real(y)) if (y.lanes, y.size()) > (x.lanes, x.size()) => {
+            b.ty.clone()
+        }
         (Class::Real(_), _) | (Class::Unsure, Class::Unsure | Class::Integer) => a.ty.clone(),
         _ => b.ty.clone(),
     }
@@ -172,12 +175,17 @@ impl Arithmetic {
             }
             "+" | "-" if may_be_real => {
                 let is_settled = |product: &Value, other: &Value| {
-                    let is_sure = other.class() != Class::Unsure || other.history.known == Known::Always;
+                    let is_sure =
+                        other.class() != Class::Unsure || other.history.known == Known::Always;
                     let is_real = matches!(result.class(), Class::Real(_));
-                    product.is_bare_product && product.class() == result.class() && is_real && is_sure
+                    product.is_bare_product
+                        && product.class() == result.class()
+                        && is_real
+                        && is_sure
                 };
                 let has_product = a.history.is_product || b.history.is_product;
-                self.rounding.contracts |= has_product && !is_settled(&a, &b) && !is_settled(&b, &a);
+                self.rounding.contracts |=
+                    has_product && !is_settled(&a, &b) && !is_settled(&b, &a);
             }
             "*" | "/" | "+" | "-" => {}
             _ => return Value::new(number(Scalar::Int, 1), result.history),
@@ -189,7 +197,8 @@ impl Arithmetic {
     pub fn built_in<'a>(&mut self, name: &str, arguments: Vec<Value<'a>>) -> Value<'a> {
         let all = arguments.iter().cloned().reduce(Value::or).unwrap_or_default();
         let converted = name.strip_prefix("convert_").or(name.strip_prefix("as_"));
-        let is_integral = ["get_", "is", "atom", "write_", "vstore"].iter().any(|p| name.starts_with(p));
+        let is_integral =
+            ["get_", "is", "atom", "write_", "vstore"].iter().any(|p| name.starts_with(p));
         if let Some(target) = converted.and_then(|rest| Number::named(rest.split('_').next()?)) {
             // A float that goes through an integer's bits is still the same value.
             Value { ty: number(target.scalar, target.lanes), ..all.veiled() }
@@ -205,7 +214,8 @@ impl Arithmetic {
         } else {
             let is_root = matches!(name, "sqrt");
             self.rounding.approximates |= !is_root;
-            self.rounding.contracts |= is_one_of(name, SUMS) || (all.history.is_product && !is_root);
+            self.rounding.contracts |=
+                is_one_of(name, SUMS) || (all.history.is_product && !is_root);
             arguments.iter().for_each(|argument| self.note_folding(argument));
             Value::new(all.ty, History { is_product: true, ..all.history })
         }

@@ -20,10 +20,12 @@ pub(super) fn of(unit: &Unit, kernel: usize) -> Result<(Conduct, Vec<usize>), Ob
         } else if function.is_kernel && index != kernel {
             return Err("calls another kernel");
         }
-        for at in (function.name + 1..function.body.end).filter(|&at| unit.tokens.is_identifier(at)) {
+        for at in (function.name + 1..function.body.end).filter(|&at| unit.tokens.is_identifier(at))
+        {
             let callees = unit.by_name.get(unit.tokens.text(at)).into_iter().flatten();
             for &callee in callees.filter(|_| !function.variables.named_at.contains_key(&at)) {
-                let is_called = !unit.functions[callee].is_kernel || unit.tokens.text(at + 1) == "(";
+                let is_called =
+                    !unit.functions[callee].is_kernel || unit.tokens.text(at + 1) == "(";
                 functions.extend((is_called && !functions.contains(&callee)).then_some(callee));
             }
             note_word(unit, at, index == kernel, &mut conduct)?;
@@ -39,19 +41,24 @@ pub(super) fn is_shared(word: &str) -> bool {
 }
 
 fn note_word(unit: &Unit, at: usize, is_own: bool, conduct: &mut Conduct) -> Result<(), Obstacle> {
-    let (token, is_call) = (&unit.tokens.all[at], unit.tokens.text(at + 1) == "(");
-    let word = token.text;
+    let (token, word) = (&unit.tokens.all[at], unit.tokens.text(at));
+    let is_call = unit.tokens.text(at + 1) == "(";
     let sight = match word {
         _ if token.standing == Standing::Guessed && word != "__LINE__" => {
             return Err("depends on a pasted constant");
         }
         "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__" => return Err("uses its own name"),
         "asm" | "__asm" | "__asm__" => return Err("has inline assembly"),
-        _ if word.starts_with("get_") && is_call && is_built_in_function(word) => {
+        _ if word.starts_with("get_") && is_built_in_function(word) => {
+            // In brackets, its name would escape a wrapper's macro.
+            is_call.then_some(()).ok_or("names a work-item function without calling it")?;
             return note_question(unit, at, is_own, conduct);
         }
         "barrier" | "work_group_barrier" => Sight::Cooperation,
-        _ if is_call && (word.contains("_group_") || word == "enqueue_kernel") && !unit.by_name.contains_key(word) => {
+        _ if is_call
+            && (word.contains("_group_") || word == "enqueue_kernel")
+            && !unit.by_name.contains_key(word) =>
+        {
             return Err("uses a function of its work-group or sub-group");
         }
         _ if is_call && !is_known(unit, at) => {
@@ -61,7 +68,8 @@ fn note_word(unit: &Unit, at: usize, is_own: bool, conduct: &mut Conduct) -> Res
     };
     conduct.sight = conduct.sight.max(sight);
     conduct.has_loops |= matches!(word, "for" | "while" | "goto");
-    conduct.synchronises |= sight == Sight::Cooperation || is_shared(word) || word.ends_with("mem_fence");
+    conduct.synchronises |=
+        sight == Sight::Cooperation || is_shared(word) || word.ends_with("mem_fence");
     Ok(())
 }
 
@@ -75,20 +83,26 @@ fn is_known(unit: &Unit, at: usize) -> bool {
         || attribute.is_some_and(|open| tokens.before(open) == "__attribute__")
 }
 
-fn note_question(unit: &Unit, at: usize, is_own: bool, conduct: &mut Conduct) -> Result<(), Obstacle> {
+fn note_question(
+    unit: &Unit,
+    at: usize,
+    is_own: bool,
+    conduct: &mut Conduct,
+) -> Result<(), Obstacle> {
     let word = unit.tokens.text(at);
     if unit.by_name.contains_key(word) {
         return Err("is in a program that defines a work-item function");
     }
     let sight = match word {
-        _ if word.starts_with("get_image_") || matches!(word, "get_global_offset" | "get_fence") => {
+        _ if word.starts_with("get_image_")
+            || matches!(word, "get_global_offset" | "get_fence") =>
+        {
             return Ok(());
         }
         "get_global_id" | "get_work_dim" => Sight::Blind,
         "get_global_size" if is_own => Sight::Blind,
-        "get_global_size" | "get_local_id" | "get_local_size" | "get_group_id" | "get_num_groups" => {
-            Sight::Shape
-        }
+        "get_global_size" | "get_local_id" | "get_local_size" | "get_group_id"
+        | "get_num_groups" => Sight::Shape,
         _ => return Err("asks for a linear id or for its sub-group"),
     };
     conduct.sight = conduct.sight.max(sight);

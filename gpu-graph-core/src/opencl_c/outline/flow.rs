@@ -88,8 +88,8 @@ impl<'a> Flow<'_, '_, 'a> {
         while self.at < range.end {
             let (at, word) = (self.at, self.word());
             match word {
-                "{" | "}" | ";" | ":" | ")" | "else" | "do" | "if" | "while" | "switch" | "case"
-                | "default" | "break" | "continue" => self.at += 1,
+                "{" | "}" | ";" | ":" | ")" | "else" | "do" | "if" | "while" | "switch"
+                | "case" | "default" | "break" | "continue" => self.at += 1,
                 "for" | "goto" => self.at += 2,
                 "__attribute__" => self.at = tokens.skip(at + 1),
                 "(" if matches!(tokens.before(at), "if" | "while" | "switch") => self.at += 1,
@@ -213,7 +213,8 @@ impl<'a> Flow<'_, '_, 'a> {
         let variables = &unit.functions[self.function].variables;
         self.at += 1;
         if let Some(&variable) = variables.named_at.get(&at) {
-            let (holder, ty) = (Holder::Variable(self.function, variable), &variables.all[variable].ty);
+            let (holder, ty) =
+                (Holder::Variable(self.function, variable), &variables.all[variable].ty);
             self.exposed.extend(matches!(ty.shape, Shape::Array(..)).then_some(holder));
             return Some(self.load(holder, ty.clone()));
         }
@@ -300,7 +301,9 @@ impl<'a> Flow<'_, '_, 'a> {
             (Some(holder), Shape::Array(..)) if !self.is_parameter(holder) => holder,
             // A parameter that is never assigned points to its own buffer.
             (Some(own @ Holder::Variable(function, variable)), _)
-                if function == self.kernel && variable < parameters && !self.stored.contains_key(&own) =>
+                if function == self.kernel
+                    && variable < parameters
+                    && !self.stored.contains_key(&own) =>
             {
                 Holder::Buffer(variable)
             }
@@ -338,7 +341,9 @@ impl<'a> Flow<'_, '_, 'a> {
     fn store(&mut self, holder: Holder, value: &Value) {
         let known = match (value.history.known, holder) {
             (Known::Never, _) => Known::Never,
-            (Known::Always | Known::WithRestrict, Holder::Buffer(_) | Holder::Anywhere) => Known::WithRestrict,
+            (Known::Always | Known::WithRestrict, Holder::Buffer(_) | Holder::Anywhere) => {
+                Known::WithRestrict
+            }
             (known, _) => known.max(Known::WithIntegers),
         };
         let all = self.stored.entry(holder).or_default();

@@ -35,7 +35,8 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         for pair in unit.tokens.all.windows(2).filter(|pair| pair[1].text == "(") {
             *calls.entry(pair[0].text).or_default() += 1;
         }
-        let hides_sharing = unit.outside_functions().any(|at| conduct::is_shared(unit.tokens.text(at)));
+        let hides_sharing =
+            unit.outside_functions().any(|at| conduct::is_shared(unit.tokens.text(at)));
         let (relaxes_floats, has_state) = (options.relaxes_floats(), has_state(unit));
         Self { unit, ending, relaxes_floats, has_state, hides_sharing, calls }
     }
@@ -77,7 +78,8 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
     fn check_heading(&self, function: &Function) -> Result<bool, Obstacle> {
         let (tokens, name) = (&self.unit.tokens, function.name);
         let is_macro = self.ending.changed_macros.contains(&tokens.all[name].symbol);
-        if is_macro || tokens.text(name + 1) != "(" || self.calls.get(tokens.text(name)) != Some(&1) {
+        if is_macro || tokens.text(name + 1) != "(" || self.calls.get(tokens.text(name)) != Some(&1)
+        {
             return Err("is declared twice, called by another kernel, or also the name of a macro");
         } else if function.parameters.is_empty() {
             return Err("has no parameters");
@@ -128,7 +130,9 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let is_safe = !conduct.synchronises || read.access == Access::Reads;
         let role = match (read.form, read.data) {
             (Form::Unknown, _) => return Err(UNREAD),
-            (Form::Pointer(Space::Global), _) if declarator.ty.is_pointer() && is_safe && !has_restrict => {
+            (Form::Pointer(Space::Global), _)
+                if declarator.ty.is_pointer() && is_safe && !has_restrict =>
+            {
                 Role::RestrictedBuffer
             }
             (Form::Pointer(Space::Global), _) => Role::Buffer,
@@ -142,7 +146,8 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let spell = |range: std::ops::Range<usize>| {
             range.map(|at| tokens.text(at)).collect::<Vec<_>>().join(" ")
         };
-        let (before, after) = (spell(declared.tokens.start..name), spell(name + 1..declared.tokens.end));
+        let (before, after) =
+            (spell(declared.tokens.start..name), spell(name + 1..declared.tokens.end));
         Ok(Parameter { before, after, role })
     }
 }
@@ -150,7 +155,8 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
 /// Whether launches may leave something behind in the program itself.
 pub(super) fn has_state(unit: &Unit) -> bool {
     let is_lasting = |at| matches!(unit.tokens.text(at), "static" | "extern");
-    unit.has_variables || unit.functions.iter().any(|function| function.body.clone().any(is_lasting))
+    unit.has_variables
+        || unit.functions.iter().any(|function| function.body.clone().any(is_lasting))
 }
 
 /// A pointer to such memory is an ordinary variable, unless it lies there itself.

@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 pub use task::{Arguments, MockKernel};
 
 use super::objects::Object;
-use super::replay::{Enqueue, Operation, replay};
+use super::operation::{Destination, Enqueue, Operation};
+use super::replay::replay;
 use super::{
     Declared, Description, Device, DeviceInfo, DeviceKind, Event, Kernel, Layout, Limits, Memory,
     Pinned, Program, Queue, QueueClass, Refusal, Status, Submission,
@@ -60,6 +61,9 @@ impl Mock {
             image_extents: None,
             shares_host_memory: false,
             priority_hints: false,
+            argument_bytes: 1024,
+            contracts_across_statements: false,
+            has_own_cache: false,
         };
         let (description, (timeline, microseconds)) =
             (Description { info, limits }, Default::default());
@@ -84,14 +88,8 @@ impl Mock {
 }
 
 impl Enqueue for &Mock {
-    fn enqueue(
-        &mut self,
-        queue: &Queue,
-        operation: Operation,
-        waits: &[&Event],
-        signals: bool,
-    ) -> Result<Option<Event>> {
-        Ok(Some(self.push(queue, Task::of(operation), waits)).filter(|_| signals))
+    fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
+        Ok(Some(self.push(to.queue, Task::of(operation), to.waits)).filter(|_| to.signals))
     }
 }
 
@@ -105,7 +103,15 @@ impl Device for Mock {
     }
 
     fn build(&self, _: &str, _: &str) -> Result<Program> {
-        Ok(Program(Object::new(())))
+        Ok(Program { is_loaded: false, object: Object::new(()) })
+    }
+
+    fn binary(&self, _: &Program) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn load(&self, _: &[u8], _: &str) -> Result<Program> {
+        lacks("binaries")
     }
 
     fn kernel(&self, _: &Program, name: &str) -> Result<Option<Kernel>> {
@@ -114,6 +120,7 @@ impl Device for Mock {
             own_local_memory: 0,
             required_group: None,
             parameter_count: kernel.parameters,
+            tuner: None,
             object: Object::new(*kernel),
         }))
     }
@@ -149,7 +156,7 @@ impl Device for Mock {
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
-        replay(submission, self)
+        replay(submission, &mut &*self)
     }
 
     fn mark(&self, queue: &Queue) -> Result<Event> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
 use crate::device::Argument;
-use crate::device::replay::{Operation, Place};
+use crate::device::operation::{BoundLaunch, Operation, Place};
 use crate::sync::lock;
 
 /// Rust that stands in for a kernel of one dimension.
@@ -72,8 +72,8 @@ impl Task {
     pub fn of(operation: Operation) -> Self {
         match operation {
             Operation::Marker | Operation::Publish { .. } => Self::Nothing,
-            Operation::Launch { call, size, memory, row } => {
-                let arguments = call.arguments.iter().map(|argument| match *argument {
+            Operation::Launch(&BoundLaunch { kernel, size, arguments, memory, row, .. }) => {
+                let arguments = arguments.iter().map(|argument| match *argument {
                     Argument::Value(cell) => Arc::new(Storage(cell.get(row).to_vec().into())),
                     _ => match argument.buffer_in(row).and_then(|binding| memory[binding]) {
                         Some(memory) => memory._object.open::<Arc<Storage>>().clone(),
@@ -81,11 +81,7 @@ impl Task {
                     },
                 });
                 let arguments = Arguments(arguments.collect());
-                Self::Launch {
-                    kernel: *call.kernel.object.open(),
-                    items: size.global[0],
-                    arguments,
-                }
+                Self::Launch { kernel: *kernel.object.open(), items: size.global[0], arguments }
             }
             Operation::Write { from, to, bytes } => {
                 Self::Write { from: from.expose_provenance(), to: Region::new(to, bytes) }

@@ -70,6 +70,7 @@ entry_points! {
     (u32, usize, *mut c_void, *mut usize) -> i32 {
         clGetPlatformInfo(Raw);
         clGetDeviceInfo(Raw);
+        clGetProgramInfo(Raw);
         clGetProgramBuildInfo(Raw, Raw);
         clGetKernelInfo(Raw);
         clGetKernelArgInfo(Raw, u32);
@@ -85,6 +86,7 @@ entry_points! {
         clCreateImage(Raw, u64, *const cl_image_format, *const cl_image_desc, *mut c_void);
         clCreateSampler(Raw, u32, u32, u32);
         clCreateProgramWithSource(Raw, u32, *const *const c_char, Sizes);
+        clCreateProgramWithBinary(Raw, u32, *const Raw, Sizes, *const *const u8, Status);
         clCreateKernel(Raw, *const c_char);
         clCreateUserEvent(Raw);
         clEnqueueMapBuffer(Raw, Raw, u32, u64, usize, usize, u32, *const Raw, *mut Raw);

@@ -12,8 +12,7 @@ use qcell::{QCell, QCellOwner, QCellOwnerID};
 
 use super::api::{Failure, Raw, call, create, handle};
 use super::program::ProgramHandle;
-use crate::device::replay::Table;
-use crate::device::{Argument, Word};
+use crate::device::{Argument, BoundLaunch};
 
 handle!(KernelHandle, clReleaseKernel);
 
@@ -40,6 +39,7 @@ struct Instance {
     handle: KernelHandle,
     /// For each argument, a number that identifies what it holds, where there is one.
     current: Box<[Option<u64>]>,
+    last_argument: Vec<u8>,
 }
 
 impl Instances {
@@ -68,9 +68,7 @@ impl Instances {
     pub unsafe fn bind(
         &self,
         owner: &mut QCellOwner,
-        arguments: &[Argument],
-        memory: &Table,
-        row: &[Word],
+        &BoundLaunch { arguments, memory, row, last_argument, .. }: &BoundLaunch,
     ) -> Result<Raw, Failure> {
         let buffers = arguments.iter().filter_map(|argument| memory[argument.buffer()?]);
         let buffers = buffers.fold(0, |hash: u64, memory| hash.rotate_left(21) ^ memory.id);
@@ -100,6 +98,16 @@ impl Instances {
                 }
             }?;
         }
+        if !last_argument.is_empty() && instance.last_argument != last_argument {
+            instance.last_argument.clear();
+            instance.set(
+                arguments.len(),
+                None,
+                last_argument.len(),
+                last_argument.as_ptr().cast(),
+            )?;
+            instance.last_argument.extend(last_argument);
+        }
         Ok(instance.handle.0)
     }
 
@@ -123,7 +131,12 @@ impl Instances {
 
 impl Instance {
     fn new(handle: KernelHandle, parameters: usize) -> Self {
-        Self { buffers: 0, handle, current: vec![None; parameters].into() }
+        Self {
+            buffers: 0,
+            handle,
+            current: vec![None; parameters].into(),
+            last_argument: Vec::new(),
+        }
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Finds devices and asks what they can do.
 
-use std::ptr;
 use std::sync::Mutex;
+use std::{env, ptr};
 
 use bytemuck::Pod;
 use cl3::platform::CL_PLATFORM_NAME;
@@ -108,6 +108,7 @@ impl Candidate {
             ],
         ];
         let has = |name| get::<u32>(raw, name).map(|flag| flag != 0);
+        let is_pocl = info.platform == "Portable Computing Language";
         let limits = Limits {
             group_extent: query_list(info!(clGetDeviceInfo(
                 raw,
@@ -120,6 +121,13 @@ impl Candidate {
             // OpenCL 2.0 deprecates the query, so a driver may refuse it.
             shares_host_memory: has(cl::CL_DEVICE_HOST_UNIFIED_MEMORY).unwrap_or(false),
             priority_hints: info.extensions.iter().any(|name| name == "cl_khr_priority_hints"),
+            argument_bytes: size(cl::CL_DEVICE_MAX_PARAMETER_SIZE)?,
+            // On a CPU these two leave contraction to clang. NVIDIA's does not, and others may not.
+            contracts_across_statements: !(is_pocl && info.kind == DeviceKind::Cpu)
+                && info.platform != "Oclgrind",
+            // To give a binary, PoCL compiles every kernel once more.
+            has_own_cache: is_pocl
+                && env::var_os("POCL_KERNEL_CACHE").is_none_or(|value| value != "0"),
         };
         let is_available = has(cl::CL_DEVICE_AVAILABLE)?;
         Ok(Self { raw, platform, description: Description { info, limits }, is_available })

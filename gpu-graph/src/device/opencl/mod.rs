@@ -23,10 +23,11 @@ use qcell::{QCellOwner, QCellOwnerID};
 use smallvec::SmallVec;
 
 use super::objects::Object;
-use super::replay::{Enqueue, Operation, Place, replay};
+use super::operation::{Destination, Enqueue, Operation, Place};
+use super::replay::replay;
 use super::{
-    Declared, Description, Device, DeviceKind, Event, Filling, Kernel, Layout, Memory, Pinned,
-    Program, Queue, QueueClass, Refusal, Status, Submission,
+    BoundLaunch, Declared, Description, Device, DeviceKind, Event, Filling, Kernel, Layout, Memory,
+    Pinned, Program, Queue, QueueClass, Refusal, Status, Submission,
 };
 use crate::sync::{lock, warn};
 use crate::types::{Format, Sampler};
@@ -64,7 +65,7 @@ pub struct OpenCl {
 /// What an [`Event`] holds.
 #[derive(Debug)]
 struct Observed {
-    handle: EventHandle,
+    handle: Arc<EventHandle>,
     /// Missing for an event of foreign code, which says nothing about our commands.
     sentinel: Option<Sentinel>,
 }
@@ -112,7 +113,7 @@ impl OpenCl {
         // SAFETY: the caller's promise.
         let handle = unsafe { EventHandle::retain(event) }?;
         handle.flush_queue()?;
-        Ok(Event(Object::new(Observed { handle, sentinel: None })))
+        Ok(Event(Object::new(Observed { handle: handle.into(), sentinel: None })))
     }
 
     /// A reference to a new user event, and what ends that with success or failure.
@@ -135,7 +136,7 @@ impl OpenCl {
     }
 }
 
-fn own_event(handle: EventHandle) -> Event {
+fn own_event(handle: Arc<EventHandle>) -> Event {
     Event(Object::new(Observed { handle, sentinel: Some(Sentinel::default()) }))
 }
 
@@ -146,29 +147,19 @@ struct Submitter<'a> {
 }
 
 impl Enqueue for Submitter<'_> {
-    #[inline(always)]
-    fn enqueue(
-        &mut self,
-        queue: &Queue,
-        operation: Operation,
-        waits: &[&Event],
-        signals: bool,
-    ) -> Result<Option<Event>> {
+    fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
+        let Destination { queue, waits, signals, .. } = to;
         let mut handles = SmallVec::<[Raw; 4]>::new();
         waits.iter().for_each(|event| handles.push(event.0.open::<Observed>().handle.0));
         let target = self.device.target(queue, &handles, signals);
         // SAFETY: the caller of `submit` vouches for arguments, ranges and host memory.
         let event = unsafe {
             match operation {
-                Operation::Launch { call, size, memory, row } => {
-                    let instances = call.kernel.object.open::<Instances>();
-                    let kernel = instances.bind(self.kernels, &call.arguments, memory, row)?;
-                    let local = huge_launch::local_size(
-                        size,
-                        &call.kernel,
-                        &self.device.description().limits,
-                    );
-                    target.launch(kernel, &size.global[..size.dimensions], local)
+                Operation::Launch(launch @ BoundLaunch { kernel, size, .. }) => {
+                    let bound = kernel.object.open::<Instances>().bind(self.kernels, launch)?;
+                    let local =
+                        huge_launch::local_size(size, kernel, &self.device.description().limits);
+                    target.launch(bound, &size.global[..size.dimensions], local)
                 }
                 Operation::Write { from, to, bytes } => target.write(from, to, bytes),
                 Operation::Read { from, to, bytes } => target.read(from, to, bytes),
@@ -189,11 +180,22 @@ impl Device for OpenCl {
 
     fn build(&self, text: &str, options: &str) -> Result<Program> {
         let program = program::build(self.context.0, self.device.raw, text, options)?;
-        Ok(Program(Object::new(Arc::new(program))))
+        Ok(Program { is_loaded: false, object: Object::new(Arc::new(program)) })
+    }
+
+    fn binary(&self, program: &Program) -> Option<Vec<u8>> {
+        program::binary(program.object.open::<Arc<ProgramHandle>>())
+            .ok()
+            .filter(|all| !all.is_empty())
+    }
+
+    fn load(&self, binary: &[u8], options: &str) -> Result<Program> {
+        let program = program::load(self.context.0, self.device.raw, binary, options)?;
+        Ok(Program { is_loaded: true, object: Object::new(Arc::new(program)) })
     }
 
     fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>> {
-        let program = program.0.open::<Arc<ProgramHandle>>();
+        let program = program.object.open::<Arc<ProgramHandle>>();
         program::kernel(program, self.device.raw, name, self.kernels_id)
     }
 
@@ -249,7 +251,7 @@ impl Device for OpenCl {
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
-        replay(submission, Submitter { device: self, kernels: &mut lock(&self.kernels) })
+        replay(submission, &mut Submitter { device: self, kernels: &mut lock(&self.kernels) })
     }
 
     fn mark(&self, queue: &Queue) -> Result<Event> {

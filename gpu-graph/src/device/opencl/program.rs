@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gpu_graph_core::opencl_c::{Space, relocate};
 use opencl3::error_codes::{CL_INVALID_KERNEL_NAME, CL_KERNEL_ARG_INFO_NOT_AVAILABLE};
 use opencl3::kernel as cl;
-use opencl3::program::CL_PROGRAM_BUILD_LOG;
+use opencl3::program::{CL_PROGRAM_BINARIES, CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_BUILD_LOG};
 use qcell::QCellOwnerID;
 
 use super::api::{Failure, Raw, call, create, handle, info, query, query_text};
@@ -19,11 +19,31 @@ use crate::{Error, ErrorKind, Result};
 handle!(ProgramHandle, clReleaseProgram);
 
 pub fn build(context: Raw, device: Raw, text: &str, options: &str) -> Result<ProgramHandle> {
-    let options = c_string(&format!("{options} -cl-kernel-arg-info"))?;
     // Some drivers crash on empty text, and some ignore a length, so none is given.
     let terminated = c_string(&format!("{}\n", text.replace('\0', " ")))?;
     let raw = create!(clCreateProgramWithSource(context, 1, &terminated.as_ptr(), ptr::null()))?;
-    let (program, none) = (ProgramHandle(raw), ptr::null_mut());
+    finish(ProgramHandle(raw), device, text, options)
+}
+
+pub fn load(context: Raw, device: Raw, binary: &[u8], options: &str) -> Result<ProgramHandle> {
+    let (len, start) = (binary.len(), binary.as_ptr());
+    let raw =
+        create!(clCreateProgramWithBinary(context, 1, &device, &len, &start, ptr::null_mut()))?;
+    finish(ProgramHandle(raw), device, "", options)
+}
+
+pub fn binary(program: &ProgramHandle) -> Result<Vec<u8>, Failure> {
+    let mut binary = vec![0; query(info!(clGetProgramInfo(program.0, CL_PROGRAM_BINARY_SIZES)))?];
+    let mut start = binary.as_mut_ptr();
+    let (room, list) = (size_of::<*mut u8>(), (&raw mut start).cast());
+    call!(clGetProgramInfo(program.0, CL_PROGRAM_BINARIES, room, list, ptr::null_mut()))?;
+    Ok(binary)
+}
+
+/// `text` is only for the log.
+fn finish(program: ProgramHandle, device: Raw, text: &str, options: &str) -> Result<ProgramHandle> {
+    let options = c_string(&format!("{options} -cl-kernel-arg-info"))?;
+    let (raw, none) = (program.0, ptr::null_mut());
     let Err(failure) = call!(clBuildProgram(raw, 1, &device, options.as_ptr(), none, none)) else {
         return Ok(program);
     };
@@ -57,6 +77,7 @@ pub fn kernel(
         own_local_memory: query(group(cl::CL_KERNEL_LOCAL_MEM_SIZE))?,
         required_group: Some(required).filter(|group| group[0] != 0),
         parameter_count: count,
+        tuner: None,
         object: Object::new(Instances::new(program.clone(), name, handle, count, owner)),
     }))
 }

@@ -1,6 +1,7 @@
 //! Puts operations into in-order command queues.
 
 use std::ptr;
+use std::sync::Arc;
 
 use cl3::memory::{CL_FALSE, CL_MAP_READ};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
@@ -8,7 +9,7 @@ use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
 use super::api::{Failure, Raw, call, create, handle, raw};
 use super::event::EventHandle;
 use super::vigil::Vigil;
-use crate::device::replay::Place;
+use crate::device::operation::Place;
 use crate::device::{Memory, Priority, QueueClass};
 
 handle!(QueueHandle, clReleaseCommandQueue);
@@ -43,7 +44,7 @@ pub struct Target<'a> {
 }
 
 /// The event, if the target asks for one.
-pub type Enqueued = Result<Option<EventHandle>, Failure>;
+pub type Enqueued = Result<Option<Arc<EventHandle>>, Failure>;
 
 macro_rules! enqueue {
     ($target:ident.$name:ident($($argument:expr),*)) => {
@@ -61,11 +62,9 @@ impl Target<'_> {
         }
         let mut event = ptr::null_mut();
         call(self.waits.len() as u32, list, &raw mut event)?;
-        let event = EventHandle(event);
-        let shared = self.vigil.filter(|_| self.signals).map(|_| event.share());
-        let Some(vigil) = self.vigil else { return Ok(Some(event)) };
-        vigil.watch(self.queue, event);
-        shared.transpose()
+        let event = Arc::new(EventHandle(event));
+        self.vigil.into_iter().for_each(|vigil| vigil.watch(self.queue, event.clone()));
+        Ok(self.signals.then_some(event))
     }
 
     /// For the first, the middle and the last of several calls that act as one.

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 #[derive(Debug, Default)]
 pub struct Vigil {
     /// By queue, the commands that are not known to have succeeded, oldest first.
-    unconfirmed: Mutex<HashMap<usize, VecDeque<EventHandle>>>,
+    unconfirmed: Mutex<HashMap<usize, VecDeque<Arc<EventHandle>>>>,
 }
 
 impl Vigil {
@@ -32,7 +32,7 @@ impl Vigil {
         device.kind != DeviceKind::Cpu && device.platform != super::NVIDIA
     }
 
-    pub fn watch(&self, queue: Raw, command: EventHandle) {
+    pub fn watch(&self, queue: Raw, command: Arc<EventHandle>) {
         lock(&self.unconfirmed).entry(queue.addr()).or_default().push_back(command);
     }
 

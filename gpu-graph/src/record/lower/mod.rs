@@ -5,7 +5,6 @@ mod segment;
 mod slot_rules;
 
 use std::any::Any;
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
@@ -13,9 +12,9 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
-use super::{BufferRole, Definition, Instruction, KernelRow, Node, Work};
+use super::{BufferRole, Definition, Instruction, KernelRow, Node, Operand, Work};
 use crate::Result;
-use crate::compile::{BuiltProgram, Compiler, Graph, Kernel, Label, LabelId, SegmentId, Source};
+use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, Request, SegmentId};
 use crate::schedule::Executable;
 use segment::SegmentLowering;
 use slot_rules::DraftSlotRules;
@@ -23,7 +22,7 @@ use slot_rules::DraftSlotRules;
 #[derive(Debug)]
 pub struct Builder<'a> {
     compiler: &'a Compiler,
-    programs: HashMap<Arc<Source>, BuiltProgram>,
+    programs: Programs<'a>,
     lowered: Lowered,
     /// The calls that lead to the part that is being built.
     path: String,
@@ -54,7 +53,7 @@ impl<'a> Builder<'a> {
         name: &str,
         root: impl FnOnce(&mut Self) -> Result<Part>,
     ) -> Result<Built> {
-        let (programs, lowered, path, fences) = Default::default();
+        let (programs, (lowered, path, fences)) = (Programs::new(compiler), Default::default());
         let mut builder = Self { compiler, programs, lowered, path, fences };
         let root = root(&mut builder)?;
         let Lowered { graph, drafts, mut variables, shapes, expressions } = builder.lowered;
@@ -86,16 +85,19 @@ impl<'a> Builder<'a> {
         let mut part = self.lay_out(definition, Box::new(constants));
         let prelude: String =
             defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        let (mut kernels, mut nodes) = (vec![None; definition.kernels.len()], Vec::new());
+        let (mut kernels, mut nodes) = (HashMap::<_, Arc<Kernel>>::new(), Vec::new());
         for (number, node) in definition.nodes.iter().enumerate() {
             let (name, mut kernel) = (node.label_in(&self.path), None);
             match node.work {
                 Work::Kernel { kernel: row, .. } => {
-                    if kernels[row].is_none() {
-                        let built = self.kernel(definition, &definition.kernels[row], &prelude);
-                        kernels[row] = Some(built.map_err(|error| error.in_stage(&name))?);
+                    let key = (row, node.has_distinct_buffers());
+                    kernel = kernels.get(&key).cloned();
+                    if kernel.is_none() {
+                        let built = self
+                            .kernel(definition, key, &prelude)
+                            .map_err(|error| error.in_stage(&name))?;
+                        kernels.insert(key, kernel.insert(built).clone());
                     }
-                    kernel = kernels[row].clone();
                 }
                 Work::Subgraph { .. } => {
                     let called =
@@ -174,18 +176,15 @@ impl<'a> Builder<'a> {
 
     fn kernel(
         &mut self,
-        definition: &Definition,
-        row: &KernelRow,
+        definition: &'static Definition,
+        (row, has_distinct_buffers): (usize, bool),
         prelude: &str,
     ) -> Result<Arc<Kernel>> {
-        let (device, program) = (self.compiler.device(), &definition.programs[row.program]);
-        let (name, text, options) = (program.name, program.text, program.options);
-        let source = Arc::new(Source { name, prelude: prelude.into(), text, options });
-        let program = match self.programs.entry(source.clone()) {
-            Entry::Occupied(built) => built.into_mut(),
-            Entry::Vacant(place) => place.insert(BuiltProgram::new(device, source)?),
-        };
-        program.kernel(device, row.name, row.parameters, row.body).map(Arc::new)
+        let KernelRow { program, name, parameters, body, outline } = definition.kernels[row];
+        let program = &definition.programs[program];
+        let request =
+            Request { program, prelude, name, parameters, body, outline, has_distinct_buffers };
+        self.programs.kernel(request).map(Arc::new)
     }
 
     /// Builds the subgraph that a node calls, and notes what it does with the caller's buffers.
@@ -221,6 +220,16 @@ impl<'a> Builder<'a> {
 }
 
 impl Node {
+    /// Whether no buffer that its kernel writes is also another argument. Two names never stand for
+    /// one buffer that is written: neither a launch nor a call can pass that twice.
+    fn has_distinct_buffers(&self) -> bool {
+        let Work::Kernel { arguments, .. } = self.work else { return true };
+        let uses =
+            &self.uses[..arguments.iter().filter(|a| matches!(a, Operand::Buffer { .. })).count()];
+        let count = |buffer| uses.iter().filter(|&&(other, _)| other == buffer).count();
+        uses.iter().all(|&(buffer, writes)| !writes || count(buffer) == 1)
+    }
+
     /// A caller's buffers are on the device already, so a subgraph's transfers do nothing.
     fn is_needless_in(&self, part: &Part) -> bool {
         !part.path.is_empty() && matches!(self.work, Work::Upload | Work::Download)

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::{Dispatcher, Obstacle, Resolved};
 use crate::Result;
 use crate::compile::{List, Slot, Task};
-use crate::device::{Branch, CommandId, Refusal, Timing};
-use crate::profile::Part;
+use crate::device::{Branch, CommandId, Position, Refusal, Timing};
+use crate::profile::{Granularity, Part};
 use crate::schedule::lanes::{Crossing, LaneSubmission, Lanes};
 use crate::schedule::points::{LaneId, MOST_LANES, Point, Points};
 
@@ -71,6 +71,11 @@ impl Dispatcher<'_> {
                 lanes: &route.0,
                 crossings: &crossings.0,
                 timings: self.job.profiler.is_some().then_some(&mut timings),
+                may_merge: self
+                    .job
+                    .profiler
+                    .as_ref()
+                    .is_none_or(|p| p.granularity() == Granularity::Launch),
             };
             // SAFETY: the recorder checked the ranges and arguments, `unsafe kernels` vouches for
             // the kernels, and the flight keeps the host memory until these lanes have passed.
@@ -203,7 +208,7 @@ impl Dispatcher<'_> {
     /// its row by itself. Returns how many rows are dealt with.
     #[cold]
     fn recover(&mut self, at: &Resolved, list: &List, route: &Route, refusal: Refusal) -> usize {
-        let Refusal { row, command: refused, error } = refusal;
+        let Refusal { position: Position { row, command: refused }, error } = refusal;
         if row > 0 {
             self.book_list(at, list, route, row);
         }
@@ -239,18 +244,23 @@ impl Dispatcher<'_> {
         rows: usize,
         timings: Vec<Timing>,
     ) {
-        let mut timings = timings.into_iter().peekable();
+        let (mut timings, mut residents) = (timings.into_iter().peekable(), Vec::new());
         for row in 0..rows {
             for ((id, command), step) in
                 list.commands.commands.iter_enumerated().zip(at.routine.launches(at.item.step))
             {
                 let node = self.profile(&self.resolve(at.item.part(step)));
-                let timing = timings.next_if(|timing| (timing.row, timing.command) == (row, id));
-                let Point { lane, position } = self.shared.lanes.tail(route.lane(command.branch));
-                if let (Some(node), Some(timing), Some(profiler)) =
-                    (node, timing, &mut self.job.profiler)
+                let (Some(node), Some(profiler)) = (node, &mut self.job.profiler) else { continue };
+                let here = Position { row, command: id };
+                if timings.peek().is_some_and(|next| next.first <= here && next.first != next.last)
                 {
-                    profiler.note_command(node, Part::Whole, timing, lane.index(), position);
+                    residents.extend(command.action.needs_device().then_some(node));
+                }
+                if let Some(timing) = timings.next_if(|timing| timing.last == here) {
+                    let Point { lane, position } =
+                        self.shared.lanes.tail(route.lane(command.branch));
+                    let part = profiler.note_residents(residents.drain(..)).unwrap_or(Part::Whole);
+                    profiler.note_command(node, part, timing, lane.index(), position);
                 }
             }
         }

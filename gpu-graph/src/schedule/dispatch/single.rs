@@ -70,6 +70,7 @@ impl Dispatcher<'_> {
             lanes: &[lane],
             crossings: &crossings.0,
             timings: timed.is_some().then_some(&mut timings),
+            may_merge: false,
         };
         // SAFETY: the recorder checked the range, and the stage, staging or the flight keeps that part
         // of the block untouched until the lane has passed.

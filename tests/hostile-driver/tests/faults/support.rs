@@ -21,9 +21,17 @@ pub fn this_program() -> Command {
 }
 
 pub fn without_settings(mut command: Command) -> Command {
-    for name in ["OPENCL_DYLIB_PATH", "GPU_GRAPH_DEVICE", "GPU_GRAPH_FUSE", "GPU_GRAPH_TRACE"] {
+    for name in [
+        "OPENCL_DYLIB_PATH",
+        "GPU_GRAPH_DEVICE",
+        "GPU_GRAPH_FUSE",
+        "GPU_GRAPH_OPTIMIZE",
+        "GPU_GRAPH_TRACE",
+    ] {
         command.env_remove(name);
     }
+    // What an earlier run has left would change the calls of this one.
+    command.env("GPU_GRAPH_CACHE", "off");
     command
 }
 

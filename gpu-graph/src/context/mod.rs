@@ -1,21 +1,24 @@
 //! One device, and all that runs on it.
 
+mod builder;
+
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
-use std::{env, fmt, ptr};
+use std::{fmt, ptr};
 
 use bytemuck::Pod;
 
+pub use builder::ContextBuilder;
+
 use crate::compile::Compiler;
-use crate::device::opencl::{self, Candidate, OpenCl};
-use crate::device::{Description, Device, Shape};
+use crate::device::opencl::{self, OpenCl};
+use crate::device::{Device, Shape};
 use crate::schedule::{Engine, Handle, Signal};
 use crate::stream::Runtime;
 use crate::sync::lock;
 use crate::types::Pixel;
 use crate::{
-    Buffer, DeviceInfo, DeviceKind, Error, ErrorKind, Event, HostBuffer, Image, Priority, Result,
-    Run, Stats, Stream, Trigger, profile,
+    Buffer, DeviceInfo, Event, HostBuffer, Image, Priority, Result, Run, Stats, Stream, Trigger,
 };
 
 /// One OpenCL device, with its queues, memory pools and streams.
@@ -40,41 +43,17 @@ impl Context {
     /// driver's. Without that, opens the best GPU (one with its own memory, then the one with the
     /// most compute units), or else another device. One that is not available comes last.
     pub fn open() -> Result<Self> {
-        let devices = opencl::discover()?;
-        let wanted = env::var_os("GPU_GRAPH_DEVICE").unwrap_or_default();
-        let wanted = wanted.to_string_lossy();
-        let chosen = choose(&devices, wanted.trim());
-        let chosen =
-            chosen.ok_or_else(|| unknown(&devices, format_args!("GPU_GRAPH_DEVICE={wanted}")))?;
-        Self::open_candidate(chosen, &devices[chosen])
+        Self::builder().open()
     }
 
     /// Opens the device with this id; 0 is the first.
     pub fn new(id: usize) -> Result<Self> {
-        let devices = opencl::discover()?;
-        let device =
-            devices.get(id).ok_or_else(|| unknown(&devices, format_args!("the id {id}")))?;
-        Self::open_candidate(id, device)
+        Self::builder().device(id).open()
     }
 
-    fn open_candidate(id: usize, device: &Result<Candidate>) -> Result<Self> {
-        let broken =
-            |error: &Error| error.leads_to(error.kind(), format_args!("device {id} is broken"));
-        let device = device.as_ref().map_err(broken)?;
-        profile::open_trace()?;
-        let fuses = match env::var_os("GPU_GRAPH_FUSE").unwrap_or_default().to_str() {
-            Some("" | "1") => true,
-            Some("0") => false,
-            _ => return Err(Error::invalid("GPU_GRAPH_FUSE must be 0 or 1")),
-        };
-        let info = &device.description.info;
-        tracing::debug!(device = %info, "opening a context");
-        let opened = OpenCl::open(device.clone()).map_err(|error| {
-            let cause = if device.is_available { "" } else { ", which is not available" };
-            error.leads_to(error.kind(), format_args!("could not open {}{cause}", info.name))
-        });
-        let device: Arc<dyn Device> = Arc::new(opened?);
-        Ok(Self::around(Engine::new(device.clone())?, Compiler::new(device, fuses)))
+    /// Opens a context with other settings than the environment gives.
+    pub fn builder() -> ContextBuilder {
+        ContextBuilder::default()
     }
 
     pub(crate) fn around(engine: Arc<Engine>, compiler: Compiler) -> Self {
@@ -89,11 +68,12 @@ impl Context {
     /// What the context has done so far.
     pub fn stats(&self) -> Stats {
         let stats = self.engine().with(|scheduler| scheduler.stats());
-        lock(&self.0.streams).add_to(stats)
+        lock(&self.0.streams).add_to(Stats { builds: self.0.compiler.workshop.builds(), ..stats })
     }
 
-    /// Whether graphs that are built or captured from now on may fuse element-wise stages. They
-    /// may by default, unless `GPU_GRAPH_FUSE` is 0.
+    /// Whether graphs that are built or captured from now on may make one launch of several
+    /// stages, by fusing them or in a resident group. They may by default, unless `GPU_GRAPH_FUSE` is
+    /// 0 or the context does not [optimise](ContextBuilder::optimize).
     pub fn set_fusion(&self, enabled: bool) {
         self.0.compiler.set_fusion(enabled);
     }
@@ -166,7 +146,7 @@ impl Context {
         Ok(Event(signal))
     }
 
-    /// A stream from the pool, or [`ErrorKind::StreamLimit`] if all are in use.
+    /// A stream from the pool, or [`StreamLimit`](crate::ErrorKind::StreamLimit) if all are in use.
     pub fn stream(&self) -> Result<Stream> {
         Stream::new(&self.0, None, Priority::Normal)
     }
@@ -209,37 +189,16 @@ impl Context {
     }
 }
 
-/// The id of the device that is wanted.
-fn choose(devices: &[Result<Candidate>], wanted: &str) -> Option<usize> {
-    if let Some(id) = wanted.parse().ok().filter(|&id| id < devices.len()) {
-        return Some(id);
-    }
-    // A small number is a wrong id, but a long one may be a model's.
-    if wanted.len() < 3 && wanted.parse::<usize>().is_ok() {
-        return None;
-    }
-    let wanted = wanted.to_lowercase();
-    let matches = devices.iter().flatten().filter(|device| {
-        let DeviceInfo { name, platform, .. } = &device.description.info;
-        [name, platform].iter().any(|name| name.to_lowercase().contains(&wanted))
-    });
-    let best = matches.rev().max_by_key(|device| {
-        let Description { info, limits } = &device.description;
-        (
-            device.is_available,
-            info.kind == DeviceKind::Gpu,
-            !limits.shares_host_memory,
-            info.compute_units,
-        )
-    });
-    best.map(|device| device.description.info.id)
+/// For tests and benchmarks: blocks until the builds in the background have ended.
+#[doc(hidden)]
+pub fn finish_builds(context: &Context) {
+    context.0.compiler.workshop.finish();
 }
 
-fn unknown(devices: &[Result<Candidate>], wanted: fmt::Arguments) -> Error {
-    let sound = devices.iter().flatten().map(|device| &device.description.info);
-    let list: Vec<_> = sound.map(|info| format!("{}: {info}", info.id)).collect();
-    let message = format!("no OpenCL device matches {wanted}; the devices are {}", list.join("; "));
-    Error::new(ErrorKind::UnknownDevice, message)
+/// For tests: later graphs try every variant that is allowed, over and over.
+#[doc(hidden)]
+pub fn try_everything(context: &Context) {
+    context.0.compiler.tuners.try_everything();
 }
 
 impl fmt::Debug for Context {

@@ -1,0 +1,165 @@
+//! What a wrapper may do with a kernel.
+
+use gpu_graph_core::wrapping::{Outline, Role, Rounding, Sight};
+
+use crate::try_read;
+
+fn outline_of(source: &str, options: &str) -> Result<Outline, &'static str> {
+    let program = try_read(source, options, &[]).unwrap_or_else(|error| panic!("{error}"));
+    program.kernels.into_iter().find(|kernel| kernel.name == "k").unwrap().outline
+}
+
+fn in_kernel(before: &str, body: &str) -> Result<Outline, &'static str> {
+    let parameters = "global float *a, global float *b, global int *c, float s, int n";
+    let source =
+        format!("{before}\nkernel void k({parameters}) {{ int i = get_global_id(0); {body} }}");
+    outline_of(&source, "")
+}
+
+#[test]
+fn a_group_is_seen_directly_through_a_helper_or_through_a_macro() {
+    for (before, body, sight) in [
+        ("", "a[i] = get_global_size(0) + get_work_dim();", Sight::Blind),
+        ("int me() { return get_global_id(0); }", "a[me()] = 1;", Sight::Blind),
+        ("kernel void other(global int *p) { *p = get_local_id(0); }", "a[i] = 1;", Sight::Blind),
+        ("", "a[i] = get_local_size(0);", Sight::Shape),
+        ("", "a[i] = get_num_groups(n);", Sight::Shape),
+        ("#define LANE (get_local_##id(0))", "a[i] = LANE;", Sight::Shape),
+        (
+            "int f() { return get_group_id(0); } int g() { return f(); }",
+            "a[i] = g();",
+            Sight::Shape,
+        ),
+        ("int width() { return get_global_size(0); }", "a[i] = width();", Sight::Shape),
+        ("__attribute__((reqd_work_group_size(8, 1, 1)))", "a[i] = 1;", Sight::Shape),
+        ("void meet() { barrier(CLK_GLOBAL_MEM_FENCE); }", "meet();", Sight::Cooperation),
+    ] {
+        assert_eq!(in_kernel(before, body).unwrap().conduct.sight, sight, "{before} {body}");
+    }
+}
+
+#[test]
+fn what_cannot_be_proved_is_not_wrapped() {
+    for (before, body, phrase) in [
+        ("", "local int t[4]; t[0] = 1;", "`__local`"),
+        ("typedef local int shared_t;", "shared_t t; t = 1;", "`__local`"),
+        ("", "constant int t = 4; c[i] = t;", "`__constant`"),
+        ("", "c[i] = __builtin_amdgcn_workitem_id_x();", "neither"),
+        ("int elsewhere(void);", "c[i] = elsewhere();", "neither"),
+        ("", "c[i] = (get_local_id)(0);", "without calling"),
+        ("", "c[i] = sub_group_reduce_add(1);", "sub-group"),
+        ("", "c[i] = get_sub_group_size();", "sub-group"),
+        ("", "c[i] = get_local_linear_id();", "linear"),
+        ("", "asm(\"mov.u32 %0, %%tid.x;\" : \"=r\"(n));", "assembly"),
+        ("", "c[i] = __func__[0];", "own name"),
+        ("", "static global int count; count++;", "variables"),
+        ("global int count;", "count++;", "variables"),
+        ("kernel void k(global float *, global float *, global int *, float, int);", "", "twice"),
+        ("kernel void j(global int *c) { *c = 1; }", "j(c);", "another kernel"),
+        ("#define get_global_size(d) 7", "", "redefines"),
+        ("__attribute__((intel_reqd_sub_group_size(16)))", "", "attribute"),
+        (
+            "#ifdef cl_khr_fp16\n#define X get_local_id(0)\n#else\n#define X 0\n#endif",
+            "c[i] = X;",
+            "differs",
+        ),
+    ] {
+        let obstacle = in_kernel(before, body).expect_err(body);
+        assert!(obstacle.contains(phrase), "{before} {body}: {obstacle}");
+    }
+}
+
+#[test]
+fn written_buffers_are_not_restricted_across_barriers_atomics_or_volatile() {
+    let restricted = |before, body| {
+        let parameters = in_kernel(before, body).unwrap().parameters.into_iter();
+        parameters
+            .take(3)
+            .map(|parameter| parameter.role == Role::RestrictedBuffer)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(restricted("", "a[i] = b[i]; c[i] = 1;"), [true; 3]);
+    for (before, body) in [
+        ("", "a[i] = b[i]; barrier(CLK_GLOBAL_MEM_FENCE); c[i] = 1;"),
+        ("", "a[i] = b[i]; write_mem_fence(CLK_GLOBAL_MEM_FENCE); c[i] = 1;"),
+        ("void count(global int *c) { atomic_inc(c); }", "a[i] = b[i]; count(c);"),
+        ("typedef volatile global int *flag;", "a[i] = b[i]; *(flag)c = 1;"),
+    ] {
+        assert_eq!(restricted(before, body), [false, true, false], "{body}");
+    }
+}
+
+#[test]
+fn a_kernel_that_may_wait_for_another_item_keeps_its_work_items() {
+    let may_take_turns = |body| in_kernel("", body).unwrap().conduct.may_take_turns();
+    assert!(may_take_turns("atomic_inc(c);") && may_take_turns("for (; i < n; i++) a[i] = 0;"));
+    assert!(!may_take_turns("while (atomic_add(c, 0) != i) {} atomic_inc(c);"));
+}
+
+fn rounding(before: &str, body: &str) -> String {
+    let Rounding { is_relaxed, contracts, approximates, folds } =
+        in_kernel(before, body).unwrap().rounding;
+    let all = [
+        (is_relaxed, "relaxed"),
+        (contracts, "contracts"),
+        (approximates, "approximates"),
+        (folds, "folds"),
+    ];
+    all.into_iter().filter(|(is_so, _)| *is_so).map(|(_, name)| name).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn products_that_clang_settles_round_alike() {
+    for body in [
+        "a[i] = a[i] * s + b[i];",
+        "a[i] *= s; for (int j = 0; j < n; j++) a[i] += s * b[i * n + j] * b[j];",
+        "a[i] = 0.25f * (b[i - 1] + b[i + 1] + b[i - n] + b[i + n]);",
+        "a[i] = 0.5f * b[i] + 0.125f * (b[i - 1] + b[i + 1]) + (i == n ? 1.0f : 0.0f);",
+        "float sum = 0; for (int j = 0; j < n; j++) { sum += b[j] * b[j]; } a[i] = sum * s;",
+        "int at = i * n + 1, next = at * 2; if (at < n) a[at] -= (b[at] * b[next]);",
+        "float4 v = vload4(i, b); vstore4(v * v + (float4)(s, 1, 2, s), i, a);",
+        "switch (n) { case 1: a[i] = fmax(s * b[i], 0.0f); break; default: do n--; while (n); }",
+        "a[i] = b[i] / s;",
+    ] {
+        assert_eq!(rounding("", body), "", "{body}");
+    }
+}
+
+#[test]
+fn each_choice_that_is_left_to_a_compiler_is_found() {
+    for (before, body, want) in [
+        ("", "float t = a[i] * s; b[i] = t + 1;", "contracts"),
+        ("", "float t = 0; for (; n; n--) { b[i] += t; t = a[n] * s; }", "contracts"),
+        ("", "a[i] = b[i] * s; a[i] += s;", "contracts"),
+        ("", "global float *p = a + i; *p = b[i] * s; b[i] = a[i] + s;", "contracts"),
+        ("", "float t[2] = { s * s, 0 }; a[i] = t[n] + b[i];", "contracts"),
+        ("", "a[i] = -(s * s) + b[i];", "contracts"),
+        ("", "a[i] = (n ? s * s : 0) + b[i];", "contracts"),
+        ("", "a[i] = b[i] / s + s;", "contracts"),
+        ("", "a[i] = ((float4)(b[i]) + s * s).x;", "contracts"),
+        (
+            "float twice(float x, float y) { return x * y; }",
+            "a[i] = twice(s, s) + b[i];",
+            "contracts",
+        ),
+        ("float more(float x) { return x + 1; }", "a[i] = more(s * b[i]);", "contracts"),
+        (
+            "void put(float *to, float x) { *to = x * x; }",
+            "float t; put(&t, s); a[i] += t;",
+            "contracts",
+        ),
+        ("typedef struct { float m; } box;", "box t; t.m = s * s; a[i] += t.m;", "contracts"),
+        ("", "a[i] = b[i] / n;", "folds"),
+        ("", "for (int j = 1; j < n; j++) a[j] = sqrt((float)j);", "folds"),
+        ("", "a[i] = 3; b[i] = s / a[i];", "contracts folds"),
+        ("", "a[i] = sin(b[i]);", "approximates"),
+        ("", "a[i] = exp(s * b[i]);", "contracts approximates"),
+        ("#pragma OPENCL FP_CONTRACT OFF", "a[i] = s;", "relaxed contracts approximates folds"),
+    ] {
+        assert_eq!(rounding(before, body), want, "{before} {body}");
+    }
+    let relaxed = |source| outline_of(source, "-cl-fast-relaxed-math").unwrap().rounding.is_relaxed;
+    assert!(
+        relaxed("kernel void k(global float *a) {}") && !relaxed("kernel void k(global int *a) {}")
+    );
+}

@@ -1,0 +1,11 @@
+//! Builds each program once: a context shares its programs, and a folder keeps them between runs.
+
+mod background;
+mod cache;
+mod source;
+mod workshop;
+
+pub use background::wind_down;
+pub use cache::{Cache, Key};
+pub use source::Source;
+pub use workshop::{Origin, Workshop};

@@ -1,0 +1,109 @@
+//! Says, for each stage of a compiled graph, what runs now and why not something faster.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use super::{Compiled, Kernel, LabelId, Routine, Task, Work, explain_fusion};
+use crate::device::Action;
+use crate::tune::Tuner;
+
+impl Compiled {
+    pub fn explain(&self) -> String {
+        let (mut stages, mut described) = (Vec::new(), HashMap::new());
+        self.routines.iter().for_each(|routine| stages.extend(self.notes_on(routine)));
+        stages.sort_by_key(|&(label, ..)| label);
+        let mut text = String::new();
+        for (label, kernel, mut notes) in stages {
+            let name = &self.labels[label].name;
+            let heading = match kernel {
+                None => notes.remove(0),
+                Some(kernel) => {
+                    let mut lines = kernel.explain();
+                    let first = *described.entry(std::ptr::from_ref(kernel)).or_insert(name);
+                    let heading = if first == name {
+                        lines.remove(0)
+                    } else {
+                        format!("runs as in `{first}`")
+                    };
+                    notes.splice(..0, lines.into_iter().filter(|_| first == name));
+                    format!("`{}` {heading}", kernel.name)
+                }
+            };
+            _ = writeln!(text, "{name}: {heading}");
+            notes.iter().for_each(|note| _ = writeln!(text, "    {note}"));
+        }
+        text
+    }
+
+    /// Each listed stage, with its kernel if that runs by itself. Otherwise its first note says what runs.
+    fn notes_on<'a>(
+        &'a self,
+        routine: &'a Routine,
+    ) -> Vec<(LabelId, Option<&'a Kernel>, Vec<String>)> {
+        let mut notes = self.fused_stages(routine);
+        let is_fused: Vec<_> = notes.keys().copied().collect();
+        let (grouping, labels) = explain_fusion(&routine.source, &self.labels);
+        for refusal in &grouping.refusals {
+            let [earlier, later] = refusal.steps.map(|step| labels[step]);
+            let note = format!(
+                "not fused with `{}`, because {}",
+                self.labels[earlier].name, refusal.reason
+            );
+            notes.entry(later).or_default().push(note);
+        }
+        let listed =
+            routine.source.stages.iter().filter(|stage| self.labels[stage.label].is_listed);
+        let described = listed.map(|stage| {
+            let mut notes = notes.remove(&stage.label).unwrap_or_default();
+            let what = match &stage.work {
+                Work::Kernel(_) if is_fused.contains(&stage.label) => {
+                    return (stage.label, None, notes);
+                }
+                Work::Kernel(call) => return (stage.label, Some(&*call.kernel), notes),
+                Work::Host(host) if host.is_raw => "your own calls, on a queue of the graph's",
+                Work::Host(_) => "Rust code, which waits for its inputs",
+                Work::Gate(_) => "a wait for an event",
+                Work::Command(Action::Upload(..)) => "an upload",
+                Work::Command(Action::Download(..)) => "a download",
+                Work::Command(Action::Copy(..)) => "a copy on the device",
+                Work::Command(Action::Fill(..)) => "a fill on the device",
+                Work::Command(_) | Work::ClearError => "nothing",
+            };
+            notes.insert(0, what.into());
+            (stage.label, None, notes)
+        });
+        described.collect()
+    }
+
+    /// What runs for each stage that is fused.
+    fn fused_stages(&self, routine: &Routine) -> HashMap<LabelId, Vec<String>> {
+        let mut notes = HashMap::new();
+        for step in &routine.steps {
+            let (Task::List(list), [first, others @ ..]) =
+                (&step.task, &self.labels[step.label].members[..])
+            else {
+                continue;
+            };
+            let Action::Launch(launch) = &list.commands.commands[0].action else { continue };
+            let mut lines =
+                Tuner::of(&launch.variants[0].kernel).map(Tuner::explain).unwrap_or_default();
+            let how =
+                if lines.is_empty() { String::new() } else { format!(" that {}", lines.remove(0)) };
+            lines.insert(0, format!("fused with the next {}, into one kernel{how}", others.len()));
+            notes.insert(*first, lines);
+            let note = vec![format!("fused with `{}`", self.labels[*first].name)];
+            notes.extend(others.iter().map(|&other| (other, note.clone())));
+        }
+        notes
+    }
+}
+
+impl Kernel {
+    /// The first line continues its name.
+    fn explain(&self) -> Vec<String> {
+        match (Tuner::of(&self.built), self.untuned_because) {
+            (Some(tuner), _) => tuner.explain(),
+            (None, reason) => vec![format!("runs as it is written, because it {reason}")],
+        }
+    }
+}

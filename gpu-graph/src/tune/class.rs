@@ -1,0 +1,307 @@
+//! The search for the fastest way to run one kernel at one class of sizes.
+//!
+//! Two launches tell whether it is long enough to tune. About ten try group shapes, and about as
+//! many then try special builds in the best shape. Launches that come while results or a build are
+//! outstanding go the best way that is known.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gpu_graph_core::wrapping::{Entry, Specialisation};
+
+use super::race::Race;
+use super::shapes::{self, Group, SizeClass};
+use super::special::{Special, Specials, SteadyIntegers};
+use super::subject::Subject;
+use super::tenancy::Tenancy;
+use crate::device::{BoundLaunch, Event, Kernel, WorkSize};
+
+/// Without loops, so few items are not worth an event to find out that they are brief.
+const FEW_ITEMS: usize = 8192;
+/// A brief kernel with loops may be given more work later.
+const LAUNCHES_BETWEEN_CHECKS: u32 = 1024;
+/// Trying a shape makes some drivers for CPUs compile, so a kernel must first have run this long.
+const WORTH_TUNING_ON_A_CPU: Duration = Duration::from_millis(40);
+
+/// One way to run a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Way {
+    /// Of the class's special build; `None` for the kernel that `new` has built.
+    pub entry: Option<Entry>,
+    /// `None` keeps the sizes of the stage.
+    pub group: Option<Group>,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Measuring(Race<Way>),
+    /// For this many launches. Then it measures again if it is brief, and else tries shapes.
+    Resting(u32),
+    Shapes(Race<Way>),
+    /// With the ways that the final race starts with, or the one that an earlier run has found.
+    Building {
+        ways: Vec<Way>,
+        is_recalled: bool,
+    },
+    Final(Race<Way>),
+    Settled,
+}
+
+#[derive(Debug)]
+pub struct Class {
+    pub size: SizeClass,
+    /// How the first launch went. Any launch can go so.
+    pub first: Way,
+    pub best: Way,
+    /// Whether the launch costs more than the kernel.
+    pub is_brief: bool,
+    pub special: Option<Arc<Special>>,
+    pub tenancy: Tenancy,
+    /// Set when it settles, for whoever saves the result.
+    pub has_news: bool,
+    integers: SteadyIntegers,
+    phase: Phase,
+}
+
+/// What a class needs from its tuner.
+pub struct Means<'a> {
+    pub subject: &'a Arc<Subject>,
+    pub specials: &'a mut Specials,
+}
+
+impl Class {
+    pub fn new(size: SizeClass, subject: &Subject, launch: &BoundLaunch) -> Self {
+        let has_loops = subject.outline.conduct.has_loops;
+        let group = subject
+            .is_blind()
+            .then(|| size.first_group(&subject.first, has_loops, subject.device()));
+        let (first, integers) = (Way { entry: None, group }, SteadyIntegers::of(subject, launch));
+        let is_brief = subject.is_exhaustive || (!has_loops && size.most_items() <= FEW_ITEMS);
+        let phase = match subject.freedom.shape.or(subject.freedom.code) {
+            Ok(()) if subject.is_exhaustive => Phase::Resting(0),
+            Ok(()) if !is_brief => Phase::Measuring(Race::new([first], 2)),
+            _ => Phase::Settled,
+        };
+        let (special, tenancy, has_news) = Default::default();
+        Self { size, first, best: first, is_brief, special, tenancy, has_news, integers, phase }
+    }
+
+    /// Takes over what an earlier run has found, as far as it still holds.
+    pub fn recall(&mut self, way: Way, integers: &[(usize, u64)], means: Means) {
+        let subject = means.subject;
+        let group = way.group.filter(|&group| {
+            subject.freedom.shape.is_ok() && shapes::fits(group, &subject.first, subject.device())
+        });
+        if !matches!(self.phase, Phase::Measuring(_)) {
+            return;
+        }
+        self.best = Way { entry: None, group: group.or(self.first.group) };
+        match way.entry.filter(|_| subject.freedom.code.is_ok()) {
+            None => self.phase = Phase::Settled,
+            Some(_)
+                if self.integers.include(integers)
+                    && way.group.is_none_or(|_| way.group == self.best.group) =>
+            {
+                self.integers.0 = integers.to_vec();
+                self.build(vec![way], true, means);
+            }
+            Some(_) => self.phase = Phase::Resting(4),
+        }
+    }
+
+    pub fn is_tuning(&self) -> bool {
+        !self.is_brief && !matches!(self.phase, Phase::Settled)
+    }
+
+    /// Whether its launch must go by itself, to be timed.
+    #[inline]
+    pub fn is_measuring(&mut self, subject: &Subject) -> bool {
+        if let Phase::Resting(launches) = &mut self.phase
+            && self.is_brief
+            && !subject.is_exhaustive
+        {
+            *launches = launches.saturating_sub(1);
+            if *launches == 0 {
+                self.phase = Phase::Measuring(Race::new([self.first], 2));
+            }
+        }
+        matches!(&self.phase, Phase::Measuring(race) if race.has_turns_left())
+    }
+
+    /// Notes a launch, and takes in what has become known since the last.
+    #[inline]
+    pub fn advance(&mut self, launch: &BoundLaunch, means: Means) {
+        let has_constants = self.best.entry.is_some_and(|entry| entry != Entry::Plain);
+        if has_constants || !matches!(self.phase, Phase::Settled) {
+            self.advance_search(launch, means);
+        }
+    }
+
+    /// The way for this launch, and whether it is to be timed.
+    #[inline]
+    pub fn way(&mut self) -> (Way, bool) {
+        match &mut self.phase {
+            Phase::Measuring(race) | Phase::Shapes(race) | Phase::Final(race) => {
+                race.next().map_or((self.best, false), |way| (way, true))
+            }
+            _ => (self.best, false),
+        }
+    }
+
+    pub fn watch(&mut self, event: Event, size: &WorkSize) {
+        if let Phase::Measuring(race) | Phase::Shapes(race) | Phase::Final(race) = &mut self.phase {
+            race.watch(event, size.global.iter().map(|&items| items as f64).product());
+        }
+    }
+
+    /// The device has refused its best way.
+    pub fn give_up(&mut self) {
+        (self.best, self.special, self.phase) = (self.first, None, Phase::Settled);
+    }
+
+    /// The kernel and the sizes that run a launch of `size` that way, if it can go so.
+    #[inline]
+    pub fn launch<'a>(
+        &'a self,
+        way: Way,
+        size: &WorkSize,
+        subject: &'a Subject,
+    ) -> Option<(&'a Kernel, WorkSize)> {
+        let items = way.entry.map_or(1, Entry::items);
+        let most = || subject.device().limits().global_size;
+        let covering =
+            way.group.map_or(Some(*size), |group| shapes::cover(size, group, items, most()))?;
+        let entry = match way.entry {
+            None => return Some((&subject.first, covering)),
+            Some(Entry::Exact) if !covering.has_global_of(size) => Entry::Guarded(1),
+            // With no guard, an awkward size leaves the driver no good group.
+            Some(Entry::Plain) if size.group().is_none() && !size.global[0].is_multiple_of(64) => {
+                return None;
+            }
+            Some(entry) => entry,
+        };
+        let (_, kernel) =
+            self.special.as_ref()?.kernels()?.iter().find(|(other, _)| *other == entry)?;
+        let is_sound = entry != Entry::Plain || way.group.is_none();
+        (is_sound && covering.local.iter().product::<usize>() <= kernel.max_group_size)
+            .then_some((kernel, covering))
+    }
+
+    #[inline(never)]
+    fn advance_search(&mut self, launch: &BoundLaunch, means: Means) {
+        let subject = means.subject;
+        if self.integers.note_changes(launch)
+            && self
+                .special
+                .as_ref()
+                .is_some_and(|special| !self.integers.include(&special.known.integers))
+        {
+            self.best = Way { entry: None, group: self.best.group.or(self.first.group) };
+            return self.build(vec![self.best], false, means);
+        }
+        let laps = if subject.is_exhaustive { 1 } else { 2 };
+        match &mut self.phase {
+            Phase::Measuring(race) => {
+                if race.is_over(subject.device()) {
+                    let time = race.ranking().first().map(|&(_, time)| time);
+                    self.judge(time, subject);
+                }
+            }
+            Phase::Resting(_) if self.is_brief && !subject.is_exhaustive => {}
+            Phase::Resting(launches @ 1..) => *launches -= 1,
+            Phase::Resting(0) => self.race_shapes(means),
+            Phase::Shapes(race) => {
+                if race.is_over(subject.device()) {
+                    let ranking = race.ranking().into_iter().map(|(way, _)| way);
+                    let finalists: Vec<_> = ranking.take(2).collect();
+                    self.best = finalists.first().copied().unwrap_or(self.best);
+                    self.build(finalists, false, means);
+                }
+            }
+            Phase::Building { ways, is_recalled } => {
+                if self.special.as_ref().is_none_or(|special| special.kernels().is_some()) {
+                    let (ways, is_recalled) = (mem::take(ways), *is_recalled);
+                    match ways[..] {
+                        [way] if is_recalled => (self.best, self.phase) = (way, Phase::Settled),
+                        _ => {
+                            self.phase =
+                                Phase::Final(Race::new(self.with_specials(ways, subject), laps))
+                        }
+                    }
+                }
+            }
+            Phase::Final(race) => {
+                if race.is_over(subject.device()) {
+                    self.best = race.ranking().first().map_or(self.best, |&(way, _)| way);
+                    self.special.take_if(|_| self.best.entry.is_none());
+                    self.has_news = !subject.is_exhaustive;
+                    self.phase =
+                        if subject.is_exhaustive { Phase::Resting(1) } else { Phase::Settled };
+                }
+            }
+            Phase::Settled => {}
+        }
+    }
+
+    /// With no time, the device does not tell, and there is nothing to go by.
+    fn judge(&mut self, time: Option<Duration>, subject: &Subject) {
+        self.is_brief = time.is_some_and(|time| time < subject.launch_time());
+        self.phase = match time {
+            Some(_) if self.is_brief && subject.outline.conduct.has_loops => {
+                Phase::Resting(LAUNCHES_BETWEEN_CHECKS)
+            }
+            Some(time) if !self.is_brief && subject.is_on_cpu() => {
+                Phase::Resting(WORTH_TUNING_ON_A_CPU.div_duration_f64(time) as u32)
+            }
+            Some(_) if !self.is_brief => Phase::Resting(0),
+            _ => Phase::Settled,
+        };
+    }
+
+    fn race_shapes(&mut self, means: Means) {
+        let subject = means.subject;
+        match self.first.group.filter(|_| subject.freedom.shape.is_ok()) {
+            None => self.build(vec![self.first], false, means),
+            Some(first) => {
+                let groups = self.size.groups(first, &subject.first, subject.device());
+                let ways = groups.into_iter().map(|group| Way { entry: None, group: Some(group) });
+                // A CPU's times are noisier, and it has fewer shapes.
+                let laps = if subject.is_on_cpu() && !subject.is_exhaustive { 2 } else { 1 };
+                self.phase = Phase::Shapes(Race::new(ways, laps));
+            }
+        }
+    }
+
+    fn build(&mut self, ways: Vec<Way>, is_recalled: bool, Means { subject, specials }: Means) {
+        let known = Specialisation {
+            dimensions: self.size.dimensions.into(),
+            integers: self.integers.0.clone(),
+        };
+        self.special = subject.freedom.code.is_ok().then(|| specials.request(subject, known));
+        if !is_recalled && self.best.entry.is_some() {
+            self.best = Way { entry: None, group: self.best.group.or(self.first.group) };
+        }
+        self.phase = Phase::Building { ways, is_recalled };
+    }
+
+    /// Adds the special build's kernels, in the best shape.
+    fn with_specials(&self, mut ways: Vec<Way>, subject: &Subject) -> Vec<Way> {
+        let kernels =
+            self.special.as_ref().and_then(|special| special.kernels()).unwrap_or_default();
+        let units = subject.device().info().compute_units as usize;
+        let is_worth_a_try = |entry: &Entry| match *entry {
+            _ if subject.is_exhaustive => true,
+            // The exact one gives way to it where it must.
+            Entry::Guarded(1) => false,
+            Entry::Guarded(items) => self.size.most_items() / usize::from(items) >= 1024 * units,
+            Entry::Plain | Entry::Exact => true,
+        };
+        let entries = kernels.iter().map(|&(entry, _)| entry).filter(is_worth_a_try);
+        ways.extend(entries.map(|entry| Way {
+            entry: Some(entry),
+            group: self.best.group.filter(|_| entry != Entry::Plain),
+        }));
+        ways
+    }
+}

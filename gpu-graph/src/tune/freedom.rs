@@ -1,0 +1,61 @@
+//! Decides what timing may choose.
+//!
+//! Timing differs from run to run, and results must not. So it may only choose among builds that
+//! are proved to round alike. Any other kernel keeps to the one build that `new` has made.
+
+use gpu_graph_core::wrapping::{Sight, StaticOutline};
+
+use crate::device::{Device, DeviceKind};
+
+/// What is allowed, or a phrase about the kernel that says why not.
+type Leave = Result<(), &'static str>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Freedom {
+    pub shape: Leave,
+    /// To run another build of it.
+    pub code: Leave,
+    pub constants: Leave,
+    /// To have one work-item do the work of several.
+    pub turns: Leave,
+}
+
+fn unless(is_so: bool, reason: &'static str) -> Leave {
+    if is_so { Err(reason) } else { Ok(()) }
+}
+
+impl Freedom {
+    pub fn of(
+        StaticOutline { conduct, rounding, .. }: &StaticOutline,
+        device: &dyn Device,
+    ) -> Self {
+        let is_cpu = device.info().kind == DeviceKind::Cpu;
+        let contracts = rounding.contracts && device.limits().contracts_across_statements;
+        let code = unless(
+            rounding.is_relaxed,
+            "has relaxed floating-point rules, so two builds may round differently",
+        )
+        .and(unless(
+            contracts,
+            "adds a product from another expression, which two builds may round differently",
+        ))
+        .and(unless(
+            is_cpu && rounding.approximates,
+            "calls a function such as `sin`, which two builds for a CPU may round differently",
+        ));
+        // A CPU's driver compiles a kernel anew for each shape, or runs a part of a group unvectorised.
+        let shape = unless(conduct.sight != Sight::Blind, "can see its work-group")
+            .and(if is_cpu { code } else { Ok(()) });
+        let constants = code.and(unless(
+            rounding.folds,
+            "has a quotient or a function that a compiler could then round differently",
+        ));
+        let turns = code
+            .and(unless(conduct.helpers_ask_place, "asks for its position in another function"))
+            .and(unless(
+                !conduct.may_take_turns(),
+                "has atomics or `volatile` and a loop, so one work-item may wait for another",
+            ));
+        Self { shape, code, constants, turns }
+    }
+}

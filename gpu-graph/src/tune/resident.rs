@@ -1,0 +1,173 @@
+//! The resident kernel of a program: which kernels it can run, and when it is worth building.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use gpu_graph_core::wrapping::{
+    self, RESIDENT, Role, Sight, StaticOutline, StepLayout, TapeLayout,
+};
+
+use super::subject::Subject;
+use crate::Result;
+use crate::build::{Origin, Source};
+use crate::device::{Argument, BoundLaunch, Device, Kernel};
+use crate::sync::lock;
+
+/// Launches that could have gone on a tape, with no new kernel among them, before a build starts.
+const EVIDENCE: u32 = 64;
+const MOST_BUILDS: usize = 8;
+/// A step names its kernel in one byte.
+const MOST_MEMBERS: usize = 256;
+pub const BUFFERS: usize = 24;
+/// A longer tape gains little, and every launch copies all of it.
+const MOST_TAPE_BYTES: usize = 2048;
+
+#[derive(Debug)]
+pub struct Residence {
+    source: Arc<Source>,
+    pub layout: TapeLayout,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// They keep their places, so every build knows them by the same numbers.
+    members: Vec<Arc<Member>>,
+    built: Option<Arc<Built>>,
+    /// It holds `None` if the build has failed.
+    building: Option<Arc<OnceLock<Option<Arc<Built>>>>>,
+    evidence: u32,
+    builds: usize,
+}
+
+#[derive(Debug)]
+pub struct Member {
+    name: String,
+    pub number: u8,
+    pub outline: &'static StaticOutline,
+    pub step: StepLayout,
+}
+
+#[derive(Debug)]
+pub struct Built {
+    pub kernel: Kernel,
+    /// It can run those with lower numbers.
+    pub members: usize,
+}
+
+/// Why no launch of a kernel can go on a tape, as a phrase about the kernel.
+pub fn obstacle(subject: &Subject) -> Option<&'static str> {
+    let StaticOutline { parameters, conduct, .. } = subject.outline;
+    if !subject.call.may_merge {
+        Some("is in a graph that was built with fusion off")
+    } else if parameters.iter().any(|parameter| parameter.role == Role::Opaque) {
+        Some("takes an image, a sampler or `__constant` memory")
+    } else if conduct.sight == Sight::Cooperation && subject.is_on_cpu() {
+        Some("has barriers or `__local` memory, and on a CPU one work-item would run all stages")
+    } else {
+        subject.freedom.turns.err()
+    }
+}
+
+impl Residence {
+    pub fn new(source: Arc<Source>) -> Self {
+        let device: &dyn Device = source.workshop.device();
+        // Some drivers keep a little of the room for arguments for themselves.
+        let room = device.limits().argument_bytes.saturating_sub(8 * BUFFERS + 64);
+        let local_bytes = (device.info().local_memory as usize / 2).min(16 << 10);
+        let layout =
+            TapeLayout { buffers: BUFFERS, words: room.min(MOST_TAPE_BYTES) / 4, local_bytes };
+        Self { source, layout, state: Mutex::default() }
+    }
+
+    /// `None` if there is no room for the kernel, or for one of its steps.
+    pub fn enrol(&self, subject: &Subject, launch: &BoundLaunch) -> Option<Arc<Member>> {
+        let mut state = lock(&self.state);
+        if let Some(known) = state.members.iter().find(|member| member.name == subject.name) {
+            return Some(known.clone());
+        }
+        let step = StepLayout::new(subject.outline, |position| match launch.arguments[position] {
+            Argument::Value(cell) => cell.get(launch.row).len(),
+            _ => 0,
+        });
+        let buffers = launch
+            .arguments
+            .iter()
+            .filter(|a| !matches!(a, Argument::Value(_) | Argument::Local(_)));
+        let fits = 2 * step.words < self.layout.words && buffers.count() <= BUFFERS;
+        if !fits
+            || state.members.len() == MOST_MEMBERS
+            || step.arguments.iter().any(|bytes| bytes.is_empty())
+        {
+            return None;
+        }
+        let (name, number) = (subject.name.clone(), state.members.len() as u8);
+        state.evidence = 0;
+        Some(
+            state
+                .members
+                .push_mut(Arc::new(Member { name, number, outline: subject.outline, step }))
+                .clone(),
+        )
+    }
+
+    /// A build that can run the member. If there is none, this counts towards making one.
+    pub fn kernel_for(self: &Arc<Self>, member: &Member, is_impatient: bool) -> Option<Arc<Built>> {
+        let mut state = lock(&self.state);
+        if let Some(outcome) = state.building.take_if(|building| building.get().is_some()) {
+            match outcome.get().cloned().flatten() {
+                Some(built) => (state.built, state.evidence) = (Some(built), 0),
+                None => state.builds = MOST_BUILDS,
+            }
+        }
+        if let Some(built) = state.built.as_ref().filter(|built| built.has(member)) {
+            return Some(built.clone());
+        }
+        state.evidence = state.evidence.saturating_add(1);
+        let is_wanted = state.evidence >= if is_impatient { 8 } else { EVIDENCE };
+        if is_wanted && state.building.is_none() && state.builds < MOST_BUILDS {
+            let (this, members) = (Arc::downgrade(self), state.members.clone());
+            let outcome = state.building.insert(Arc::default()).clone();
+            state.builds += 1;
+            self.source.workshop.build_later(move || {
+                let Some(built) = this.upgrade().map(|this| this.build(&members)) else { return };
+                outcome.get_or_init(|| built.clone().ok().flatten());
+                if let Err(error) = built {
+                    tracing::warn!(%error, "a resident kernel did not build, so its stages run apart");
+                }
+            });
+        }
+        None
+    }
+
+    /// Whether launches have asked for a kernel that may yet be built.
+    pub fn is_awaited(&self) -> bool {
+        let state = lock(&self.state);
+        state.building.is_some() || (state.evidence > 0 && state.builds < MOST_BUILDS)
+    }
+
+    /// The device has refused the kernel.
+    pub fn close(&self) {
+        let mut state = lock(&self.state);
+        (state.built, state.building, state.builds) = (None, None, MOST_BUILDS);
+    }
+
+    fn build(&self, members: &[Arc<Member>]) -> Result<Option<Arc<Built>>> {
+        let kernels = members.iter().map(|member| wrapping::Resident {
+            name: &member.name,
+            outline: member.outline,
+            step: &member.step,
+        });
+        let surround =
+            wrapping::resident(&kernels.collect::<Vec<_>>(), self.source.wrappable, self.layout);
+        let program = self.source.build(&surround, Origin::Anywhere)?;
+        let kernel = self.source.workshop.device().kernel(&program, RESIDENT)?;
+        Ok(kernel.map(|kernel| Arc::new(Built { kernel, members: members.len() })))
+    }
+}
+
+impl Built {
+    #[inline]
+    pub fn has(&self, member: &Member) -> bool {
+        usize::from(member.number) < self.members
+    }
+}

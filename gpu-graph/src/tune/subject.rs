@@ -1,0 +1,54 @@
+//! A kernel as tuning sees it: all about it that never changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gpu_graph_core::wrapping::{Sight, StaticOutline};
+
+use super::freedom::Freedom;
+use crate::build::Source;
+use crate::device::{Device, DeviceKind, Kernel};
+
+/// What a graph knows about the stages that call a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    /// Whether no buffer that they write is also another of their arguments.
+    pub has_distinct_buffers: bool,
+    /// Whether they may run in one launch with other stages.
+    pub may_merge: bool,
+}
+
+#[derive(Debug)]
+pub struct Subject {
+    pub name: String,
+    pub parameter_names: Vec<String>,
+    pub outline: &'static StaticOutline,
+    pub source: Arc<Source>,
+    /// What `new` has built: a guarded wrapper if the kernel [is blind](Self::is_blind), else itself.
+    pub first: Arc<Kernel>,
+    pub call: Call,
+    pub freedom: Freedom,
+    /// For tests: it tries all that it may, however small the launch, and never settles.
+    pub is_exhaustive: bool,
+}
+
+impl Subject {
+    #[inline]
+    pub fn device(&self) -> &dyn Device {
+        self.source.workshop.device()
+    }
+
+    #[inline]
+    pub fn is_blind(&self) -> bool {
+        self.outline.conduct.sight == Sight::Blind
+    }
+
+    pub fn is_on_cpu(&self) -> bool {
+        self.device().info().kind == DeviceKind::Cpu
+    }
+
+    /// About what a launch of a kernel that does nothing is measured at.
+    pub fn launch_time(&self) -> Duration {
+        Duration::from_micros(if self.is_on_cpu() { 20 } else { 6 })
+    }
+}

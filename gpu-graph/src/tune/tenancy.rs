@@ -1,0 +1,54 @@
+//! Checks that a class of launches really is faster in a resident group, which has one core.
+
+use std::time::Duration;
+
+use super::race::time_of;
+use super::subject::Subject;
+use crate::device::Event;
+
+/// Steps between two timed tapes, after one that was fast enough.
+const STEPS_BETWEEN_CHECKS: u32 = 512;
+/// Asking the device about an event costs as much as a few steps.
+const STEPS_BETWEEN_POLLS: u32 = 16;
+/// One slow tape may be the first use of its kernel, or noise.
+const MOST_SLOW_TAPES: u8 = 2;
+
+#[derive(Debug, Default)]
+pub struct Tenancy {
+    /// Whether any launch has gone on a tape.
+    pub has_begun: bool,
+    steps_left: u32,
+    slow_tapes: u8,
+    /// A tape, and how many steps it has.
+    timed: Option<(Event, u32)>,
+}
+
+impl Tenancy {
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.slow_tapes > MOST_SLOW_TAPES
+    }
+
+    /// Notes a step, and says whether its tape should be timed.
+    #[inline]
+    pub fn note_step(&mut self, subject: &Subject) -> bool {
+        if let Some(left) = self.steps_left.checked_sub(1) {
+            self.steps_left = left;
+            return false;
+        }
+        self.steps_left = STEPS_BETWEEN_POLLS;
+        let Some((event, steps)) = &self.timed else { return true };
+        let Ok(time) = time_of(event, subject.device()) else { return false };
+        // The quickest hosts take half of that for a launch.
+        let apart: Duration = subject.launch_time() * (2 + steps) / 2;
+        let is_slow = time.is_some_and(|time| time > apart);
+        (self.slow_tapes, self.steps_left) =
+            if is_slow { (self.slow_tapes + 1, 0) } else { (0, STEPS_BETWEEN_CHECKS) };
+        self.timed = None;
+        false
+    }
+
+    pub fn watch(&mut self, event: Event, steps: u32) {
+        (self.timed, self.steps_left) = (Some((event, steps)), 0);
+    }
+}
