@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use super::surround::{GLOBAL_ID, GLOBAL_SIZE, Surround, body_name};
-use super::{Outline, Parameter, Role, Sight, StaticOutline};
+use super::{Outline, Parameter, Role, Sight};
 
 /// The user of a [`guarded`] program defines this as `__restrict`, or as nothing.
 const RESTRICT: &str = "GPU_GRAPH_RESTRICT";
@@ -54,9 +54,7 @@ pub fn guarded_name(kernel: &str) -> String {
 
 /// Puts a guard around each kernel that cannot see its group, in place of that kernel. The result
 /// is for [`Surround::guarding`]; it is empty if there is no such kernel.
-pub fn guarded<'a, Text: AsRef<str> + 'a, Parameters: AsRef<[Parameter<Text>]> + 'a>(
-    kernels: impl Iterator<Item = (&'a str, &'a Outline<Parameters>)>,
-) -> String {
+pub fn guarded<'a>(kernels: impl Iterator<Item = (&'a str, &'a Outline)>) -> String {
     let blind: Vec<_> =
         kernels.filter(|(_, kernel)| kernel.conduct.sight == Sight::Blind).collect();
     if blind.is_empty() {
@@ -66,8 +64,7 @@ pub fn guarded<'a, Text: AsRef<str> + 'a, Parameters: AsRef<[Parameter<Text>]> +
     let mut surround = Surround::answering(if asks_size { &[GLOBAL_SIZE] } else { &[] });
     let anything = Specialisation { dimensions: 3, integers: Vec::new() };
     for (name, kernel) in blind {
-        let wrapper =
-            Wrapper { kernel: name, parameters: kernel.parameters.as_ref(), known: &anything };
+        let wrapper = Wrapper { kernel: name, parameters: &kernel.parameters, known: &anything };
         surround.demote(name, &wrapper.write(&guarded_name(name), Entry::Guarded(1)));
     }
     surround.before
@@ -75,14 +72,14 @@ pub fn guarded<'a, Text: AsRef<str> + 'a, Parameters: AsRef<[Parameter<Text>]> +
 
 /// A program with only these wrappers of one kernel. `wrappable` names all that could be wrapped.
 pub fn specialised(
-    (kernel, outline): (&str, &StaticOutline),
+    (kernel, outline): (&str, &Outline),
     wrappable: &str,
     known: &Specialisation,
     entries: &[Entry],
     restricts: bool,
 ) -> Surround {
     let mut surround = Surround::answering(&[GLOBAL_SIZE, GLOBAL_ID]);
-    let wrapper = Wrapper { kernel, parameters: outline.parameters, known };
+    let wrapper = Wrapper { kernel, parameters: &outline.parameters, known };
     let wrappers = entries.iter().map(|&entry| wrapper.write(&entry.name(kernel), entry));
     surround.demote(kernel, &wrappers.collect::<String>());
     surround.drop_others(wrappable, |name| name == kernel);
@@ -96,15 +93,23 @@ impl Surround {
         let meaning = if restricts { "__restrict" } else { "" };
         Self::of(format!("#define {RESTRICT} {meaning}\n{wrappers}"))
     }
+
+    /// The same, for a build that can do without the blank-separated kernels `unwanted`.
+    pub fn guarding_only(wrappers: &str, unwanted: &str) -> Self {
+        let place = if wrappers.is_empty() { Self::answering(&[]).before } else { wrappers.into() };
+        let mut surround = Self::guarding(&place, true);
+        surround.drop_others(unwanted, |_| false);
+        surround
+    }
 }
 
-struct Wrapper<'a, Text> {
+struct Wrapper<'a> {
     kernel: &'a str,
-    parameters: &'a [Parameter<Text>],
+    parameters: &'a [Parameter],
     known: &'a Specialisation,
 }
 
-impl<Text: AsRef<str>> Wrapper<'_, Text> {
+impl Wrapper<'_> {
     /// On one line, since it goes into a macro.
     fn write(&self, name: &str, entry: Entry) -> String {
         let (mut formals, mut actuals) = (String::new(), String::new());

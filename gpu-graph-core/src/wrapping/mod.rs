@@ -11,6 +11,7 @@
 //! - [`resident`] is one work-group that runs a whole tape of small launches.
 
 mod entries;
+mod fused;
 mod resident;
 mod surround;
 
@@ -19,26 +20,23 @@ pub use resident::{RESIDENT, Resident, StepLayout, TapeLayout, resident};
 pub use surround::Surround;
 pub(crate) use surround::WORDS;
 
+use crate::fusion::{List, Text};
 use crate::opencl_c::Scalar;
 
-/// What the reader has proved about a kernel that can be wrapped. It owns its strings, and the
-/// macro's tables borrow theirs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Outline<Parameters = Vec<Parameter>> {
+/// What the reader has proved about a kernel that can be wrapped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outline {
     /// In order. There is at least one.
-    pub parameters: Parameters,
+    pub parameters: List<Parameter>,
     /// What it and the functions that it calls do.
     pub conduct: Conduct,
     /// How far a compiler is free in its floating-point results.
     pub rounding: Rounding,
 }
 
-/// An [`Outline`] in the macro's tables.
-pub type StaticOutline = Outline<&'static [Parameter<&'static str>]>;
-
 /// A parameter's declaration, with macros expanded, split at its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Parameter<Text = String> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
     /// Its type.
     pub before: Text,
     /// The rest of its declarator.
@@ -107,6 +105,18 @@ pub struct Rounding {
 }
 
 impl Conduct {
+    /// That of code that has both.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            sight: self.sight.max(other.sight),
+            asks_size: self.asks_size || other.asks_size,
+            helpers_ask_place: self.helpers_ask_place || other.helpers_ask_place,
+            synchronises: self.synchronises || other.synchronises,
+            has_loops: self.has_loops || other.has_loops,
+        }
+    }
+
     /// Whether one work-item may do the work of several, one after the other. One that waits for
     /// another in a loop would then wait for ever.
     pub fn may_take_turns(self) -> bool {
@@ -132,8 +142,8 @@ impl Rounding {
     }
 }
 
-impl<Text: AsRef<str>> Parameter<Text> {
+impl Parameter {
     fn declare(&self, name: &str) -> String {
-        format!("{} {name} {}", self.before.as_ref(), self.after.as_ref())
+        format!("{} {name} {}", self.before, self.after)
     }
 }

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::surround::{Answer, GLOBAL_ID, GLOBAL_SIZE, Surround, body_name};
-use super::{Role, Sight, StaticOutline};
+use super::{Outline, Role, Sight};
 
 /// The kernel's name.
 pub const RESIDENT: &str = "gpu_graph_resident";
@@ -43,7 +43,7 @@ pub struct Resident<'a> {
     /// The user's name for it.
     pub name: &'a str,
     /// It has no [opaque](Role::Opaque) parameter.
-    pub outline: &'a StaticOutline,
+    pub outline: &'a Outline,
     /// Where its steps have their arguments.
     pub step: &'a StepLayout,
 }
@@ -63,7 +63,7 @@ pub struct StepLayout {
 
 impl StepLayout {
     /// `value_bytes` gives the size of the value at a position.
-    pub fn new(outline: &StaticOutline, value_bytes: impl Fn(usize) -> usize) -> Self {
+    pub fn new(outline: &Outline, value_bytes: impl Fn(usize) -> usize) -> Self {
         let has_local_size = outline.conduct.sight != Sight::Blind;
         let mut end: usize = if has_local_size { 14 } else { 8 };
         let arguments = outline.parameters.iter().enumerate().map(|(position, parameter)| {
@@ -93,7 +93,7 @@ pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surr
     let each = |write: fn(usize) -> String| (0..buffers).map(write).collect::<String>();
     let formals = each(|n| format!("__global void *gpu_graph_b{n}, "));
     let stores = each(|n| format!("gpu_graph_buffers[{n}] = gpu_graph_b{n}; "));
-    let mut all = kernels.iter().flat_map(|kernel| kernel.outline.parameters);
+    let mut all = kernels.iter().flat_map(|kernel| &*kernel.outline.parameters);
     let pool = if all.any(|parameter| parameter.role == Role::Local) { local_bytes } else { 1 };
     let cases = kernels.iter().enumerate().map(|(number, kernel)| kernel.case(number));
     let cases: String = cases.collect();

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::fusion::MISREAD;
+use crate::fusion::misreading_check;
 
 /// Wrappers need these to mean what they do in OpenCL C.
 pub(crate) const WORDS: &str = "void int unsigned const if for switch case break union typedef \
@@ -48,9 +48,14 @@ pub struct Surround {
 
 impl Surround {
     /// The proofs are void if the driver did not preprocess the program as the reader did.
-    pub fn of(before: String) -> Self {
-        let cause = "this driver defines a macro that may change what these kernels mean";
-        Self { before, after: format!("\n#ifdef {MISREAD}\n#error {cause}\n#endif\n") }
+    pub(super) fn of(before: String) -> Self {
+        Self { before, after: misreading_check() }
+    }
+
+    /// With generated kernels right after the program, as if they were its own.
+    #[must_use]
+    pub fn with_kernels(self, kernels: &str) -> Self {
+        Self { after: format!("{kernels}{}", self.after), ..self }
     }
 
     /// With these work-item functions answering from a body's place.

@@ -72,7 +72,7 @@ fn what_cannot_be_proved_is_not_wrapped() {
 #[test]
 fn written_buffers_are_not_restricted_across_barriers_atomics_or_volatile() {
     let restricted = |before, body| {
-        let parameters = in_kernel(before, body).unwrap().parameters.into_iter();
+        let parameters = in_kernel(before, body).unwrap().parameters.into_owned().into_iter();
         parameters
             .take(3)
             .map(|parameter| parameter.role == Role::RestrictedBuffer)

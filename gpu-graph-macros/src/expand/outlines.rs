@@ -15,8 +15,8 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
     let Rounding { is_relaxed, contracts, approximates, folds } = rounding;
     let (parameters, sight) = (parameters.iter().map(parameter), variant(sight));
     quote! {
-        ::core::result::Result::Ok(&__g::wrapping::Outline {
-            parameters: &[#(#parameters),*],
+        ::core::result::Result::Ok({ static OUTLINE: __g::wrapping::Outline = __g::wrapping::Outline {
+            parameters: ::std::borrow::Cow::Borrowed(&[#(#parameters),*]),
             conduct: __g::wrapping::Conduct {
                 sight: __g::wrapping::Sight::#sight,
                 asks_size: #asks_size,
@@ -25,7 +25,7 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
                 has_loops: #has_loops,
             },
             rounding: __g::wrapping::Rounding { is_relaxed: #is_relaxed, contracts: #contracts, approximates: #approximates, folds: #folds },
-        })
+        }; &OUTLINE })
     }
 }
 
@@ -37,5 +37,5 @@ fn parameter(Parameter { before, after, role }: &Parameter) -> TokenStream {
         }
         other => quote::ToTokens::into_token_stream(variant(other)),
     };
-    quote!(__g::wrapping::Parameter { before: #before, after: #after, role: __g::wrapping::Role::#role })
+    quote!(__g::wrapping::Parameter { before: ::std::borrow::Cow::Borrowed(#before), after: ::std::borrow::Cow::Borrowed(#after), role: __g::wrapping::Role::#role })
 }

@@ -7,5 +7,5 @@ mod workshop;
 
 pub use background::wind_down;
 pub use cache::{Cache, Key};
-pub use source::Source;
+pub use source::{Source, Text};
 pub use workshop::{Origin, Workshop};

@@ -1,6 +1,7 @@
 //! What a program is built from.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use gpu_graph_core::wrapping::Surround;
@@ -9,33 +10,72 @@ use super::{Key, Origin, Workshop};
 use crate::Result;
 use crate::device::Program;
 
-pub struct Source {
+/// A program as the macro has read it.
+#[derive(Clone, Copy, Debug, Default)]
+#[doc(hidden)]
+pub struct Text {
     /// Its file, for messages.
     pub name: &'static str,
-    /// With the graph's constants in front, as `#define`s.
-    pub text: String,
+    pub text: &'static str,
     pub options: &'static str,
+    /// What turns its kernels into guarded wrappers, where they cannot see their groups.
+    pub guards: &'static str,
     /// The kernels that a wrapper could call, with blanks between them.
     pub wrappable: &'static str,
+    /// Whether it may have variables, so that each `new` needs a copy of its own.
+    pub has_state: bool,
+}
+
+/// A program with a graph's constants, for one device.
+pub struct Source {
+    pub text: Text,
+    /// The constants, as `#define`s.
+    pub prelude: String,
     pub workshop: Arc<Workshop>,
+    pub key: Key,
 }
 
 impl Source {
-    /// For what depends on the program, and on the device.
-    pub fn key(&self) -> Key {
-        self.workshop.key().and(self.options).and(&self.text)
+    pub fn new(text: Text, prelude: String, workshop: Arc<Workshop>) -> Self {
+        let key = workshop.key().and(text.options).and(&prelude).and(text.text);
+        Self { text, prelude, workshop, key }
     }
 
-    pub fn build(&self, Surround { before, after }: &Surround, origin: Origin) -> Result<Program> {
-        let text = [before, &self.text, after].map(String::as_str).concat();
-        self.workshop.build(&text, self.options, origin).map_err(|error| {
-            error.leads_to(error.kind(), format_args!("could not build {}", self.name))
+    pub fn build(&self, surround: &Surround) -> Result<Program> {
+        self.build_from(
+            surround,
+            if self.text.has_state { Origin::NotShared } else { Origin::Anywhere },
+        )
+    }
+
+    pub fn build_from(
+        &self,
+        Surround { before, after }: &Surround,
+        origin: Origin,
+    ) -> Result<Program> {
+        let text = [before, &self.prelude, self.text.text, after].concat();
+        self.workshop.build(&text, self.text.options, origin).map_err(|error| {
+            error.leads_to(error.kind(), format_args!("could not build {}", self.text.name))
         })
+    }
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for Source {}
+
+impl Hash for Source {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
     }
 }
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Source").field(&self.name).finish()
+        f.debug_tuple("Source").field(&self.text.name).finish()
     }
 }

@@ -5,30 +5,11 @@ use std::sync::Arc;
 
 use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::opencl_c::{Data, Form};
+use gpu_graph_core::wrapping::Outline;
 
-use crate::device::{self, Device, Limits, Program, WorkSize};
+use crate::build::Source;
+use crate::device::{self, Limits, WorkSize};
 use crate::{Error, Result};
-
-/// What a program is built from.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Source {
-    /// Its file, for messages.
-    pub name: &'static str,
-    /// The graph's constants, as `#define`s.
-    pub prelude: String,
-    pub text: &'static str,
-    pub options: &'static str,
-}
-
-impl Source {
-    /// Builds it with more kernels at its end.
-    pub(super) fn build(&self, device: &dyn Device, appendix: &str) -> Result<Program> {
-        let text = [&self.prelude, self.text, appendix].concat();
-        device.build(&text, self.options).map_err(|error| {
-            error.leads_to(error.kind(), format_args!("could not build {}", self.name))
-        })
-    }
-}
 
 /// A parameter on this device, with nothing left unknown.
 #[derive(Clone, Debug)]
@@ -52,8 +33,8 @@ pub struct Kernel {
     pub source: Arc<Source>,
     /// What a fused kernel needs of it, or why there can be none.
     pub body: Result<&'static StaticBody, &'static str>,
-    /// If it has no tuner, a phrase about it that says why.
-    pub untuned_because: &'static str,
+    /// What a wrapper needs of it, or why it runs as it is written.
+    pub outline: Result<&'static Outline, &'static str>,
 }
 
 impl Kernel {

@@ -33,9 +33,9 @@ pub use graph::{
     BufferInfo, ExtraId, Graph, HostPart, HostStage, KernelCall, Label, LabelId, Labels, Segment,
     SegmentBuffer, SegmentId, SizeClass, Stage, Use, Work,
 };
-pub use kernel::{Kernel, Parameter, Source};
+pub use kernel::{Kernel, Parameter};
 pub use list::List;
-pub use program::{Programs, Request, Text};
+pub use program::{Programs, Request};
 pub use routine::{Compiled, Routine, Slot, Step, StepId, Task};
 pub use signature::Expected;
 
@@ -75,8 +75,7 @@ impl Compiler {
 
     /// It cannot fail: what does not work out runs as it was written.
     pub fn compile(&self, graph: Graph) -> Compiled {
-        let device = self.merges().then(|| self.device());
-        compile(graph, device)
+        compile(graph, self.merges().then_some(&self.tuners))
     }
 }
 
@@ -85,11 +84,11 @@ pub fn compile_commands(graph: Graph) -> Compiled {
     compile(graph, None)
 }
 
-/// Without a device to build on, nothing is fused.
-fn compile(Graph { name, mut labels, segments }: Graph, device: Option<&dyn Device>) -> Compiled {
+/// Without tuners for fused kernels, nothing is fused.
+fn compile(Graph { name, mut labels, segments }: Graph, tuners: Option<&Tuners>) -> Compiled {
     let ordered: Vec<_> = segments.into_iter().map(Ordered::new).collect();
-    let fused = match device {
-        Some(device) => fuse::build(device, &ordered, &labels),
+    let fused = match tuners {
+        Some(tuners) => fuse::build(tuners, &ordered, &labels),
         None => ordered.iter().map(|_| Vec::new()).collect(),
     };
     let routine = |(ordered, fused): (Ordered, Vec<Fused>)| {

@@ -9,7 +9,7 @@ use index_vec::IndexSlice;
 use smallvec::smallvec;
 
 use super::Parameter;
-use crate::build::{Origin, Source};
+use crate::build::Source;
 use crate::device::{
     Action, Argument, Binding, Call, Cell, CommandList, Declared, Device, Kernel, Launch, Layout,
     Program, QueueClass, Rows, Submission, Transfer, WorkSize,
@@ -87,7 +87,7 @@ impl Signatures {
             }
             false => "",
         };
-        mismatch(format!("on this device, {} has no kernel `{name}`{cause}", self.source.name))
+        mismatch(format!("on this device, {} has no kernel `{name}`{cause}", self.source.text.name))
     }
 
     fn settle(
@@ -127,7 +127,7 @@ impl Signatures {
                 "__kernel void gpu_graph_probe(__global uint *out) {{\n\
                  typedef {type_name} T; out[0] = sizeof(T); {facts} }}\n"
             );
-            self.source.build(&Surround { before: String::new(), after: kernel }, Origin::Anywhere)
+            self.source.build(&Surround { before: String::new(), after: kernel })
         };
         const ONLY_SIZE: &str = "out[1] = out[2] = out[3] = 0;";
         // This builds for scalars and vectors; anything else only has a size.

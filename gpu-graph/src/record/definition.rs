@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::opencl_c::Element;
-use gpu_graph_core::wrapping::StaticOutline;
+use gpu_graph_core::wrapping::Outline;
 
-use crate::compile::{Expected, Text};
+use crate::build::Text;
+use crate::compile::Expected;
 use crate::types::Format;
 
 /// A number for the body's evaluator, and a place in [`Definition::expressions`].
@@ -35,7 +36,7 @@ pub struct KernelRow {
     pub name: &'static str,
     pub parameters: &'static [Expected],
     pub body: Result<&'static StaticBody, &'static str>,
-    pub outline: Result<&'static StaticOutline, &'static str>,
+    pub outline: Result<&'static Outline, &'static str>,
 }
 
 #[derive(Debug)]

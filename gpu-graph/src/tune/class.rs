@@ -72,7 +72,7 @@ pub struct Means<'a> {
 
 impl Class {
     pub fn new(size: SizeClass, subject: &Subject, launch: &BoundLaunch) -> Self {
-        let has_loops = subject.outline.conduct.has_loops;
+        let has_loops = subject.kernel.outline.conduct.has_loops;
         let group = subject
             .is_blind()
             .then(|| size.first_group(&subject.first, has_loops, subject.device()));
@@ -248,7 +248,7 @@ impl Class {
     fn judge(&mut self, time: Option<Duration>, subject: &Subject) {
         self.is_brief = time.is_some_and(|time| time < subject.launch_time());
         self.phase = match time {
-            Some(_) if self.is_brief && subject.outline.conduct.has_loops => {
+            Some(_) if self.is_brief && subject.kernel.outline.conduct.has_loops => {
                 Phase::Resting(LAUNCHES_BETWEEN_CHECKS)
             }
             Some(time) if !self.is_brief && subject.is_on_cpu() => {

@@ -57,7 +57,7 @@ impl Tuner {
     }
 
     fn restricts(&self) -> bool {
-        let mut parameters = self.subject.outline.parameters.iter();
+        let mut parameters = self.subject.kernel.outline.parameters.iter();
         self.subject.call.has_distinct_buffers
             && parameters.any(|parameter| parameter.role == Role::RestrictedBuffer)
     }
@@ -83,7 +83,7 @@ impl Tuner {
                     .known
                     .integers
                     .iter()
-                    .map(|&(at, _)| format!("`{}`", self.subject.parameter_names[at]));
+                    .map(|&(at, _)| format!("`{}`", self.subject.kernel.parameter_names[at]));
                 let names = names.collect::<Vec<_>>().join(", ");
                 parts.extend((!names.is_empty()).then(|| format!("constants for {names}")));
             }

@@ -3,7 +3,7 @@
 //! Timing differs from run to run, and results must not. So it may only choose among builds that
 //! are proved to round alike. Any other kernel keeps to the one build that `new` has made.
 
-use gpu_graph_core::wrapping::{Sight, StaticOutline};
+use gpu_graph_core::wrapping::{Outline, Sight};
 
 use crate::device::{Device, DeviceKind};
 
@@ -25,10 +25,7 @@ fn unless(is_so: bool, reason: &'static str) -> Leave {
 }
 
 impl Freedom {
-    pub fn of(
-        StaticOutline { conduct, rounding, .. }: &StaticOutline,
-        device: &dyn Device,
-    ) -> Self {
+    pub fn of(Outline { conduct, rounding, .. }: &Outline, device: &dyn Device) -> Self {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let contracts = rounding.contracts && device.limits().contracts_across_statements;
         let code = unless(

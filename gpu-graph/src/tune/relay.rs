@@ -51,7 +51,7 @@ impl<'m> Relay<'m> {
         let (subject, (place, class)) = (&tuner.subject, state.current());
         class.tenancy.has_begun = true;
         // With no loop and one item for each work-item, it cannot be slow.
-        let may_be_slow = subject.outline.conduct.has_loops || class.size.most_items() > 256;
+        let may_be_slow = subject.kernel.outline.conduct.has_loops || class.size.most_items() > 256;
         if may_be_slow && !subject.is_exhaustive && class.tenancy.note_step(subject) {
             open.watchers.extend(launch.kernel.tuner.clone().map(|tuner| (tuner, place)));
         }

@@ -2,13 +2,11 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use gpu_graph_core::wrapping::{
-    self, RESIDENT, Role, Sight, StaticOutline, StepLayout, TapeLayout,
-};
+use gpu_graph_core::wrapping::{self, Outline, RESIDENT, Role, Sight, StepLayout, TapeLayout};
 
-use super::subject::Subject;
+use super::subject::{Subject, Wrappable};
 use crate::Result;
-use crate::build::{Origin, Source};
+use crate::build::Source;
 use crate::device::{Argument, BoundLaunch, Device, Kernel};
 use crate::sync::lock;
 
@@ -41,9 +39,8 @@ struct State {
 
 #[derive(Debug)]
 pub struct Member {
-    name: String,
+    pub kernel: Arc<Wrappable>,
     pub number: u8,
-    pub outline: &'static StaticOutline,
     pub step: StepLayout,
 }
 
@@ -56,7 +53,7 @@ pub struct Built {
 
 /// Why no launch of a kernel can go on a tape, as a phrase about the kernel.
 pub fn obstacle(subject: &Subject) -> Option<&'static str> {
-    let StaticOutline { parameters, conduct, .. } = subject.outline;
+    let Outline { parameters, conduct, .. } = &subject.kernel.outline;
     if !subject.call.may_merge {
         Some("is in a graph that was built with fusion off")
     } else if parameters.iter().any(|parameter| parameter.role == Role::Opaque) {
@@ -82,13 +79,16 @@ impl Residence {
     /// `None` if there is no room for the kernel, or for one of its steps.
     pub fn enrol(&self, subject: &Subject, launch: &BoundLaunch) -> Option<Arc<Member>> {
         let mut state = lock(&self.state);
-        if let Some(known) = state.members.iter().find(|member| member.name == subject.name) {
+        if let Some(known) =
+            state.members.iter().find(|member| member.kernel.name == subject.kernel.name)
+        {
             return Some(known.clone());
         }
-        let step = StepLayout::new(subject.outline, |position| match launch.arguments[position] {
-            Argument::Value(cell) => cell.get(launch.row).len(),
-            _ => 0,
-        });
+        let step =
+            StepLayout::new(&subject.kernel.outline, |position| match launch.arguments[position] {
+                Argument::Value(cell) => cell.get(launch.row).len(),
+                _ => 0,
+            });
         let buffers = launch
             .arguments
             .iter()
@@ -100,14 +100,9 @@ impl Residence {
         {
             return None;
         }
-        let (name, number) = (subject.name.clone(), state.members.len() as u8);
+        let (kernel, number) = (subject.kernel.clone(), state.members.len() as u8);
         state.evidence = 0;
-        Some(
-            state
-                .members
-                .push_mut(Arc::new(Member { name, number, outline: subject.outline, step }))
-                .clone(),
-        )
+        Some(state.members.push_mut(Arc::new(Member { kernel, number, step })).clone())
     }
 
     /// A build that can run the member. If there is none, this counts towards making one.
@@ -153,13 +148,18 @@ impl Residence {
 
     fn build(&self, members: &[Arc<Member>]) -> Result<Option<Arc<Built>>> {
         let kernels = members.iter().map(|member| wrapping::Resident {
-            name: &member.name,
-            outline: member.outline,
+            name: &member.kernel.name,
+            outline: &member.kernel.outline,
             step: &member.step,
         });
-        let surround =
-            wrapping::resident(&kernels.collect::<Vec<_>>(), self.source.wrappable, self.layout);
-        let program = self.source.build(&surround, Origin::Anywhere)?;
+        let surround = wrapping::resident(
+            &kernels.collect::<Vec<_>>(),
+            self.source.text.wrappable,
+            self.layout,
+        );
+        let generated: String =
+            members.iter().map(|member| member.kernel.generated.as_str()).collect();
+        let program = self.source.build(&surround.with_kernels(&generated))?;
         let kernel = self.source.workshop.device().kernel(&program, RESIDENT)?;
         Ok(kernel.map(|kernel| Arc::new(Built { kernel, members: members.len() })))
     }

@@ -32,12 +32,15 @@ fn is_about(&(dimensions, exponents, local, ..): &Row, size: SizeClass) -> bool 
 
 impl Saved {
     /// It reads the disk.
-    pub fn load(subject: &Subject, program: Key) -> Self {
-        let key = program
+    pub fn load(subject: &Subject) -> Self {
+        let key = subject
+            .kernel
+            .source
+            .key
             .and("tuning")
-            .and(&subject.name)
+            .and(&subject.kernel.name)
             .and([subject.call.has_distinct_buffers.into()]);
-        let cache = subject.source.workshop.cache().filter(|_| !subject.is_exhaustive);
+        let cache = subject.kernel.source.workshop.cache().filter(|_| !subject.is_exhaustive);
         let rows = cache.and_then(|cache| serde_json::from_slice(&cache.get(key)?).ok());
         Self { key, rows: rows.unwrap_or_default() }
     }
@@ -50,7 +53,7 @@ impl Saved {
     /// It writes to the disk in the background.
     pub fn note(&mut self, class: &Class, subject: &Subject) {
         let (workshop, SizeClass { dimensions, exponents, local }) =
-            (&subject.source.workshop, class.size);
+            (&subject.kernel.source.workshop, class.size);
         let Some(cache) = workshop.cache().cloned() else { return };
         let entry = ENTRIES.iter().position(|&entry| entry == class.best.entry).unwrap_or(0) as u8;
         let integers = class.special.as_ref().map(|special| special.known.integers.clone());

@@ -6,7 +6,6 @@ use gpu_graph_core::wrapping::{self, Entry, Role, Specialisation};
 
 use super::subject::Subject;
 use crate::Result;
-use crate::build::Origin;
 use crate::device::{Argument, BoundLaunch, Kernel, Word};
 
 /// Once a kernel has this many, no integer of its becomes a constant any more.
@@ -42,13 +41,15 @@ impl Special {
                 [2, 4].map(Entry::Guarded).into_iter().filter(|_| subject.freedom.turns.is_ok()),
             );
         }
-        let (kernel, source) = ((&*subject.name, subject.outline), &subject.source);
+        let (kernel, source) =
+            ((&*subject.kernel.name, &subject.kernel.outline), &subject.kernel.source);
         let restricts = subject.call.has_distinct_buffers;
         let surround =
-            wrapping::specialised(kernel, source.wrappable, &self.known, &entries, restricts);
-        let (program, mut kernels) = (source.build(&surround, Origin::Anywhere)?, Vec::new());
+            wrapping::specialised(kernel, source.text.wrappable, &self.known, &entries, restricts);
+        let (program, mut kernels) =
+            (source.build(&surround.with_kernels(&subject.kernel.generated))?, Vec::new());
         for entry in entries {
-            let built = subject.device().kernel(&program, &entry.name(&subject.name))?;
+            let built = subject.device().kernel(&program, &entry.name(&subject.kernel.name))?;
             kernels.extend(built.map(|kernel| (entry, Arc::new(kernel))));
         }
         Ok(kernels)
@@ -68,14 +69,14 @@ impl Specials {
         }
         let special = Arc::new(Special { known, kernels: OnceLock::new() });
         let wanted = (Arc::downgrade(subject), Arc::downgrade(&special));
-        subject.source.workshop.build_later(move || {
+        subject.kernel.source.workshop.build_later(move || {
             let (Some(subject), Some(special)) = (wanted.0.upgrade(), wanted.1.upgrade()) else {
                 return;
             };
             let built = special.build(&subject);
             special.kernels.get_or_init(|| built.clone().unwrap_or_default());
             if let Err(error) = built {
-                tracing::warn!(kernel = subject.name, %error, "a specialised kernel did not build");
+                tracing::warn!(kernel = subject.kernel.name, %error, "a specialised kernel did not build");
             }
         });
         self.0.push_mut(special).clone()
@@ -84,7 +85,7 @@ impl Specials {
 
 impl SteadyIntegers {
     pub fn of(subject: &Subject, launch: &BoundLaunch) -> Self {
-        let parameters = subject.outline.parameters.iter().enumerate();
+        let parameters = subject.kernel.outline.parameters.iter().enumerate();
         let integers =
             parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Integer(_)));
         let values =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gpu_graph_core::wrapping::{Sight, StaticOutline};
+use gpu_graph_core::wrapping::{Outline, Sight};
 
 use super::freedom::Freedom;
 use crate::build::Source;
@@ -18,14 +18,22 @@ pub struct Call {
     pub may_merge: bool,
 }
 
+/// A kernel that wrappers can call.
 #[derive(Debug)]
-pub struct Subject {
+pub struct Wrappable {
     pub name: String,
     pub parameter_names: Vec<String>,
-    pub outline: &'static StaticOutline,
+    pub outline: Outline,
     pub source: Arc<Source>,
+    /// For a fused kernel, its text, which goes after the source.
+    pub generated: String,
+}
+
+#[derive(Debug)]
+pub struct Subject {
+    pub kernel: Arc<Wrappable>,
     /// What `new` has built: a guarded wrapper if the kernel [is blind](Self::is_blind), else itself.
-    pub first: Arc<Kernel>,
+    pub first: Kernel,
     pub call: Call,
     pub freedom: Freedom,
     /// For tests: it tries all that it may, however small the launch, and never settles.
@@ -35,12 +43,12 @@ pub struct Subject {
 impl Subject {
     #[inline]
     pub fn device(&self) -> &dyn Device {
-        self.source.workshop.device()
+        self.kernel.source.workshop.device()
     }
 
     #[inline]
     pub fn is_blind(&self) -> bool {
-        self.outline.conduct.sight == Sight::Blind
+        self.kernel.outline.conduct.sight == Sight::Blind
     }
 
     pub fn is_on_cpu(&self) -> bool {

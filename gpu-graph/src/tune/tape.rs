@@ -64,7 +64,8 @@ impl<'m> Tape<'m> {
     ) -> bool {
         let (size, end) = (launch.size, self.len + member.step.words);
         let items: usize = size.global.iter().product();
-        let exact_group = (member.outline.conduct.sight == Sight::Cooperation).then_some(items);
+        let exact_group =
+            (member.kernel.outline.conduct.sight == Sight::Cooperation).then_some(items);
         let suits_group = exact_group.is_none_or(|items| {
             items <= self.built.kernel.max_group_size
                 && self.exact_group.is_none_or(|known| known == items)

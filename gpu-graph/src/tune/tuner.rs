@@ -12,7 +12,6 @@ use super::shapes::SizeClass;
 use super::special::Specials;
 use super::subject::Subject;
 use super::tape::MOST_ITEMS;
-use crate::build::Key;
 use crate::device::{
     BoundLaunch, Destination, Event, Kernel, Operation, Refusal, Sender, WorkSize,
 };
@@ -43,15 +42,10 @@ pub(super) struct State {
 }
 
 impl Tuner {
-    /// It reads the disk. `program` is the key of the subject's source.
-    pub(super) fn new(
-        subject: Subject,
-        program: Key,
-        residence: impl FnOnce() -> Arc<Residence>,
-    ) -> Self {
+    /// It reads the disk.
+    pub(super) fn new(subject: Subject, residence: impl FnOnce() -> Arc<Residence>) -> Self {
         let (classes, current, specials, member) = Default::default();
-        let state =
-            State { classes, current, specials, saved: Saved::load(&subject, program), member };
+        let state = State { classes, current, specials, saved: Saved::load(&subject), member };
         let residence = resident::obstacle(&subject).is_none().then(residence);
         Self {
             subject: Arc::new(subject),
@@ -98,7 +92,7 @@ impl Tuner {
         let is_small = size.global.iter().fold(1, |all: usize, &items| all.saturating_mul(items))
             <= MOST_ITEMS;
         is_small
-            && match self.subject.outline.conduct.sight {
+            && match self.subject.kernel.outline.conduct.sight {
                 Sight::Blind => true,
                 Sight::Shape => size.group().is_some(),
                 Sight::Cooperation => size.global == size.local,

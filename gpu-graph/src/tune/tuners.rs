@@ -5,19 +5,17 @@ use std::hash::Hash;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
-use gpu_graph_core::wrapping::StaticOutline;
-
 use super::freedom::Freedom;
 use super::resident::Residence;
-use super::subject::{Call, Subject};
+use super::subject::{Call, Subject, Wrappable};
 use super::tuner::Tuner;
-use crate::build::{Key, Source};
+use crate::build::Key;
 use crate::device::Kernel;
 use crate::sync::lock;
 
 #[derive(Debug, Default)]
 pub struct Tuners {
-    tuners: Registry<(Key, Call), Tuner>,
+    tuners: Registry<(Key, Call, bool), Tuner>,
     residences: Registry<Key, Residence>,
     is_exhaustive: AtomicBool,
 }
@@ -34,30 +32,20 @@ impl Tuners {
 
     /// A kernel whose launches go through a tuner. `first` is its guarded wrapper if it cannot see
     /// its group, and else the kernel itself.
-    pub fn tuned(
-        &self,
-        source: &Arc<Source>,
-        (name, outline): (&str, &'static StaticOutline),
-        parameter_names: Vec<String>,
-        first: Kernel,
-        call: Call,
-    ) -> Kernel {
-        let (device, is_exhaustive) = (source.workshop.device(), self.is_exhaustive.load(Relaxed));
-        let (program, freedom) = (source.key(), Freedom::of(outline, device));
-        let (name, source, first) = (name.to_owned(), source.clone(), Arc::new(first));
-        let subject =
-            Subject { name, parameter_names, outline, source, first, call, freedom, is_exhaustive };
-        let mut kernel = Kernel::clone(&subject.first);
-        kernel.parameter_count = outline.parameters.len();
+    pub fn tuned(&self, kernel: Wrappable, first: Kernel, call: Call) -> Kernel {
+        let (source, is_exhaustive) = (kernel.source.clone(), self.is_exhaustive.load(Relaxed));
+        let (device, mut tuned) = (source.workshop.device(), first.clone());
+        let (key, freedom) = (source.key.and(&kernel.name), Freedom::of(&kernel.outline, device));
+        let subject = Subject { kernel: Arc::new(kernel), first, call, freedom, is_exhaustive };
+        tuned.parameter_count = subject.kernel.outline.parameters.len();
         if subject.is_blind() {
             // Where the wrapper cannot have the stage's group, it gets another.
-            kernel.max_group_size = subject.device().info().max_group_size;
+            tuned.max_group_size = device.info().max_group_size;
         }
-        let source = subject.source.clone();
-        let residence = || self.residences.get(program, || Residence::new(source));
-        let key = (program.and(&subject.name).and([is_exhaustive.into()]), call);
-        kernel.tuner = Some(self.tuners.get(key, || Tuner::new(subject, program, residence)));
-        kernel
+        let residence = || self.residences.get(source.key, || Residence::new(source.clone()));
+        tuned.tuner =
+            Some(self.tuners.get((key, call, is_exhaustive), || Tuner::new(subject, residence)));
+        tuned
     }
 }
 

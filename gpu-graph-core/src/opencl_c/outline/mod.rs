@@ -59,7 +59,11 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
             true if self.relaxes_floats || self.ending.is_under_pragma => Rounding::OPEN,
             true => flow::rounding(self.unit, &functions),
         };
-        Ok(Outline { parameters: parameters.collect::<Result<_, _>>()?, conduct, rounding })
+        Ok(Outline {
+            parameters: parameters.collect::<Result<Vec<_>, _>>()?.into(),
+            conduct,
+            rounding,
+        })
     }
 
     fn check_program(&self) -> Result<(), Obstacle> {
@@ -148,7 +152,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         };
         let (before, after) =
             (spell(declared.tokens.start..name), spell(name + 1..declared.tokens.end));
-        Ok(Parameter { before, after, role })
+        Ok(Parameter { before: before.into(), after: after.into(), role })
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) struct Wide {
 
 impl Choice {
     pub(super) fn new(fused: &Fused, segment: &Segment, row: &mut RowLayout) -> Self {
-        let Fused { members, source, programs, kernels, .. } = fused;
+        let Fused { members, source, originals, kernels, .. } = fused;
         let value = |origin| match argument_of(segment, origin) {
             Argument::Value(cell) => Some(cell),
             _ => None,
@@ -67,7 +67,7 @@ impl Choice {
             max_group_size: kernels[0].max_group_size,
             ownership: source.ownership.clone(),
             arguments: origins.filter_map(|origin| Some((origin, value(origin)?))).collect(),
-            constants: whole_constants(&programs[0].prelude),
+            constants: whole_constants(&originals[0].source.prelude),
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gpu_graph_core::fusion::{FusedKernel, Origin};
 
-use crate::compile::{KernelCall, Segment, SegmentBuffer, Source, Work};
+use crate::compile::{Kernel, KernelCall, Segment, SegmentBuffer, Work};
 use crate::device::{self, Argument};
 
 /// Stages of one segment, and the kernels that do their work.
@@ -15,8 +15,8 @@ pub struct Fused {
     /// Scratch that needs no memory unless they run apart.
     pub in_registers: Vec<SegmentBuffer>,
     pub(super) source: FusedKernel,
-    /// The program of each member.
-    pub(super) programs: Vec<Arc<Source>>,
+    /// The kernel of each member.
+    pub(super) originals: Vec<Arc<Kernel>>,
     /// The plain one, and perhaps a wide one, with several items to each work-item.
     pub(super) kernels: Vec<Arc<device::Kernel>>,
 }

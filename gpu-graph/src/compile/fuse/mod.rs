@@ -12,7 +12,8 @@ use gpu_graph_core::hazards::Access;
 
 use super::order::Ordered;
 use super::{KernelCall, Labels, Segment, SegmentBuffer, Stage, Work};
-use crate::device::{Action, Argument, Call, Device, Launch, RowLayout};
+use crate::device::{Action, Argument, Call, Launch, RowLayout};
+use crate::tune::Tuners;
 pub use choice::Choice;
 pub use fused::Fused;
 use fused::{argument_of, call_of};
@@ -57,7 +58,7 @@ fn describe<'a>(call: &'a KernelCall, stage: &Stage, segment: &'a Segment) -> fu
     let source = &call.kernel.source;
     fusion::Launch {
         program: Arc::as_ptr(source).addr(),
-        settings: [source.options, &source.prelude],
+        settings: [source.text.options, &source.prelude],
         body: call.kernel.body,
         size: call.size_key,
         arguments: arguments.collect(),
@@ -65,13 +66,13 @@ fn describe<'a>(call: &'a KernelCall, stage: &Stage, segment: &'a Segment) -> fu
 }
 
 /// The groups of each segment. Those whose kernels do not build are left out.
-pub fn build(device: &dyn Device, segments: &[Ordered], labels: &Labels) -> Vec<Vec<Fused>> {
+pub fn build(tuners: &Tuners, segments: &[Ordered], labels: &Labels) -> Vec<Vec<Fused>> {
     let groups_of = |ordered: &Ordered| -> Vec<_> {
         let (steps, grouping) = group(ordered, labels);
-        let program = |&member: &usize| call_of(&ordered.segment, member).kernel.source.clone();
+        let original = |&member: &usize| call_of(&ordered.segment, member).kernel.clone();
         let groups = grouping.groups.into_iter().map(|group| Fused {
             source: group.kernel(&steps),
-            programs: group.members.iter().map(program).collect(),
+            originals: group.members.iter().map(original).collect(),
             in_registers: group.in_registers.into_iter().map(SegmentBuffer::new).collect(),
             members: group.members,
             kernels: Vec::new(),
@@ -79,7 +80,7 @@ pub fn build(device: &dyn Device, segments: &[Ordered], labels: &Labels) -> Vec<
         groups.collect()
     };
     let mut all: Vec<_> = segments.iter().map(groups_of).collect();
-    programs::build(device, all.iter_mut().flatten());
+    programs::build(tuners, all.iter_mut().flatten());
     all.iter_mut().for_each(|groups| groups.retain(|fused| !fused.kernels.is_empty()));
     all
 }
