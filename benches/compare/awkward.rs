@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use gpu_graph::__private::finish_builds;
 use gpu_graph::{Buffer, Context, gpu_graph};
 
 use crate::by_hand::{ByHand, Kernel, Memory};
@@ -9,7 +10,6 @@ use crate::edges::Edges;
 use crate::report::Target::{self, AtMost};
 use crate::report::timed;
 use crate::settling::{settle, warm_up};
-use crate::stand_ins::{Explain, finish_builds, open_without_cache};
 use crate::{Bench, Result, Sizes, assert_agree, have_same_bits, random};
 
 /// Each is a prime size and a round one, as width and height.
@@ -109,7 +109,7 @@ fn describe(sizes: Pair) -> String {
 
 /// A context of its own knows nothing yet, while the driver's cache keeps builds out of the time.
 fn first_launch(size: [usize; 2], data: &[f32]) -> Result<Duration> {
-    let ctx = open_without_cache()?;
+    let ctx = Context::builder().cache(None).open()?;
     warm_up(&ctx)?;
     let elapsed = Ours::new(&ctx, size, data)?.time();
     finish_builds(&ctx);

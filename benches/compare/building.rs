@@ -7,13 +7,13 @@ use std::env;
 use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
+use gpu_graph::__private::finish_builds;
 use gpu_graph::Context;
 
 use crate::by_hand::ByHand;
 use crate::edges::Edges;
 use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::timed;
-use crate::stand_ins::{builds, finish_builds};
 use crate::textbook::factorisations::GramSchmidt;
 use crate::textbook::products::Product;
 use crate::textbook::statistics::Covariance;
@@ -46,10 +46,10 @@ pub fn print_costs() -> Result {
     drop(ByHand::new(&ctx));
     let mut costs = Costs::default();
     for (cost, (_, new)) in costs.iter_mut().zip(GRAPHS) {
-        let before = builds(&ctx);
+        let before = ctx.stats().builds;
         let elapsed = timed(|| new(&ctx))?;
         finish_builds(&ctx);
-        *cost = (elapsed.as_secs_f64() * 1e6, builds(&ctx) - before);
+        *cost = (elapsed.as_secs_f64() * 1e6, ctx.stats().builds - before);
     }
     println!("{}", serde_json::to_string(&costs)?);
     Ok(())

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use gpu_graph::__private::finish_builds;
 use gpu_graph::Buffer;
 
 use crate::by_hand::{Memory, Program, Queue};
 use crate::report::{Target, timed};
 use crate::settling::settle;
-use crate::stand_ins::finish_builds;
 use crate::{Bench, Result, assert_agree, have_same_bits};
 
 /// About how long the timed rounds of one program take.

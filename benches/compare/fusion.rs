@@ -8,7 +8,6 @@ use crate::by_hand::{ByHand, Kernel, Memory};
 use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::timed;
 use crate::settling::settle;
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, assert_agree, cuda, random};
 
 /// A graph in which each kernel reads what the one before it wrote, into the buffer after it.

@@ -8,7 +8,6 @@ use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PR
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Target, timed};
 use crate::settling::settle;
-use crate::stand_ins::Explain;
 use crate::{Bench, OPTIONS, Result, assert_agree, cuda, random};
 
 pub const GROUP: usize = 64;

@@ -6,7 +6,6 @@ use crate::launches::GROUP;
 use crate::report::Target::AtMost;
 use crate::report::timed;
 use crate::settling::settle;
-use crate::stand_ins::Explain;
 use crate::wide::WIDE;
 use crate::{Bench, Result, assert_agree, random};
 

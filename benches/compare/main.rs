@@ -17,7 +17,6 @@ mod programs;
 mod report;
 mod resident;
 mod settling;
-mod stand_ins;
 mod textbook;
 mod transfers;
 mod waiting;
@@ -118,7 +117,7 @@ fn main() -> Result {
         return building::print_costs();
     }
     // With a cache, the figures would depend on what ran before.
-    let ctx = stand_ins::open_without_cache()?;
+    let ctx = Context::builder().cache(None).open()?;
     let mut bench = Bench { hand: ByHand::new(&ctx), report: Report::new(ctx.info()), ctx };
     for (name, row) in ROWS {
         if OPTIONS.rows.is_empty() || OPTIONS.rows.iter().any(|wanted| wanted == name) {

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use gpu_graph::__private::finish_builds;
 use gpu_graph::{Buffer, Context, gpu_graph};
 
-use crate::stand_ins::finish_builds;
 use crate::{OPTIONS, Result};
 
 const MOST_RUNS: usize = 200;

@@ -5,7 +5,6 @@ use gpu_graph::{Buffer, gpu_graph};
 use crate::duel::{Duel, Speedup};
 use crate::report::Target::AtLeast;
 use crate::settling::warm_up;
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, Sizes, random};
 
 const SOURCE: &str = include_str!("../../kernels/textbook/well_tuned.cl");

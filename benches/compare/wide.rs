@@ -7,7 +7,6 @@ use crate::launches::{WAITS, repeated, scales};
 use crate::report::Target::AtMost;
 use crate::report::timed;
 use crate::settling::settle;
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, Sizes, assert_agree, random};
 
 const GROUP: usize = 256;

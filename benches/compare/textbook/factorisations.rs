@@ -4,7 +4,6 @@ use gpu_graph::{Buffer, gpu_graph};
 
 use super::{COLUMNS, LINE, ROWS, cover, launch_grid, launch_line};
 use crate::duel::{Duel, Speedup};
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, Sizes, random};
 
 gpu_graph! {

@@ -4,7 +4,6 @@ use gpu_graph::{Buffer, gpu_graph};
 
 use super::{COLUMNS, ROWS, cover, launch_grid};
 use crate::duel::{Duel, Speedup};
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, Sizes, random};
 
 const ALPHA: f32 = 1.5;

@@ -4,7 +4,6 @@ use gpu_graph::{Buffer, gpu_graph};
 
 use super::{LINE, cover, launch_line};
 use crate::duel::{Duel, Speedup};
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, Sizes, random};
 
 const SIDE: Sizes<usize> = Sizes { gpu: 4096, cpu: 2048, small: 300 };
