@@ -28,4 +28,5 @@ mod rust_code;
 mod slices;
 mod streams;
 mod support;
+mod tuning;
 mod unwritten;
