@@ -7,6 +7,8 @@ use crate::space::{Range, list};
 /// The main thing that sets a kernel apart.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Subject {
+    /// Nothing, except that it reads other items and so does not fuse.
+    Plain,
     Unguarded,
     GridStride,
     Atomics,
@@ -77,7 +79,11 @@ pub fn write(
     route: impl FnMut() -> Route,
     details: [Detail; 2],
 ) {
-    kernel.is_element_wise |= subject == Subject::Aliased;
+    match subject {
+        Subject::Plain => kernel.is_element_wise = false,
+        Subject::Aliased => kernel.is_element_wise = true,
+        _ => {}
+    }
     kernel.qualifiers[0] = pick(&mut kernel.random, &["", "const "]);
     let load = kernel.load();
     kernel.state(format!("uint v = {load} + knob;"));
@@ -89,6 +95,7 @@ pub fn write(
 
 fn write_subject(kernel: &mut Kernel, subject: Subject, mut route: impl FnMut() -> Route) {
     match subject {
+        Subject::Plain => {}
         Subject::Unguarded => {
             (kernel.range, kernel.guard) = (Range::Exact, Guard::None);
             kernel.position = Position::GlobalIdAndSize;
@@ -216,13 +223,13 @@ fn divides_by_an_argument(kernel: &mut Kernel) {
     hash(kernel, "(i - 500) / divisor + (i - 500) % divisor + v % w");
 }
 
+/// It is left unchanged, since the work-items of a group share one copy on PoCL 3.1.
 fn takes_a_struct(kernel: &mut Kernel) {
     let name = format!("Record_{}", kernel.name);
     kernel.declare(format_args!(
         "typedef struct {{ int first; short low, high; int last; }} {name};"
     ));
     kernel.take(format!("{name} record"), "[knob, -70_000, 9]");
-    kernel.state("record.last += i;");
     hash(kernel, "record.first + 3 * record.low + 5 * record.high + 7 * record.last");
 }
 

@@ -13,6 +13,8 @@ use crate::space::{self, Range};
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Float,
+    /// Nothing keeps it out of a resident group.
+    Plain,
     /// It cannot see its group.
     Blind,
     /// It needs its group, and is only one, so it may still join a resident group.
@@ -50,10 +52,10 @@ impl Round {
         }
     }
 
-    /// Each family's name, and its graphs. There are just enough roles to use up every deck.
-    pub fn families(mut self) -> [(&'static str, Vec<Graph>); 6] {
+    /// Each family's name, and its graphs. There are enough roles to use up every deck.
+    pub fn families(mut self) -> [(&'static str, Vec<Graph>); 8] {
         use Form::{Chain, Loop};
-        use Role::{Blind, DriversGroups, Float, ManyGroups, OneGroup};
+        use Role::{Blind, DriversGroups, Float, ManyGroups, OneGroup, Plain};
         let mut family =
             |form, graphs: &[&[Role]]| graphs.iter().map(|roles| self.graph(form, roles)).collect();
         [
@@ -66,6 +68,8 @@ impl Round {
             ("FLOAT_KERNELS", family(Chain, &[&[Float]])),
             ("FLOAT_CHAINS", family(Chain, &[&[Float; 2]])),
             ("FLOAT_LOOPS", family(Loop, &[&[Float]])),
+            ("RESIDENT_CHAINS", family(Chain, &[&[Plain, Plain, OneGroup]])),
+            ("RESIDENT_LOOPS", family(Loop, &[&[Plain, Plain, OneGroup]])),
         ]
     }
 
@@ -88,7 +92,7 @@ impl Round {
         let element = if role == Role::Float { "float" } else { "uint" };
         let mut kernel = Kernel::new(name, element, group, self.random.fork());
         kernel.cover(match role {
-            Role::Float | Role::Blind => self.ranges.deal(),
+            Role::Float | Role::Plain | Role::Blind => self.ranges.deal(),
             Role::OneGroup => Range::OneGroup,
             Role::ManyGroups => pick(&mut self.random, &[Range::RoundedUp, Range::RoundedDown]),
             Role::DriversGroups => Range::Exact,
@@ -98,6 +102,7 @@ impl Round {
                 floats::write(&mut kernel, self.idioms.deal_two());
                 return kernel;
             }
+            Role::Plain => (Subject::Plain, &mut self.routes_to_range),
             Role::Blind => (self.blind.deal(), &mut self.routes_to_range),
             Role::OneGroup | Role::ManyGroups => (self.bound.deal(), &mut self.routes_to_group),
             Role::DriversGroups => (Subject::CountsGroups, &mut self.routes_to_group),

@@ -26,13 +26,25 @@ fn integer_kernels_give_the_plain_answer() -> Result<()> {
 
 #[test]
 fn integer_chains_give_the_plain_answer() -> Result<()> {
-    compare(generated::INTEGER_CHAINS)?.assert_variants_ran().assert_resident_groups_ran();
+    compare(generated::INTEGER_CHAINS)?.assert_variants_ran();
     Ok(())
 }
 
 #[test]
 fn integer_loops_give_the_plain_answer() -> Result<()> {
-    compare(generated::INTEGER_LOOPS)?.assert_variants_ran().assert_resident_groups_ran();
+    compare(generated::INTEGER_LOOPS)?.assert_variants_ran();
+    Ok(())
+}
+
+#[test]
+fn resident_chains_give_the_plain_answer() -> Result<()> {
+    compare(generated::RESIDENT_CHAINS)?.assert_resident_groups_ran();
+    Ok(())
+}
+
+#[test]
+fn resident_loops_give_the_plain_answer() -> Result<()> {
+    compare(generated::RESIDENT_LOOPS)?.assert_resident_groups_ran();
     Ok(())
 }
 
