@@ -11,5 +11,8 @@ mod asynchronous {}
 #[doc = include_str!("profiling.md")]
 mod profiling {}
 
+#[doc = include_str!("tuning.md")]
+mod tuning {}
+
 #[doc = include_str!("tutorial.md")]
 mod tutorial {}

@@ -15,7 +15,6 @@ use crate::by_hand::{Kernel, Local, Queue};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::timed;
 use crate::settling::settle;
-use crate::stand_ins::Explain;
 use crate::{Bench, Result, assert_agree, random};
 
 gpu_graph! {
