@@ -38,7 +38,7 @@ pub fn read(request: &Request) -> Result<Program, Error> {
         match tokens {
             Ok(tokens) => {
                 let unit = Unit::parse(&tokens, &files)?;
-                survey.add(&unit, &files, &findings.ending, &options);
+                survey.add(&unit, &files, &findings.ending, &options, request.constants);
                 unit.check_effort(&files)?;
                 search.tokens += tokens.len();
                 search.steps += unit.tokens.looks() / limits::LOOKS_PER_STEP;

@@ -71,6 +71,8 @@ pub struct Constant {
     pub name: String,
     /// Its replacement, if that is known before the build.
     pub value: Option<String>,
+    /// Whether it is certain to be an integer.
+    pub is_integer: bool,
 }
 
 /// What the reader found.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::Constant;
 use super::access::Analysis;
 use super::effect::{Effect, Write};
 use super::elementwise::{Copier, Obstacle};
@@ -26,9 +27,16 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn add(&mut self, unit: &Unit, files: &Files, ending: &Ending, options: &Options) {
+    pub fn add(
+        &mut self,
+        unit: &Unit,
+        files: &Files,
+        ending: &Ending,
+        options: &Options,
+        constants: &[Constant],
+    ) {
         let (mut analysis, mut copier) = (Analysis::new(unit), Copier::new(unit, ending, options));
-        let outliner = Outliner::new(unit, ending, options);
+        let outliner = Outliner::new(unit, ending, options, constants);
         let kernels = (0..unit.functions.len()).filter(|&index| unit.functions[index].is_kernel);
         for index in kernels.take_while(|_| !unit.tokens.is_exhausted()) {
             let signature = signature(unit, files, index, &mut analysis);

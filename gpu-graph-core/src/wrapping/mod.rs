@@ -94,6 +94,8 @@ pub enum Sight {
 pub struct Rounding {
     /// Options or pragmas let the compiler rearrange its arithmetic.
     pub is_relaxed: bool,
+    /// It multiplies floats at all.
+    pub multiplies: bool,
     /// A product meets a sum that is not in its own expression. Some compilers make one instruction
     /// of the two if they happen to see both.
     pub contracts: bool,
@@ -127,14 +129,20 @@ impl Conduct {
 
 impl Rounding {
     /// For a kernel that nothing is known about.
-    pub const OPEN: Self =
-        Self { is_relaxed: true, contracts: true, approximates: true, folds: true };
+    pub const OPEN: Self = Self {
+        is_relaxed: true,
+        multiplies: true,
+        contracts: true,
+        approximates: true,
+        folds: true,
+    };
 
     /// What holds for code that has both.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         Self {
             is_relaxed: self.is_relaxed || other.is_relaxed,
+            multiplies: self.multiplies || other.multiplies,
             contracts: self.contracts || other.contracts,
             approximates: self.approximates || other.approximates,
             folds: self.folds || other.folds,

@@ -73,7 +73,7 @@ fn an_error_directive_rules_out_only_its_own_devices() {
 
 #[test]
 fn a_constant_without_a_value_is_unknown() {
-    let constants = [Constant { name: "N".into(), value: None }];
+    let constants = [Constant { name: "N".into(), value: None, is_integer: true }];
     let source = "struct S { int a[N]; };
                   kernel void k(struct S s, global int *p) {\n#if N > 4\n*p = 1;\n#endif\n}";
     assert_eq!(summary(&try_read(source, "", &constants).unwrap()), "k(?, doubt int)");
@@ -97,7 +97,7 @@ fn with_too_many_configurations_only_const_is_trusted() {
 
 #[test]
 fn a_pasted_constant_may_make_any_name_that_fits() {
-    let constants = [Constant { name: "N".into(), value: None }];
+    let constants = [Constant { name: "N".into(), value: None, is_integer: true }];
     let accesses = |body: &str| {
         let source = format!(
             "#define P(a, b) a##b\n#define J(a, b) P(a, b)

@@ -1,5 +1,6 @@
 //! What a wrapper may do with a kernel.
 
+use gpu_graph_core::opencl_c::Constant;
 use gpu_graph_core::wrapping::{Outline, Role, Rounding, Sight};
 
 use crate::try_read;
@@ -97,7 +98,7 @@ fn a_kernel_that_may_wait_for_another_item_keeps_its_work_items() {
 }
 
 fn rounding(before: &str, body: &str) -> String {
-    let Rounding { is_relaxed, contracts, approximates, folds } =
+    let Rounding { is_relaxed, contracts, approximates, folds, .. } =
         in_kernel(before, body).unwrap().rounding;
     let all = [
         (is_relaxed, "relaxed"),
@@ -162,4 +163,15 @@ fn each_choice_that_is_left_to_a_compiler_is_found() {
     assert!(
         relaxed("kernel void k(global float *a) {}") && !relaxed("kernel void k(global int *a) {}")
     );
+}
+
+#[test]
+fn an_index_with_a_constant_of_the_hosts_is_no_product_of_floats() {
+    let source =
+        "kernel void k(global float *a) { int i = get_global_id(1) * W; a[i + 1] = i + 1; }";
+    let rounding = |is_integer| {
+        let constants = [Constant { name: "W".into(), value: None, is_integer }];
+        try_read(source, "", &constants).unwrap().kernels[0].outline.as_ref().unwrap().rounding
+    };
+    assert!(!rounding(true).multiplies && rounding(false).multiplies);
 }

@@ -113,7 +113,7 @@ fn other_options_are_left_for_the_driver() {
 
 #[test]
 fn a_constant_is_a_macro_that_the_source_may_not_redefine() {
-    let constants = [Constant { name: "N".into(), value: Some("3".into()) }];
+    let constants = [Constant { name: "N".into(), value: Some("3".into()), is_integer: true }];
     let defaulted =
         "#ifndef N\n#define N 9\n#endif\nstruct S { int a[N]; }; kernel void k(struct S s) {}";
     assert_eq!(summary(&try_read(defaulted, "", &constants).unwrap()), "k(12 bytes)");

@@ -10,6 +10,7 @@ pub fn for_reader(graph: &Graph) -> Vec<Constant> {
     let each = graph.constants().map(|constant| Constant {
         name: name_of(&constant.name),
         value: spelling(graph, constant),
+        is_integer: primitive(&constant.ty).is_some_and(|name| name.starts_with(['i', 'u'])),
     });
     each.collect()
 }

@@ -12,7 +12,7 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
         Err(obstacle) => return quote!(::core::result::Result::Err(#obstacle)),
     };
     let Conduct { sight, asks_size, helpers_ask_place, synchronises, has_loops } = conduct;
-    let Rounding { is_relaxed, contracts, approximates, folds } = rounding;
+    let Rounding { is_relaxed, multiplies, contracts, approximates, folds } = rounding;
     let (parameters, sight) = (parameters.iter().map(parameter), variant(sight));
     quote! {
         ::core::result::Result::Ok({ static OUTLINE: __g::wrapping::Outline = __g::wrapping::Outline {
@@ -24,7 +24,7 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
                 synchronises: #synchronises,
                 has_loops: #has_loops,
             },
-            rounding: __g::wrapping::Rounding { is_relaxed: #is_relaxed, contracts: #contracts, approximates: #approximates, folds: #folds },
+            rounding: __g::wrapping::Rounding { is_relaxed: #is_relaxed, multiplies: #multiplies, contracts: #contracts, approximates: #approximates, folds: #folds },
         }; &OUTLINE })
     }
 }

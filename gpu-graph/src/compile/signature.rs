@@ -5,17 +5,15 @@ use std::sync::Arc;
 
 use gpu_graph_core::opencl_c::{Data, Form, Number, Scalar, is_built_in_function};
 use gpu_graph_core::wrapping::{Surround, guarded_name};
-use index_vec::IndexSlice;
 use smallvec::smallvec;
 
 use super::Parameter;
 use crate::build::Source;
 use crate::device::{
-    Action, Argument, Binding, Call, Cell, CommandList, Declared, Device, Kernel, Launch, Layout,
-    Program, QueueClass, Rows, Submission, Transfer, WorkSize,
+    Action, Argument, Binding, Call, Cell, Declared, Device, Kernel, Launch, Layout, Program,
+    QueueClass, Transfer, WorkSize,
 };
-use crate::tune::Relay;
-use crate::{Error, ErrorKind, Result, Stats};
+use crate::{Error, ErrorKind, Result};
 
 /// The kernels of one program, and the types that had to be measured on the device.
 #[derive(Debug)]
@@ -181,22 +179,10 @@ fn run_probe(device: &dyn Device, program: &Program) -> Result<[u32; 4]> {
     let kernel = Arc::new(device.kernel(program, "gpu_graph_probe")?.ok_or_else(missing)?);
     let queue = device.create_queue(QueueClass::default())?;
     let memory = device.allocate(Layout { image: None, bytes: BYTES }, &queue)?;
-    let submit = |action, row: &[_]| {
-        let mut table = [Some(&memory)];
-        let submission = Submission {
-            list: &CommandList::of_one(action),
-            memory: IndexSlice::from_slice_mut(&mut table),
-            rows: Rows::one(row),
-            queues: &[&queue],
-            waits: &[],
-            stats: &mut Stats::default(),
-            timings: None,
-            optimizer: &mut Relay::new(false),
-        };
-        // SAFETY: the kernel writes at most the four numbers that the buffer holds, and `facts`
-        // outlives the download.
-        unsafe { device.submit(submission) }.map_err(|refusal| refusal.error)
-    };
+    // SAFETY: the kernel writes at most the four numbers that the buffer holds, and `facts` outlives
+    // the download.
+    let submit =
+        |action, row: &[_]| unsafe { device.submit_one(action, row, Some(&memory), &queue) };
     let (out, mut row) = (Binding::new(0), [0; size_of::<WorkSize>()]);
     Cell::FIRST.set(&mut row, WorkSize { global: [1; 3], dimensions: 1, ..WorkSize::default() });
     let variants = smallvec![Call { kernel, arguments: [Argument::Memory(out)].into() }];

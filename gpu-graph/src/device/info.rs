@@ -61,10 +61,20 @@ pub struct Limits {
     pub priority_hints: bool,
     /// Of all of a kernel's arguments.
     pub argument_bytes: usize,
-    /// Whether its compiler may make one instruction of a product and a sum in another expression.
-    pub contracts_across_statements: bool,
+    pub contraction: Contraction,
     /// Whether its driver keeps binaries so well that asking it for one would only cost time.
     pub has_own_cache: bool,
+}
+
+/// What a device's compiler may do with floating-point products, with no option that relaxes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contraction {
+    /// Make one instruction of a product and the sum in its own expression.
+    WithinExpressions,
+    /// The same with any sum that it reaches.
+    AcrossStatements,
+    /// Also multiply out sums, so that expressions share products.
+    Rewriting,
 }
 
 #[derive(Clone, Debug)]

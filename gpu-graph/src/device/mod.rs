@@ -32,6 +32,7 @@ mod operation;
 mod replay;
 mod row;
 mod shape;
+mod solo;
 mod submission;
 
 use std::any::Any;
@@ -39,13 +40,13 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::time::Instant;
 
-pub use info::{Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
+pub use info::{Contraction, Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
 pub use list::{
     Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Position,
     Refusal, Timing,
 };
 pub use objects::{Declared, Event, Kernel, Memory, Pinned, Program, Queue, Status};
-pub use operation::{BoundLaunch, Destination, Operation, Optimizer, Sender};
+pub use operation::{BoundLaunch, Destination, Next, Operation, Optimizer, Sender};
 pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Transfer, Word, WorkSize};
 pub use shape::{ImageShape, Layout, Shape};
 pub use submission::Submission;
@@ -112,6 +113,10 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
     fn finish(&self, queue: &Queue) -> Result<()>;
 
     fn status(&self, event: &Event) -> Result<Status>;
+
+    /// Whether a command has ended, well or badly. Unlike [`status`](Self::status), it takes no
+    /// failure away from whoever asks next.
+    fn has_ended(&self, event: &Event) -> bool;
 
     /// When a timed command that has ended was queued, submitted, started and ended, in the
     /// device's own nanoseconds.

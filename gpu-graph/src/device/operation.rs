@@ -81,15 +81,17 @@ pub trait Enqueue {
     fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>>;
 }
 
+/// Finds the kernel that follows a launch on its queue, if one does at once.
+pub type Next<'a> = &'a dyn Fn() -> Option<&'a Kernel>;
+
 /// Stands between a list and the device. It may send a launch in another form that computes the
 /// same, or keep launches back to send them as one.
 pub trait Optimizer<'m> {
-    /// For a kernel that has a [`tuner`](Kernel::tuner). `next` is the kernel that follows it on its
-    /// queue, if one does at once.
+    /// For a kernel that has a [`tuner`](Kernel::tuner).
     fn launch(
         &mut self,
         launch: &BoundLaunch<'_, 'm>,
-        next: Option<&Kernel>,
+        next: Next,
         to: Destination,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal>;

@@ -59,10 +59,12 @@ pub fn replay(submission: Submission, device: &mut dyn Enqueue) -> Result<(), Re
                         fused_stages,
                     };
                     if kernel.tuner.is_some() {
-                        let next = next_kernel(list, rows, position).filter(|_| !has_edges);
-                        let event = optimizer.launch(&bound, next, to, &mut sender)?;
+                        let next = || next_kernel(list, rows, position).filter(|_| !has_edges);
+                        let event = optimizer.launch(&bound, &next, to, &mut sender)?;
                         drop(awaited);
-                        events.get_mut(id).into_iter().for_each(|kept| kept.clone_from(&event));
+                        if signals {
+                            events[id] = event;
+                        }
                         continue;
                     }
                     Some(Operation::Launch(&bound))

@@ -46,7 +46,7 @@ impl Drop for Slab {
 #[derive(Clone, Debug)]
 struct Span {
     start: NonNull<u8>,
-    _slab: Arc<Slab>,
+    slab: Arc<Slab>,
 }
 
 // SAFETY: the pointer stays valid as long as the slab beside it, on any thread.
@@ -122,12 +122,12 @@ impl HostPool {
             let start = pinned.start;
             // SAFETY: the mapping is writable and `bytes` long, and nothing else knows it yet.
             unsafe { start.write_bytes(0, bytes) };
-            return Ok(Span { start, _slab: Arc::new(Slab::Pinned(pinned)) });
+            return Ok(Span { start, slab: Arc::new(Slab::Pinned(pinned)) });
         }
         let heap = Layout::from_size_align(bytes, PAGE).ok().and_then(|layout| {
             // SAFETY: no capacity is zero.
             let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-            Some(Span { start, _slab: Arc::new(Slab::Heap(start, layout)) })
+            Some(Span { start, slab: Arc::new(Slab::Heap(start, layout)) })
         });
         let message = || format!("the host could not allocate {bytes} bytes");
         heap.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, message()))
@@ -152,6 +152,10 @@ impl HostPool {
 impl HostBlock {
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        matches!(*self.span.slab, Slab::Pinned(_))
     }
 
     pub fn start(&self) -> *mut u8 {

@@ -160,6 +160,19 @@ impl Class {
         (self.best, self.special, self.phase) = (self.first, None, Phase::Settled);
     }
 
+    /// The device has refused the first way. A wrapper may need more registers than its kernel, so
+    /// if the stage has asked for a large group, this takes a usual one, and says so.
+    pub fn narrow_first_way(&mut self, subject: &Subject) -> bool {
+        let is_large = self.first.group.is_some_and(|group| group.iter().product::<usize>() > 256);
+        let may_narrow = is_large && self.first.group == self.size.own_group();
+        if may_narrow {
+            let size = SizeClass { local: [0; 3], ..self.size };
+            self.first.group = Some(size.first_group(&subject.first, true, subject.device()));
+            self.give_up();
+        }
+        may_narrow
+    }
+
     /// The kernel and the sizes that run a launch of `size` that way, if it can go so.
     #[inline]
     pub fn launch<'a>(

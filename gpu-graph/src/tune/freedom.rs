@@ -5,7 +5,7 @@
 
 use gpu_graph_core::wrapping::{Outline, Sight};
 
-use crate::device::{Device, DeviceKind};
+use crate::device::{Contraction, Device, DeviceKind};
 
 /// What is allowed, or a phrase about the kernel that says why not.
 type Leave = Result<(), &'static str>;
@@ -27,7 +27,9 @@ fn unless(is_so: bool, reason: &'static str) -> Leave {
 impl Freedom {
     pub fn of(Outline { conduct, rounding, .. }: &Outline, device: &dyn Device) -> Self {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
-        let contracts = rounding.contracts && device.limits().contracts_across_statements;
+        let contraction = device.limits().contraction;
+        let contracts = rounding.contracts && contraction != Contraction::WithinExpressions;
+        let is_rewritten = rounding.multiplies && contraction == Contraction::Rewriting;
         let code = unless(
             rounding.is_relaxed,
             "has relaxed floating-point rules, so two builds may round differently",
@@ -35,6 +37,10 @@ impl Freedom {
         .and(unless(
             contracts,
             "adds a product from another expression, which two builds may round differently",
+        ))
+        .and(unless(
+            is_rewritten,
+            "multiplies floats, which this driver may round differently in each build",
         ))
         .and(unless(
             is_cpu && rounding.approximates,

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::device::{Device, Event, Status};
+use crate::device::{Device, Event};
 
 /// A later runner must be this much faster to win, so that noise does not decide.
 const MARGIN: f64 = 0.975;
@@ -20,23 +20,11 @@ pub struct Race<Runner> {
     under_way: Vec<(Event, usize, f64)>,
 }
 
-/// How long a command took, or `Err` while it has not ended.
-pub fn time_of(event: &Event, device: &dyn Device) -> Result<Option<Duration>, Pending> {
-    match device.status(event) {
-        Ok(Status::Pending) => Err(Pending),
-        Ok(Status::Complete) => {
-            let [.., start, end] = device.times(event);
-            Ok(start
-                .zip(end)
-                .and_then(|(start, end)| end.checked_sub(start))
-                .map(Duration::from_nanos))
-        }
-        // The scheduler finds the failure for itself.
-        Ok(Status::Failed(_)) | Err(_) => Ok(None),
-    }
+/// How long a command took that has ended. One that failed has no time.
+pub fn time_of(event: &Event, device: &dyn Device) -> Option<Duration> {
+    let [.., start, end] = device.times(event);
+    Some(Duration::from_nanos(end?.checked_sub(start?)?))
 }
-
-pub struct Pending;
 
 impl<Runner: Copy> Race<Runner> {
     pub fn new(runners: impl IntoIterator<Item = Runner>, laps: usize) -> Self {
@@ -72,7 +60,10 @@ impl<Runner: Copy> Race<Runner> {
             return false;
         }
         while let Some((event, place, items)) = self.under_way.last() {
-            let Ok(time) = time_of(event, device) else { return false };
+            if !device.has_ended(event) {
+                return false;
+            }
+            let time = time_of(event, device);
             let (sample, best) = (time.map(|time| (time, *items)), &mut self.runners[*place].1);
             // Noise only ever adds time.
             *best = best

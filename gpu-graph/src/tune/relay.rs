@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::tape::Tape;
 use super::tuner::{State, Tuner};
 use crate::device::{
-    BoundLaunch, Destination, Event, Kernel, Optimizer, Position, Queue, Refusal, Sender,
+    BoundLaunch, Destination, Event, Next, Optimizer, Position, Queue, Refusal, Sender,
 };
 
 pub struct Relay<'m> {
@@ -18,7 +18,6 @@ pub struct Relay<'m> {
 
 struct Open<'m> {
     tape: Tape<'m>,
-    is_on_cpu: bool,
     /// The tuners that want to know how long it takes, each with the place of a class.
     watchers: Vec<(Arc<dyn Any + Send + Sync>, usize)>,
 }
@@ -59,24 +58,17 @@ impl<'m> Relay<'m> {
     }
 
     /// Opens a tape, if the launch is one of several that could go on it and the kernel is built.
-    fn open(
-        &mut self,
-        tuner: &Tuner,
-        state: &mut State,
-        launch: &BoundLaunch,
-        next: Option<&Kernel>,
-    ) {
+    fn open(&mut self, tuner: &Tuner, state: &mut State, launch: &BoundLaunch, next: Next) {
         let Some(residence) = &tuner.residence else { return };
         let member = state.member.get_or_insert_with(|| residence.enrol(&tuner.subject, launch));
-        let is_followed = next.and_then(Tuner::of).is_some_and(|next| {
+        let is_followed = next().and_then(Tuner::of).is_some_and(|next| {
             next.was_fit_for_a_tape.load(Relaxed)
                 && next.residence.as_ref().is_some_and(|theirs| Arc::ptr_eq(theirs, residence))
         });
         let Some(member) = member.as_ref().filter(|_| is_followed) else { return };
         if let Some(built) = residence.kernel_for(member, tuner.subject.is_exhaustive) {
-            let (tape, is_on_cpu) =
-                (Tape::new(residence.clone(), built), tuner.subject.is_on_cpu());
-            self.open = Some(Box::new(Open { tape, is_on_cpu, watchers: Vec::new() }));
+            let tape = Tape::new(residence.clone(), built);
+            self.open = Some(Box::new(Open { tape, watchers: Vec::new() }));
         }
     }
 }
@@ -85,7 +77,7 @@ impl<'m> Optimizer<'m> for Relay<'m> {
     fn launch(
         &mut self,
         launch: &BoundLaunch<'_, 'm>,
-        next: Option<&Kernel>,
+        next: Next,
         to: Destination,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
@@ -115,7 +107,7 @@ impl<'m> Optimizer<'m> for Relay<'m> {
     #[inline]
     fn release(&mut self, queue: &Queue, sender: &mut Sender) -> Result<(), Refusal> {
         let Some(mut open) = self.open.take() else { return Ok(()) };
-        let event = open.tape.send(queue, open.is_on_cpu, !open.watchers.is_empty(), sender)?;
+        let event = open.tape.send(queue, !open.watchers.is_empty(), sender)?;
         for (tuner, place) in open
             .watchers
             .iter()

@@ -3,11 +3,15 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use gpu_graph_core::wrapping::{self, Outline, RESIDENT, Role, Sight, StepLayout, TapeLayout};
+use smallvec::smallvec;
 
 use super::subject::{Subject, Wrappable};
 use crate::Result;
 use crate::build::Source;
-use crate::device::{Argument, BoundLaunch, Device, Kernel};
+use crate::device::{
+    Action, Argument, BoundLaunch, Call, Device, DeviceKind, Kernel, Launch, QueueClass, RowLayout,
+    WorkSize,
+};
 use crate::sync::lock;
 
 /// Launches that could have gone on a tape, with no new kernel among them, before a build starts.
@@ -46,7 +50,9 @@ pub struct Member {
 
 #[derive(Debug)]
 pub struct Built {
-    pub kernel: Kernel,
+    pub kernel: Arc<Kernel>,
+    /// The largest group that it is launched with.
+    pub widest: usize,
     /// It can run those with lower numbers.
     pub members: usize,
 }
@@ -160,8 +166,35 @@ impl Residence {
         let generated: String =
             members.iter().map(|member| member.kernel.generated.as_str()).collect();
         let program = self.source.build(&surround.with_kernels(&generated))?;
-        let kernel = self.source.workshop.device().kernel(&program, RESIDENT)?;
-        Ok(kernel.map(|kernel| Arc::new(Built { kernel, members: members.len() })))
+        let device = self.source.workshop.device();
+        let kernel = device.kernel(&program, RESIDENT)?;
+        let Some(kernel) = kernel.map(Arc::new) else { return Ok(None) };
+        // A CPU runs a group on one core anyway, and a plain loop is what its compiler does best.
+        let most = if device.info().kind == DeviceKind::Cpu { 1 } else { kernel.max_group_size };
+        let most = most.min(device.limits().group_extent.first().copied().unwrap_or(1)).min(1024);
+        let widest = [most, most / 2, most / 4]
+            .into_iter()
+            .find(|&group| group > 0 && self.try_out(&kernel, group).is_ok());
+        Ok(widest.map(|widest| Arc::new(Built { kernel, widest, members: members.len() })))
+    }
+
+    /// Launches an empty tape. That shows whether the device takes such a group, and makes its driver
+    /// finish the build here, and not in one of the user's launches.
+    fn try_out(&self, kernel: &Arc<Kernel>, group: usize) -> Result<()> {
+        let (device, mut layout) = (self.source.workshop.device(), RowLayout::default());
+        let (size, tape) = (layout.cell(), layout.bytes(4 * self.layout.words));
+        let (mut row, group) = (vec![0; layout.width()], [group, 1, 1]);
+        size.set(&mut row, WorkSize { global: group, local: group, dimensions: 1, variant: 0 });
+        let arguments =
+            [Argument::Null; BUFFERS].into_iter().chain([Argument::Value(tape)]).collect();
+        let variants = smallvec![Call { kernel: kernel.clone(), arguments }];
+        let (launch, queue) = (
+            Launch { variants, size, fused_stages: 0 },
+            device.create_queue(QueueClass::default())?,
+        );
+        // SAFETY: with no steps, the kernel touches no buffer.
+        unsafe { device.submit_one(Action::Launch(launch), &row, None, &queue) }?;
+        device.finish(&queue)
     }
 }
 

@@ -67,8 +67,7 @@ impl<'m> Tape<'m> {
         let exact_group =
             (member.kernel.outline.conduct.sight == Sight::Cooperation).then_some(items);
         let suits_group = exact_group.is_none_or(|items| {
-            items <= self.built.kernel.max_group_size
-                && self.exact_group.is_none_or(|known| known == items)
+            items <= self.built.widest && self.exact_group.is_none_or(|known| known == items)
         });
         if end > self.words.len()
             || !self.built.has(member)
@@ -129,15 +128,16 @@ impl<'m> Tape<'m> {
     pub fn send(
         &mut self,
         queue: &Queue,
-        is_on_cpu: bool,
+
         is_watched: bool,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
         let Some([first, position]) = self.span else { return Ok(None) };
-        // A CPU runs a group on one core anyway, and a plain loop is what its compiler does best.
-        let widest = if is_on_cpu { 1 } else { self.built.kernel.max_group_size };
-        let group =
-            [self.exact_group.unwrap_or(self.most_items.next_multiple_of(32).min(widest)), 1, 1];
+        let group = [
+            self.exact_group.unwrap_or(self.most_items.next_multiple_of(32).min(self.built.widest)),
+            1,
+            1,
+        ];
         self.words[0] = self.len as u32;
         let launch = BoundLaunch {
             kernel: &self.built.kernel,

@@ -38,7 +38,10 @@ impl Tenancy {
         }
         self.steps_left = STEPS_BETWEEN_POLLS;
         let Some((event, steps)) = &self.timed else { return true };
-        let Ok(time) = time_of(event, subject.device()) else { return false };
+        if !subject.device().has_ended(event) {
+            return false;
+        }
+        let time = time_of(event, subject.device());
         // The quickest hosts take half of that for a launch.
         let apart: Duration = subject.launch_time() * (2 + steps) / 2;
         let is_slow = time.is_some_and(|time| time > apart);

@@ -117,7 +117,11 @@ impl Tuner {
                     .for_each(|event| class.watch(event.clone(), launch.size));
                 return Ok(event);
             }
-            Some(Err(refusal)) if way == class.first => return Err(refusal),
+            Some(Err(refusal)) if way == class.first => {
+                if !class.narrow_first_way(&self.subject) {
+                    return Err(refusal);
+                }
+            }
             // A trial that gets no time cannot win.
             Some(Err(_)) if !is_timed => class.give_up(),
             Some(Err(_)) | None => {}

@@ -167,11 +167,12 @@ impl Arithmetic {
                     .filter(|(product, _)| product.history.is_product)
                     .for_each(|(_, factor)| self.note_folding(factor));
                 (result.history.is_product, result.is_bare_product) = (true, true);
+                self.rounding.multiplies = true;
             }
             // A GPU divides by multiplying with a reciprocal.
             "/" if may_be_real => {
                 self.note_folding(&b);
-                result.history.is_product = true;
+                (result.history.is_product, self.rounding.multiplies) = (true, true);
             }
             "+" | "-" if may_be_real => {
                 let is_settled = |product: &Value, other: &Value| {
@@ -207,6 +208,7 @@ impl Arithmetic {
         } else if is_one_of(name, CHOOSERS) || all.class() == Class::Integer {
             all.veiled()
         } else if is_one_of(name, EXACT) {
+            self.rounding.multiplies |= matches!(name, "fma" | "mad");
             Value::new(all.ty, History { is_product: false, ..all.history })
         } else if name.starts_with("read_image") {
             let scalar = if name.ends_with('f') { Scalar::Float } else { Scalar::Int };

@@ -6,6 +6,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::arithmetic::{Arithmetic, History, Known, Value, number};
+use crate::opencl_c::Constant;
 use crate::opencl_c::access::is_assignment;
 use crate::opencl_c::lexer::Kind;
 use crate::opencl_c::types::{Number, Shape, Type};
@@ -23,10 +24,11 @@ const OPERATORS: [&[&str]; 4] = [
 ];
 
 /// `functions` starts with the kernel.
-pub(super) fn rounding(unit: &Unit, functions: &[usize]) -> Rounding {
+pub(super) fn rounding(unit: &Unit, constants: &[Constant], functions: &[usize]) -> Rounding {
     let (arithmetic, stored, exposed) = Default::default();
     let (kernel, function) = (functions[0], functions[0]);
-    let mut flow = Flow { unit, kernel, function, at: 0, depth: 0, arithmetic, stored, exposed };
+    let mut flow =
+        Flow { unit, constants, kernel, function, at: 0, depth: 0, arithmetic, stored, exposed };
     for _ in 0..MOST_ROUNDS {
         let before = (flow.stored.clone(), flow.exposed.len());
         for &function in functions {
@@ -59,6 +61,7 @@ type Operand<'a> = (Value<'a>, Option<Holder>);
 
 struct Flow<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
+    constants: &'u [Constant],
     kernel: usize,
     function: usize,
     at: usize,
@@ -232,6 +235,9 @@ impl<'a> Flow<'_, '_, 'a> {
             (Kind::Identifier, _) if self.take("(") => {
                 let arguments = self.list(")")?;
                 self.call(word, arguments.into_iter().map(|(value, _)| value).collect())
+            }
+            _ if self.constants.iter().any(|it| it.is_integer && it.name == word) => {
+                Value::literal("1")
             }
             (Kind::Identifier, _) => Value::named_constant(),
             (Kind::Punctuation, _) => return None,

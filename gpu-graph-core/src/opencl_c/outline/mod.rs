@@ -6,6 +6,7 @@ mod flow;
 
 use std::collections::HashMap;
 
+use super::Constant;
 use super::built_ins::is_one_of;
 use super::kernel::{Access, Data, Form, Signature};
 use super::lexer::Standing;
@@ -21,6 +22,7 @@ pub type Obstacle = &'static str;
 pub(super) struct Outliner<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
     ending: &'u Ending,
+    constants: &'u [Constant],
     relaxes_floats: bool,
     has_state: bool,
     /// Whether a typedef or a struct's member may hide `volatile` or an atomic type.
@@ -30,7 +32,12 @@ pub(super) struct Outliner<'u, 't, 'a> {
 }
 
 impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
-    pub fn new(unit: &'u Unit<'t, 'a>, ending: &'u Ending, options: &Options) -> Self {
+    pub fn new(
+        unit: &'u Unit<'t, 'a>,
+        ending: &'u Ending,
+        options: &Options,
+        constants: &'u [Constant],
+    ) -> Self {
         let mut calls = HashMap::new();
         for pair in unit.tokens.all.windows(2).filter(|pair| pair[1].text == "(") {
             *calls.entry(pair[0].text).or_default() += 1;
@@ -38,7 +45,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let hides_sharing =
             unit.outside_functions().any(|at| conduct::is_shared(unit.tokens.text(at)));
         let (relaxes_floats, has_state) = (options.relaxes_floats(), has_state(unit));
-        Self { unit, ending, relaxes_floats, has_state, hides_sharing, calls }
+        Self { unit, ending, constants, relaxes_floats, has_state, hides_sharing, calls }
     }
 
     pub fn outline(&self, index: usize, signature: &Signature) -> Result<Outline, Obstacle> {
@@ -57,7 +64,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let rounding = match self.unit.names_floats {
             false => Rounding::default(),
             true if self.relaxes_floats || self.ending.is_under_pragma => Rounding::OPEN,
-            true => flow::rounding(self.unit, &functions),
+            true => flow::rounding(self.unit, self.constants, &functions),
         };
         Ok(Outline {
             parameters: parameters.collect::<Result<Vec<_>, _>>()?.into(),

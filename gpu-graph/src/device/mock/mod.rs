@@ -16,8 +16,8 @@ use super::objects::Object;
 use super::operation::{Destination, Enqueue, Operation};
 use super::replay::replay;
 use super::{
-    Declared, Description, Device, DeviceInfo, DeviceKind, Event, Kernel, Layout, Limits, Memory,
-    Pinned, Program, Queue, QueueClass, Refusal, Status, Submission,
+    Contraction, Declared, Description, Device, DeviceInfo, DeviceKind, Event, Kernel, Layout,
+    Limits, Memory, Pinned, Program, Queue, QueueClass, Refusal, Status, Submission,
 };
 use crate::sync::lock;
 use crate::types::{Format, Sampler};
@@ -62,7 +62,7 @@ impl Mock {
             shares_host_memory: false,
             priority_hints: false,
             argument_bytes: 1024,
-            contracts_across_statements: false,
+            contraction: Contraction::WithinExpressions,
             has_own_cache: false,
         };
         let (description, (timeline, microseconds)) =
@@ -175,8 +175,11 @@ impl Device for Mock {
     }
 
     fn status(&self, event: &Event) -> Result<Status> {
-        let has_passed = lock(&self.timeline).has_passed(*event.0.open::<Moment>());
-        Ok(if has_passed { Status::Complete } else { Status::Pending })
+        Ok(if self.has_ended(event) { Status::Complete } else { Status::Pending })
+    }
+
+    fn has_ended(&self, event: &Event) -> bool {
+        lock(&self.timeline).has_passed(*event.0.open::<Moment>())
     }
 
     fn times(&self, _: &Event) -> [Option<u64>; 4] {

@@ -11,7 +11,7 @@ use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
 use super::api::{
     ENTRY_POINTS, Failure, Raw, call, enumerate, info, query, query_list, query_text,
 };
-use crate::device::{Description, DeviceInfo, DeviceKind, Limits};
+use crate::device::{Contraction, Description, DeviceInfo, DeviceKind, Limits};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
@@ -122,9 +122,14 @@ impl Candidate {
             shares_host_memory: has(cl::CL_DEVICE_HOST_UNIFIED_MEMORY).unwrap_or(false),
             priority_hints: info.extensions.iter().any(|name| name == "cl_khr_priority_hints"),
             argument_bytes: size(cl::CL_DEVICE_MAX_PARAMETER_SIZE)?,
-            // On a CPU these two leave contraction to clang. NVIDIA's does not, and others may not.
-            contracts_across_statements: !(is_pocl && info.kind == DeviceKind::Cpu)
-                && info.platform != "Oclgrind",
+            contraction: match info.kind {
+                _ if info.platform == "Oclgrind" => Contraction::WithinExpressions,
+                DeviceKind::Cpu if is_pocl => Contraction::WithinExpressions,
+                // As Intel's runtime for CPUs does.
+                DeviceKind::Cpu => Contraction::Rewriting,
+                // As NVIDIA's driver does.
+                _ => Contraction::AcrossStatements,
+            },
             // To give a binary, PoCL compiles every kernel once more.
             has_own_cache: is_pocl
                 && env::var_os("POCL_KERNEL_CACHE").is_none_or(|value| value != "0"),

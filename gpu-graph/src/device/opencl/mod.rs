@@ -84,7 +84,7 @@ impl OpenCl {
             samplers: Mutex::default(),
             image_formats: Default::default(),
             mapping_queue: mapping_queue.transpose()?,
-            vigil: Vigil::is_needed(info).then(Vigil::default),
+            vigil: Vigil::of(info),
             is_polling_enough: info.platform == NVIDIA,
             context,
             device,
@@ -196,7 +196,18 @@ impl Device for OpenCl {
 
     fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>> {
         let program = program.object.open::<Arc<ProgramHandle>>();
-        program::kernel(program, self.device.raw, name, self.kernels_id)
+        let (kernel, info) = (
+            program::kernel(program, self.device.raw, name, self.kernels_id)?,
+            &self.description().info,
+        );
+        // NVIDIA's driver says 256 of every kernel. It runs larger groups, and refuses one that has
+        // too few registers when it is launched.
+        let is_understated =
+            |kernel: &Kernel| info.platform == NVIDIA && kernel.max_group_size == 256;
+        Ok(kernel.map(|kernel| match is_understated(&kernel) {
+            true => Kernel { max_group_size: info.max_group_size, ..kernel },
+            false => kernel,
+        }))
     }
 
     fn parameters(&self, kernel: &Kernel) -> Result<Option<Vec<Declared>>> {
@@ -273,21 +284,27 @@ impl Device for OpenCl {
 
     fn status(&self, event: &Event) -> Result<Status> {
         let Observed { handle, sentinel } = event.0.open();
-        let sentinel = sentinel.as_ref().filter(|_| self.vigil.is_some());
+        let is_thorough = self.vigil.as_ref().is_some_and(|vigil| vigil.is_thorough);
         let outcome = match handle.poll()? {
-            Polled::Pending => match sentinel.map(|sentinel| sentinel.check(handle)) {
-                Some(Err(hang)) => Err(hang),
-                _ => return Ok(Status::Pending),
-            },
+            Polled::Pending => {
+                match sentinel.as_ref().filter(|_| is_thorough).map(|it| it.check(handle)) {
+                    Some(Err(hang)) => Err(hang),
+                    _ => return Ok(Status::Pending),
+                }
+            }
             Polled::Failed(failure) => Err(failure),
             // Only a wait makes the commands' writes visible: Intel's GPU driver flushes its caches
             // there. It returns at once.
             Polled::Complete if self.is_polling_enough => Ok(()),
             Polled::Complete => {
-                handle.wait().and(sentinel.map_or(Ok(()), |_| self.check_commands()))
+                handle.wait().and(sentinel.as_ref().map_or(Ok(()), |_| self.check_commands()))
             }
         };
         Ok(outcome.map_or_else(|failure| Status::Failed(failure.into()), |()| Status::Complete))
+    }
+
+    fn has_ended(&self, event: &Event) -> bool {
+        !matches!(event.0.open::<Observed>().handle.poll(), Ok(Polled::Pending))
     }
 
     fn times(&self, event: &Event) -> [Option<u64>; 4] {

@@ -57,7 +57,7 @@ impl Target<'_> {
     #[inline(always)]
     fn with(self, call: impl FnOnce(u32, *const Raw, *mut Raw) -> Result<(), Failure>) -> Enqueued {
         let list = if self.waits.is_empty() { ptr::null() } else { self.waits.as_ptr() };
-        if !self.signals && self.vigil.is_none() {
+        if !self.signals && self.vigil.is_none_or(|vigil| !vigil.is_thorough) {
             return call(self.waits.len() as u32, list, ptr::null_mut()).map(|()| None);
         }
         let mut event = ptr::null_mut();

@@ -20,16 +20,19 @@ use crate::sync::lock;
 /// How long a marker may be polled in vain before a thread blocks on it.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Vigil {
+    /// If not, it only looks at the events that commands have anyway.
+    pub is_thorough: bool,
     /// By queue, the commands that are not known to have succeeded, oldest first.
     unconfirmed: Mutex<HashMap<usize, VecDeque<Arc<EventHandle>>>>,
 }
 
 impl Vigil {
     /// A fault stays with NVIDIA's context and fails all that follows. On a CPU, it ends the process.
-    pub fn is_needed(device: &DeviceInfo) -> bool {
-        device.kind != DeviceKind::Cpu && device.platform != super::NVIDIA
+    pub fn of(device: &DeviceInfo) -> Option<Self> {
+        let (is_thorough, unconfirmed) = (device.kind != DeviceKind::Cpu, Mutex::default());
+        (device.platform != super::NVIDIA).then_some(Self { is_thorough, unconfirmed })
     }
 
     pub fn watch(&self, queue: Raw, command: Arc<EventHandle>) {

@@ -15,3 +15,4 @@ mod loader;
 mod no_argument_info;
 mod submission;
 mod support;
+mod tuning;
