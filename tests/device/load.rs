@@ -69,6 +69,8 @@ fn a_loop_of_a_million_passes() -> Result {
         let ctx = open();
         let (graph, mut x) = (Long::new(&ctx)?, ctx.zeros(1)?);
         graph.run(&mut x, 20_000)?;
+        // A compiler takes memory too, once.
+        gpu_graph::__private::finish_builds(&ctx);
         let (before, mut run, mut peak) =
             (process_figure("VmRSS"), graph.launch(&mut x, 1_000_000)?, 0);
         while run.wait_timeout(crate::support::A_WHILE)?.is_none() {

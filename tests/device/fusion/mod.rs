@@ -222,8 +222,8 @@ fn stages_run_apart_if_their_fused_kernel_does_not_build() -> Result {
     gpu_graph! {
         graph Clash() -> (x: [u32; 1]) {
             unsafe kernels inline "
-                constant int gpu_graph_fused_0 = 1;
-                kernel void one(global uint *x) { x[get_global_id(0)] = gpu_graph_fused_0; }
+                #define gpu_graph_a0 1
+                kernel void one(global uint *x) { x[get_global_id(0)] = gpu_graph_a0; }
                 kernel void more(global uint *x) { x[get_global_id(0)]++; }";
             one[1](x);
             more[1](x);
