@@ -267,16 +267,26 @@ fn a_group_whose_sizes_differ_is_shown_as_it_ran() -> Result {
 }
 
 #[test]
-fn a_long_loop_counts_every_launch() -> Result {
+fn a_long_loop_of_millions_of_items_counts_every_launch() -> Result {
     let ctx = open();
-    let mut x = ctx.zeros(1)?;
-    let out = Chain::new(&ctx)?.profiled_launches().run(&mut x, 3000)?;
+    gpu_graph! {
+        /// It is too wide for a resident group.
+        graph Wide(x: &mut Buffer<u32>, passes: u32) {
+            unsafe kernels "kernels/tests.cl";
+            for _ in 0..passes {
+                stage a = add[x.len()](x, 1);
+                stage b = add[x.len()](x, 10);
+            }
+        }
+    }
+    let mut x = ctx.zeros(8200)?;
+    let out = Wide::new(&ctx)?.profiled_launches().run(&mut x, 3000)?;
     assert_eq!(rows(out.profile()), [("a + b", 3000)]);
     let samples = &out.profile().stages()[0].samples;
     assert!(samples.iter().map(|sample| sample.iteration).eq(0..256));
     assert!(samples.is_sorted_by_key(|sample| sample.start));
     assert_eq!(out.profile().critical_path(), None);
-    assert_eq!((x.to_vec()?, ctx.stats().fused_stages), (vec![33_000], 6000));
+    assert_eq!((x.to_vec()?, ctx.stats().fused_stages), (vec![33_000; 8200], 6000));
     Ok(())
 }
 

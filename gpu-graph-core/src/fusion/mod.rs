@@ -75,6 +75,8 @@ pub enum Work<'a> {
 /// A kernel stage.
 #[derive(Clone, Debug)]
 pub struct Launch<'a> {
+    /// Whether all its buffers are `restrict` when it runs apart.
+    pub is_restricted: bool,
     /// Identifies its program.
     pub program: usize,
     /// What the program is built with: its options, and its constants as directives.

@@ -51,8 +51,9 @@ pub(super) fn seal(place: &str, ty: Number, zero: &str) -> String {
 
 /// Whether a stage may load what it stored, with a store to another buffer in between.
 ///
-/// In a kernel of its own, the two might overlap, so the load is real and the value rounded. The
-/// fused kernel must not know better: those buffers get no register and no `restrict`.
+/// In a kernel of its own with no `restrict`, the two might overlap, so the load is real and the
+/// value rounded. The fused kernel must not know better: those buffers get no register and no
+/// `restrict`.
 pub(super) fn must_stay_in_memory(step: &Step, buffer: usize) -> bool {
     let written = || {
         step.bindings().filter_map(|(operand, formal)| match operand {
@@ -61,7 +62,9 @@ pub(super) fn must_stay_in_memory(step: &Step, buffer: usize) -> bool {
         })
     };
     let rereads = |role: &Role| role.footprint().is_none_or(|footprint| footprint.rereads);
-    let is_entangled = written().count() > 1 && written().any(|(_, role)| rereads(role));
+    let is_restricted_apart = step.launch().is_some_and(|launch| launch.is_restricted);
+    let is_entangled =
+        !is_restricted_apart && written().count() > 1 && written().any(|(_, role)| rereads(role));
     let is_affected = is_entangled && written().any(|(id, _)| id == buffer);
     step.body().is_some_and(|body| body.names_floats)
         && (is_affected || (is_passed_twice(step, buffer) && written().any(|(id, _)| id == buffer)))

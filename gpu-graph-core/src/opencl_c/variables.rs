@@ -125,7 +125,7 @@ fn innermost(scopes: &mut Scopes, symbol: usize, at: usize) -> Option<usize> {
 }
 
 /// The position after the statement that starts at `at`.
-fn statement_end(tokens: &Tokens, mut at: usize, depth: usize) -> usize {
+pub(super) fn statement_end(tokens: &Tokens, mut at: usize, depth: usize) -> usize {
     loop {
         match tokens.text(at) {
             _ if depth > NESTING => return at,

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use super::surround::{GLOBAL_ID, GLOBAL_SIZE, Surround, body_name};
 use super::{Outline, Parameter, Role, Sight};
 
-/// The user of a [`guarded`] program defines this as `__restrict`, or as nothing.
+/// The user of a [`guarded`] program defines this as `restrict`, or as nothing.
 const RESTRICT: &str = "GPU_GRAPH_RESTRICT";
 
 /// A wrapper of a [`specialised`] program.
@@ -90,7 +90,7 @@ impl Surround {
     /// Around the text that [`guarded`] gave. It `restricts` pointers for calls that pass no written
     /// buffer twice.
     pub fn guarding(wrappers: &str, restricts: bool) -> Self {
-        let meaning = if restricts { "__restrict" } else { "" };
+        let meaning = if restricts { "__restrict__" } else { "" };
         Self::of(format!("#define {RESTRICT} {meaning}\n{wrappers}"))
     }
 
@@ -121,31 +121,25 @@ impl Wrapper<'_> {
             let known = self.known.integers.iter().find(|(at, _)| *at == position);
             _ = match (known, parameter.role) {
                 (Some((_, bits)), Role::Integer(scalar)) if entry != Entry::Plain => {
-                    write!(actuals, ", ({}){bits}UL", scalar.name())
+                    write!(actuals, ", (gpu_graph_{}){bits}UL", scalar.name())
                 }
                 _ => write!(actuals, ", {argument}"),
             };
         }
         let mut text = format!(
-            "__kernel void {name}({formals}ulong4 gpu_graph_items) {{ \
-             gpu_graph_place_t gpu_graph_at = {{ GPU_GRAPH_OWN_ID, gpu_graph_items, gpu_graph_items }}; "
+            "__kernel void {name}({formals}gpu_graph_ulong4 gpu_graph_items) {{ \
+             gpu_graph_place_t gpu_graph_at = gpu_graph_own_place(gpu_graph_items); "
         );
-        let (guard, last) = (self.guard(entry), self.known.dimensions - 1);
+        let place = format!("gpu_graph_at, {}", self.known.dimensions);
         for item in 0..entry.items() {
             if item > 0 {
-                _ = write!(text, "gpu_graph_at.gpu_graph_id.s{last} += get_global_size({last}); ");
+                _ = write!(text, "gpu_graph_at = gpu_graph_next_place({place}); ");
             }
-            _ = write!(text, "{guard}{}(1, gpu_graph_at{actuals}); ", body_name(self.kernel));
+            if let Entry::Guarded(_) = entry {
+                _ = write!(text, "if (gpu_graph_is_inside({place})) ");
+            }
+            _ = write!(text, "{}(1, gpu_graph_at{actuals}); ", body_name(self.kernel));
         }
         text + "} "
-    }
-
-    fn guard(&self, entry: Entry) -> String {
-        let inside = |axis| format!("gpu_graph_at.gpu_graph_id.s{axis} < gpu_graph_items.s{axis}");
-        let tests: Vec<_> = (0..self.known.dimensions).map(inside).collect();
-        match entry {
-            Entry::Plain | Entry::Exact => String::new(),
-            Entry::Guarded(_) => format!("if ({}) ", tests.join(" && ")),
-        }
     }
 }

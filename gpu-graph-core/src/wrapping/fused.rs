@@ -24,7 +24,7 @@ impl Outline {
             // The zero that keeps the members apart must not become a constant.
             let Some(&Origin { step, argument }) = kernel.arguments.get(position) else {
                 return Some(Parameter {
-                    before: "uint".into(),
+                    before: "gpu_graph_uint".into(),
                     after: "".into(),
                     role: Role::Value,
                 });

@@ -75,6 +75,8 @@ pub struct Conduct {
     pub synchronises: bool,
     /// Without loops, the work of one item is bounded.
     pub has_loops: bool,
+    /// Of one work-item's arrays and structs.
+    pub private_bytes: usize,
 }
 
 /// How much a kernel's work-group matters to it.
@@ -101,9 +103,19 @@ pub struct Rounding {
     pub contracts: bool,
     /// It calls a function such as `sin`, whose vector and scalar versions may differ.
     pub approximates: bool,
-    /// With its integers known, the compiler may work out a quotient or such a function itself, and
-    /// more exactly than the device would.
+    /// With its integers known, the compiler may work out a product, a quotient or such a function
+    /// itself, and round it otherwise than the device would.
     pub folds: bool,
+    /// The same with `restrict`, since it loads such an operand that it has stored.
+    pub forwards: bool,
+}
+
+impl Outline {
+    /// Whether a call with distinct buffers has `restrict` on all of them from its first launch on.
+    pub fn restricts_all(&self) -> bool {
+        self.conduct.sight == Sight::Blind
+            && self.parameters.iter().all(|it| it.role != Role::Buffer)
+    }
 }
 
 impl Conduct {
@@ -116,6 +128,7 @@ impl Conduct {
             helpers_ask_place: self.helpers_ask_place || other.helpers_ask_place,
             synchronises: self.synchronises || other.synchronises,
             has_loops: self.has_loops || other.has_loops,
+            private_bytes: self.private_bytes.saturating_add(other.private_bytes),
         }
     }
 
@@ -135,6 +148,7 @@ impl Rounding {
         contracts: true,
         approximates: true,
         folds: true,
+        forwards: true,
     };
 
     /// What holds for code that has both.
@@ -146,6 +160,7 @@ impl Rounding {
             contracts: self.contracts || other.contracts,
             approximates: self.approximates || other.approximates,
             folds: self.folds || other.folds,
+            forwards: self.forwards || other.forwards,
         }
     }
 }

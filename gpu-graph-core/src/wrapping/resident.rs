@@ -17,7 +17,7 @@ pub const RESIDENT: &str = "gpu_graph_resident";
 const ANSWERS: [Answer; 6] = [
     GLOBAL_ID,
     GLOBAL_SIZE,
-    ("get_local_size", "GPU_GRAPH_PICK(p.gpu_graph_local, d, 1)"),
+    ("get_local_size", "GPU_GRAPH_PICK(p.group, d, 1)"),
     ("get_local_id", "(uint)gpu_graph_get_global_id(p, d) % (uint)gpu_graph_get_local_size(p, d)"),
     ("get_group_id", "(uint)gpu_graph_get_global_id(p, d) / (uint)gpu_graph_get_local_size(p, d)"),
     (
@@ -25,6 +25,18 @@ const ANSWERS: [Answer; 6] = [
         "(uint)gpu_graph_get_global_size(p, d) / (uint)gpu_graph_get_local_size(p, d)",
     ),
 ];
+
+/// The place of an item, from its number. One dimension needs no division.
+const PLACES: &str = "\
+GPU_GRAPH_INLINE gpu_graph_place_t gpu_graph_place_of(uint item, uint x, uint y, uint z, uint dimensions, ulong4 group) {
+  gpu_graph_place_t p = { (ulong4)(item, 0, 0, 0), (ulong4)(x, y, z, dimensions), group };
+  if (z > 1) p.id = (ulong4)(item % x, item / x % y, item / x / y, 0);
+  else if (y > 1) p.id = (ulong4)(item % x, item / x, 0, 0);
+  return p;
+}
+GPU_GRAPH_INLINE uint gpu_graph_get_work_dim(gpu_graph_place_t p) { return (uint)p.size.s3; }
+#define get_work_dim() (gpu_graph_wrapped ? gpu_graph_get_work_dim(gpu_graph_place) : get_work_dim())
+";
 
 /// The kernel's parameters: this many buffers, and then the tape, whose first word is its length.
 #[derive(Clone, Copy, Debug)]
@@ -82,8 +94,7 @@ impl StepLayout {
 /// A program with only the resident kernel. `wrappable` names all that could be wrapped.
 pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surround {
     let mut surround = Surround::answering(&ANSWERS);
-    surround.before += "#define get_work_dim() \
-        (gpu_graph_wrapped ? (uint)gpu_graph_place.gpu_graph_size.s3 : get_work_dim())\n";
+    surround.before += PLACES;
     for (number, kernel) in kernels.iter().enumerate() {
         surround.demote(kernel.name, &kernel.value_types(number));
     }
@@ -99,19 +110,19 @@ pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surr
     let cases: String = cases.collect();
     _ = write!(
         surround.after,
-        "typedef struct {{ uint gpu_graph_words[{words}]; }} gpu_graph_tape_t;
+        "typedef struct {{ gpu_graph_uint gpu_graph_words[{words}]; }} gpu_graph_tape_t;
 #define GPU_GRAPH_WORD(n) gpu_graph_tape.gpu_graph_words[gpu_graph_step + (n)]
 #define GPU_GRAPH_SHORT(n) (GPU_GRAPH_WORD((n) / 2) >> (n) % 2 * 16 & 0xffff)
 #define GPU_GRAPH_BYTE(n) (GPU_GRAPH_WORD((n) / 4) >> (n) % 4 * 8 & 0xff)
 __kernel void {RESIDENT}({formals}gpu_graph_tape_t gpu_graph_tape) {{
   __global void *__local gpu_graph_buffers[{buffers}];
-  __local uchar gpu_graph_pool[{pool}] __attribute__((aligned(128)));
-  const uint gpu_graph_me = get_local_id(0), gpu_graph_all = get_local_size(0);
+  __local gpu_graph_uchar gpu_graph_pool[{pool}] __attribute__((__aligned__(128)));
+  gpu_graph_uint gpu_graph_me = get_local_id(0), gpu_graph_all = get_local_size(0);
   if (gpu_graph_me == 0) {{ {stores}}}
-  for (uint gpu_graph_step = 1; gpu_graph_step < gpu_graph_tape.gpu_graph_words[0];) {{
+  for (gpu_graph_uint gpu_graph_step = 1; gpu_graph_step < gpu_graph_tape.gpu_graph_words[0];) {{
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    const uint gpu_graph_x = GPU_GRAPH_SHORT(1), gpu_graph_y = GPU_GRAPH_SHORT(2), gpu_graph_z = GPU_GRAPH_SHORT(3);
-    gpu_graph_place_t gpu_graph_at = {{ (ulong4)(0), (ulong4)(gpu_graph_x, gpu_graph_y, gpu_graph_z, GPU_GRAPH_BYTE(1)), (ulong4)(1) }};
+    gpu_graph_uint gpu_graph_x = GPU_GRAPH_SHORT(1), gpu_graph_y = GPU_GRAPH_SHORT(2), gpu_graph_z = GPU_GRAPH_SHORT(3);
+    gpu_graph_uint gpu_graph_dimensions = GPU_GRAPH_BYTE(1);
     switch (GPU_GRAPH_BYTE(0)) {{
 {cases}    }}
   }}
@@ -161,7 +172,7 @@ impl Resident<'_> {
                     let words: Vec<_> = words.collect();
                     writeln!(
                         text,
-                        "      union {{ uint gpu_graph_words[{}]; gpu_graph_t{number}_{position} \
+                        "      union {{ gpu_graph_uint gpu_graph_words[{}]; gpu_graph_t{number}_{position} \
                          gpu_graph_value; }} {name} = {{ {{ {} }} }};",
                         words.len(),
                         words.join(", ")
@@ -169,31 +180,29 @@ impl Resident<'_> {
                 }
             };
         }
-        if self.step.has_local_size {
-            text += "      gpu_graph_at.gpu_graph_local = \
-                (ulong4)(GPU_GRAPH_SHORT(4), GPU_GRAPH_SHORT(5), GPU_GRAPH_SHORT(6), 1);\n";
-        }
-        let call = format!("{}(1, gpu_graph_at{actuals});", body_name(self.name));
-        text += &match self.outline.conduct.sight {
+        let group = if self.step.has_local_size {
+            "GPU_GRAPH_SHORT(4), GPU_GRAPH_SHORT(5), GPU_GRAPH_SHORT(6), 1"
+        } else {
+            "1"
+        };
+        let call = |item: &str| {
+            format!(
+                "{}(1, gpu_graph_place_of({item}, gpu_graph_x, gpu_graph_y, gpu_graph_z, \
+                 gpu_graph_dimensions, gpu_graph_group){actuals});",
+                body_name(self.name)
+            )
+        };
+        _ = writeln!(text, "      gpu_graph_ulong4 gpu_graph_group = (gpu_graph_ulong4)({group});");
+        _ = match self.outline.conduct.sight {
             // The launch is one group, as large as this one, so that all come to its barriers.
-            Sight::Cooperation => format!("      gpu_graph_at.gpu_graph_id = {}; {call}\n", id_of("gpu_graph_me")),
-            Sight::Blind | Sight::Shape => format!(
-                "      for (uint gpu_graph_item = gpu_graph_me; \
-                 gpu_graph_item < gpu_graph_x * gpu_graph_y * gpu_graph_z; gpu_graph_item += gpu_graph_all) {{
-        gpu_graph_at.gpu_graph_id = {}; {call}
-      }}\n",
-                id_of("gpu_graph_item")
+            Sight::Cooperation => writeln!(text, "      {}", call("gpu_graph_me")),
+            Sight::Blind | Sight::Shape => writeln!(
+                text,
+                "      for (gpu_graph_uint gpu_graph_item = gpu_graph_me; \
+                 gpu_graph_item < gpu_graph_x * gpu_graph_y * gpu_graph_z; gpu_graph_item += gpu_graph_all) {}",
+                call("gpu_graph_item")
             ),
         };
         text + &format!("      gpu_graph_step += {}; break;\n    }}\n", self.step.words)
     }
-}
-
-/// The three ids of an item, from its number. One dimension needs no division.
-fn id_of(item: &str) -> String {
-    format!(
-        "gpu_graph_y * gpu_graph_z == 1 ? (ulong4)({item}, 0, 0, 0) : gpu_graph_z == 1 \
-         ? (ulong4)({item} % gpu_graph_x, {item} / gpu_graph_x, 0, 0) \
-         : (ulong4)({item} % gpu_graph_x, {item} / gpu_graph_x % gpu_graph_y, {item} / gpu_graph_x / gpu_graph_y, 0)"
-    )
 }

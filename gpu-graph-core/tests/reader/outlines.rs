@@ -58,6 +58,8 @@ fn what_cannot_be_proved_is_not_wrapped() {
         ("kernel void k(global float *, global float *, global int *, float, int);", "", "twice"),
         ("kernel void j(global int *c) { *c = 1; }", "j(c);", "another kernel"),
         ("#define get_global_size(d) 7", "", "redefines"),
+        ("#ifdef get_global_size\n#endif", "", "tests for"),
+        ("#define FIRST (0)", "c[i] = get_global_size FIRST;", "between"),
         ("__attribute__((intel_reqd_sub_group_size(16)))", "", "attribute"),
         (
             "#ifdef cl_khr_fp16\n#define X get_local_id(0)\n#else\n#define X 0\n#endif",
@@ -98,13 +100,14 @@ fn a_kernel_that_may_wait_for_another_item_keeps_its_work_items() {
 }
 
 fn rounding(before: &str, body: &str) -> String {
-    let Rounding { is_relaxed, contracts, approximates, folds, .. } =
+    let Rounding { is_relaxed, contracts, approximates, folds, forwards, .. } =
         in_kernel(before, body).unwrap().rounding;
     let all = [
         (is_relaxed, "relaxed"),
         (contracts, "contracts"),
         (approximates, "approximates"),
         (folds, "folds"),
+        (forwards, "forwards"),
     ];
     all.into_iter().filter(|(is_so, _)| *is_so).map(|(_, name)| name).collect::<Vec<_>>().join(" ")
 }
@@ -121,6 +124,7 @@ fn products_that_clang_settles_round_alike() {
         "float4 v = vload4(i, b); vstore4(v * v + (float4)(s, 1, 2, s), i, a);",
         "switch (n) { case 1: a[i] = fmax(s * b[i], 0.0f); break; default: do n--; while (n); }",
         "a[i] = b[i] / s;",
+        "a[i] = 0; for (int j = 0; j < n; j++) a[i] += b[j]; a[i] *= s;",
     ] {
         assert_eq!(rounding("", body), "", "{body}");
     }
@@ -152,10 +156,21 @@ fn each_choice_that_is_left_to_a_compiler_is_found() {
         ("typedef struct { float m; } box;", "box t; t.m = s * s; a[i] += t.m;", "contracts"),
         ("", "a[i] = b[i] / n;", "folds"),
         ("", "for (int j = 1; j < n; j++) a[j] = sqrt((float)j);", "folds"),
-        ("", "a[i] = 3; b[i] = s / a[i];", "contracts folds"),
+        ("", "a[i] = 3; b[i] = s / a[i];", "folds forwards"),
+        ("", "float t = 0.7f; a[i] = t; b[i] += a[i] * 0.3f;", "folds forwards"),
+        ("", "a[i] = b[i] + n * 0.1f;", "folds"),
+        ("", "a[i] = mad((float)n, 0.1f, b[i]);", "folds"),
+        ("", "c[i] = n * 1.5f;", "folds"),
+        ("", "c[i] += (uint)(n * 1.5f);", "folds"),
+        ("", "do { b[i] += a[i]; a[i] *= s; } while (--n);", "contracts"),
+        ("", "again: b[i] += a[i]; a[i] *= s; if (--n) goto again;", "contracts"),
         ("", "a[i] = sin(b[i]);", "approximates"),
         ("", "a[i] = exp(s * b[i]);", "contracts approximates"),
-        ("#pragma OPENCL FP_CONTRACT OFF", "a[i] = s;", "relaxed contracts approximates folds"),
+        (
+            "#pragma OPENCL FP_CONTRACT OFF",
+            "a[i] = s;",
+            "relaxed contracts approximates folds forwards",
+        ),
     ] {
         assert_eq!(rounding(before, body), want, "{before} {body}");
     }
@@ -174,4 +189,27 @@ fn an_index_with_a_constant_of_the_hosts_is_no_product_of_floats() {
         try_read(source, "", &constants).unwrap().kernels[0].outline.as_ref().unwrap().rounding
     };
     assert!(!rounding(true).multiplies && rounding(false).multiplies);
+}
+
+#[test]
+fn a_macro_of_its_name_must_see_the_bracket() {
+    for heading in [
+        "#define LIST (global int *c)\nkernel void k LIST",
+        "kernel void k\n#if 1\n(global int *c)\n#endif\n",
+    ] {
+        assert!(
+            outline_of(&format!("{heading} {{}}"), "").unwrap_err().contains("between"),
+            "{heading}"
+        );
+    }
+    let named = "#define KERNEL(name) kernel void name\n#define uchar unsigned char\nKERNEL(k)(global uchar *c) {}";
+    assert!(outline_of(named, "").is_ok());
+}
+
+#[test]
+fn literals_count_as_floats_and_arrays_are_measured() {
+    let source = "int f(int n) { static constant int t[1] = {1}; char u[96]; return *t; }
+        kernel void k(global int *c, int n) { int t[1000]; *c = f(n) * 1.5f; }";
+    let outline = outline_of(source, "").unwrap();
+    assert!(outline.rounding.multiplies && outline.conduct.private_bytes >= 4096, "{outline:?}");
 }

@@ -11,8 +11,9 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
         Ok(outline) => outline,
         Err(obstacle) => return quote!(::core::result::Result::Err(#obstacle)),
     };
-    let Conduct { sight, asks_size, helpers_ask_place, synchronises, has_loops } = conduct;
-    let Rounding { is_relaxed, multiplies, contracts, approximates, folds } = rounding;
+    let Conduct { sight, asks_size, helpers_ask_place, synchronises, has_loops, private_bytes } =
+        conduct;
+    let Rounding { is_relaxed, multiplies, contracts, approximates, folds, forwards } = rounding;
     let (parameters, sight) = (parameters.iter().map(parameter), variant(sight));
     quote! {
         ::core::result::Result::Ok({ static OUTLINE: __g::wrapping::Outline = __g::wrapping::Outline {
@@ -23,8 +24,9 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
                 helpers_ask_place: #helpers_ask_place,
                 synchronises: #synchronises,
                 has_loops: #has_loops,
+                private_bytes: #private_bytes,
             },
-            rounding: __g::wrapping::Rounding { is_relaxed: #is_relaxed, multiplies: #multiplies, contracts: #contracts, approximates: #approximates, folds: #folds },
+            rounding: __g::wrapping::Rounding { is_relaxed: #is_relaxed, multiplies: #multiplies, contracts: #contracts, approximates: #approximates, folds: #folds, forwards: #forwards },
         }; &OUTLINE })
     }
 }

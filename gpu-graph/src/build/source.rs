@@ -37,7 +37,9 @@ pub struct Source {
 
 impl Source {
     pub fn new(text: Text, prelude: String, workshop: Arc<Workshop>) -> Self {
-        let key = workshop.key().and(text.options).and(&prelude).and(text.text);
+        // Two graphs may have read one text differently, if only one knew its constants.
+        let parts = [text.options, &prelude, text.text, text.guards, text.wrappable];
+        let key = parts.into_iter().fold(workshop.key().and([text.has_state.into()]), Key::and);
         Self { text, prelude, workshop, key }
     }
 
@@ -53,7 +55,10 @@ impl Source {
         Surround { before, after }: &Surround,
         origin: Origin,
     ) -> Result<Program> {
-        let text = [before, &self.prelude, self.text.text, after].concat();
+        // Oclgrind cannot run what inlining makes of a `restrict` parameter.
+        let drops_restrict = !before.is_empty() && self.workshop.device().limits().is_simulator;
+        let first = if drops_restrict { "#define restrict\n#define __restrict\n" } else { "" };
+        let text = [first, before, &self.prelude, self.text.text, after].concat();
         self.workshop.build(&text, self.text.options, origin).map_err(|error| {
             error.leads_to(error.kind(), format_args!("could not build {}", self.text.name))
         })

@@ -35,6 +35,8 @@ pub struct Kernel {
     pub body: Result<&'static StaticBody, &'static str>,
     /// What a wrapper needs of it, or why it runs as it is written.
     pub outline: Result<&'static Outline, &'static str>,
+    /// Whether its wrapper has `restrict` on all buffers.
+    pub is_restricted: bool,
 }
 
 impl Kernel {

@@ -8,10 +8,10 @@ use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::wrapping::{Outline, Sight, Surround};
 
 use super::signature::{Expected, Signatures};
-use super::{Compiler, Kernel};
+use super::{Compiler, Kernel, Parameter};
 use crate::Result;
 use crate::build::{Key, Origin, Source, Text};
-use crate::device::Program;
+use crate::device::{self, Program};
 use crate::tune::{Call, Wrappable};
 
 /// A kernel that some stages call.
@@ -62,16 +62,10 @@ impl<'a> Programs<'a> {
         let builds =
             self.all.entry(source.key).or_insert_with(|| Builds::new(source, compiler.optimizes));
         let is_blind = request.outline.is_ok_and(|outline| outline.conduct.sight == Sight::Blind);
-        let (program, form) = builds.program(has_distinct_buffers || !is_blind)?;
-        let (source, is_guarded) = (builds.source.clone(), is_blind && form != Form::AsWritten);
-        let mut found = builds.signatures.kernel(&program, name, is_guarded, request.parameters);
-        if found.is_err() && program.is_loaded {
-            let program = source.build_from(&form.surround(&source), Origin::Compiler)?;
-            found = builds.signatures.kernel(&program, name, is_guarded, request.parameters);
-            builds.made.insert(form, program);
-        }
-        let ((mut built, parameters), outline) =
-            (found?, builds.obstacle.map_or(request.outline, Err));
+        let (mut built, parameters) = builds.kernel(&request, is_blind)?;
+        let (source, outline) =
+            (builds.source.clone(), builds.obstacle.map_or(request.outline, Err));
+        let is_restricted = has_distinct_buffers && outline.is_ok_and(Outline::restricts_all);
         if let Ok(outline) = outline {
             let call = Call { has_distinct_buffers, may_merge: compiler.merges() };
             let parameter_names =
@@ -81,7 +75,15 @@ impl<'a> Programs<'a> {
                 Wrappable { name, parameter_names, outline, source: source.clone(), generated };
             built = compiler.tuners.tuned(wrappable, built, call);
         }
-        Ok(Kernel { name: name.into(), built: Arc::new(built), parameters, source, body, outline })
+        Ok(Kernel {
+            name: name.into(),
+            built: Arc::new(built),
+            parameters,
+            source,
+            body,
+            outline,
+            is_restricted,
+        })
     }
 }
 
@@ -99,25 +101,42 @@ impl Builds {
     }
 
     /// The guards only take the place of kernels, so they add no build, and little time to this one.
-    fn program(&mut self, restricts: bool) -> Result<(Program, Form)> {
+    fn kernel(
+        &mut self,
+        request: &Request,
+        is_blind: bool,
+    ) -> Result<(device::Kernel, Vec<Parameter>)> {
         if self.obstacle.is_none() && !self.source.text.guards.is_empty() {
-            match self.build(Form::Guarded { restricts }) {
-                Ok(built) => return Ok(built),
+            let restricts = request.has_distinct_buffers || !is_blind;
+            match self.kernel_in(Form::Guarded { restricts }, request, is_blind) {
+                Ok(found) => return Ok(found),
                 Err(error) => {
                     tracing::debug!(%error, "wrappers did not build, so kernels run as they are written")
                 }
             }
             self.obstacle = Some("is in a program whose wrappers this driver did not build");
         }
-        self.build(Form::AsWritten)
+        self.kernel_in(Form::AsWritten, request, false)
     }
 
-    fn build(&mut self, form: Form) -> Result<(Program, Form)> {
+    fn kernel_in(
+        &mut self,
+        form: Form,
+        request: &Request,
+        is_guarded: bool,
+    ) -> Result<(device::Kernel, Vec<Parameter>)> {
         let program = match self.made.entry(form) {
             Entry::Occupied(made) => made.into_mut(),
             Entry::Vacant(place) => place.insert(self.source.build(&form.surround(&self.source))?),
         };
-        Ok((program.clone(), form))
+        let mut look_in = |program: &_| {
+            self.signatures.kernel(program, request.name, is_guarded, request.parameters)
+        };
+        look_in(program).or_else(|error| {
+            program.is_loaded.then_some(()).ok_or(error)?;
+            *program = self.source.build_from(&form.surround(&self.source), Origin::Compiler)?;
+            look_in(program)
+        })
     }
 }
 

@@ -64,6 +64,8 @@ pub struct Limits {
     pub contraction: Contraction,
     /// Whether its driver keeps binaries so well that asking it for one would only cost time.
     pub has_own_cache: bool,
+    /// Whether it is Oclgrind, which runs one kernel at a time, on the thread that waits for it.
+    pub is_simulator: bool,
 }
 
 /// What a device's compiler may do with floating-point products, with no option that relaxes them.

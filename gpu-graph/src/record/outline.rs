@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gpu_graph_core::dag::{self, Access, Block, Builder, Kind, Reason};
 use gpu_graph_core::fusion::{self, Grouping, Launch, SizeKey, Step};
+use gpu_graph_core::wrapping::Outline;
 
 use super::{BufferRole, Definition, Expression, Node, Operand, Segment, Work};
 use crate::Dag;
@@ -26,6 +27,16 @@ impl Work {
 }
 
 impl Node {
+    /// Whether no buffer that its kernel writes is also another argument. Two names never stand for
+    /// one buffer that is written: neither a launch nor a call can pass that twice.
+    pub(super) fn has_distinct_buffers(&self) -> bool {
+        let Work::Kernel { arguments, .. } = self.work else { return true };
+        let uses =
+            &self.uses[..arguments.iter().filter(|a| matches!(a, Operand::Buffer { .. })).count()];
+        let count = |buffer| uses.iter().filter(|&&(other, _)| other == buffer).count();
+        uses.iter().all(|&(buffer, writes)| !writes || count(buffer) == 1)
+    }
+
     pub(super) fn label_in(&self, path: &str) -> String {
         if path.is_empty() { self.label.into() } else { format!("{path}/{}", self.label) }
     }
@@ -110,6 +121,8 @@ impl Definition {
                 }
             });
         fusion::Work::Kernel(Launch {
+            is_restricted: node.has_distinct_buffers()
+                && kernel.outline.is_ok_and(Outline::restricts_all),
             program: kernel.program,
             // All programs of a graph have its constants.
             settings: [self.programs[kernel.program].options, ""],

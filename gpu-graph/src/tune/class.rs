@@ -21,7 +21,8 @@ use crate::device::{BoundLaunch, Event, Kernel, WorkSize};
 const FEW_ITEMS: usize = 8192;
 /// A brief kernel with loops may be given more work later.
 const LAUNCHES_BETWEEN_CHECKS: u32 = 1024;
-/// Trying a shape makes some drivers for CPUs compile, so a kernel must first have run this long.
+/// Trying a shape makes some drivers for CPUs compile, so a kernel must first have run this long, or
+/// 128 times.
 const WORTH_TUNING_ON_A_CPU: Duration = Duration::from_millis(40);
 
 /// One way to run a launch.
@@ -73,12 +74,12 @@ pub struct Means<'a> {
 impl Class {
     pub fn new(size: SizeClass, subject: &Subject, launch: &BoundLaunch) -> Self {
         let has_loops = subject.kernel.outline.conduct.has_loops;
-        let group = subject
-            .is_blind()
-            .then(|| size.first_group(&subject.first, has_loops, subject.device()));
+        let group = subject.is_blind().then(|| size.first_group(subject));
         let (first, integers) = (Way { entry: None, group }, SteadyIntegers::of(subject, launch));
         let is_brief = subject.is_exhaustive || (!has_loops && size.most_items() <= FEW_ITEMS);
         let phase = match subject.freedom.shape.or(subject.freedom.code) {
+            // The driver might choose another group for another build, and the kernel would see that.
+            _ if group.or(size.own_group()).is_none() => Phase::Settled,
             Ok(()) if subject.is_exhaustive => Phase::Resting(0),
             Ok(()) if !is_brief => Phase::Measuring(Race::new([first], 2)),
             _ => Phase::Settled,
@@ -91,7 +92,7 @@ impl Class {
     pub fn recall(&mut self, way: Way, integers: &[(usize, u64)], means: Means) {
         let subject = means.subject;
         let group = way.group.filter(|&group| {
-            subject.freedom.shape.is_ok() && shapes::fits(group, &subject.first, subject.device())
+            subject.freedom.shape.is_ok() && shapes::fits(group, subject.largest_group(), subject)
         });
         if !matches!(self.phase, Phase::Measuring(_)) {
             return;
@@ -103,7 +104,7 @@ impl Class {
                 if self.integers.include(integers)
                     && way.group.is_none_or(|_| way.group == self.best.group) =>
             {
-                self.integers.0 = integers.to_vec();
+                self.integers.values = integers.to_vec();
                 self.build(vec![way], true, means);
             }
             Some(_) => self.phase = Phase::Resting(4),
@@ -167,14 +168,14 @@ impl Class {
         let may_narrow = is_large && self.first.group == self.size.own_group();
         if may_narrow {
             let size = SizeClass { local: [0; 3], ..self.size };
-            self.first.group = Some(size.first_group(&subject.first, true, subject.device()));
+            self.first.group = Some(size.first_group(subject));
             self.give_up();
         }
         may_narrow
     }
 
     /// The kernel and the sizes that run a launch of `size` that way, if it can go so.
-    #[inline]
+    #[inline(always)]
     pub fn launch<'a>(
         &'a self,
         way: Way,
@@ -265,7 +266,7 @@ impl Class {
                 Phase::Resting(LAUNCHES_BETWEEN_CHECKS)
             }
             Some(time) if !self.is_brief && subject.is_on_cpu() => {
-                Phase::Resting(WORTH_TUNING_ON_A_CPU.div_duration_f64(time) as u32)
+                Phase::Resting((WORTH_TUNING_ON_A_CPU.div_duration_f64(time) as u32).min(128))
             }
             Some(_) if !self.is_brief => Phase::Resting(0),
             _ => Phase::Settled,
@@ -277,10 +278,11 @@ impl Class {
         match self.first.group.filter(|_| subject.freedom.shape.is_ok()) {
             None => self.build(vec![self.first], false, means),
             Some(first) => {
-                let groups = self.size.groups(first, &subject.first, subject.device());
+                let groups = self.size.groups(first, subject);
                 let ways = groups.into_iter().map(|group| Way { entry: None, group: Some(group) });
-                // A CPU's times are noisier, and it has fewer shapes.
-                let laps = if subject.is_on_cpu() && !subject.is_exhaustive { 2 } else { 1 };
+                // A CPU's times are noisier, and launches with other integers may be other stages'.
+                let is_uneven = subject.is_on_cpu() || self.integers.have_changed;
+                let laps = if is_uneven && !subject.is_exhaustive { 2 } else { 1 };
                 self.phase = Phase::Shapes(Race::new(ways, laps));
             }
         }
@@ -289,7 +291,10 @@ impl Class {
     fn build(&mut self, ways: Vec<Way>, is_recalled: bool, Means { subject, specials }: Means) {
         let known = Specialisation {
             dimensions: self.size.dimensions.into(),
-            integers: self.integers.0.clone(),
+            integers: subject
+                .freedom
+                .constants
+                .map_or(Vec::new(), |()| self.integers.values.clone()),
         };
         self.special = subject.freedom.code.is_ok().then(|| specials.request(subject, known));
         if !is_recalled && self.best.entry.is_some() {
@@ -304,6 +309,8 @@ impl Class {
             self.special.as_ref().and_then(|special| special.kernels()).unwrap_or_default();
         let units = subject.device().info().compute_units as usize;
         let is_worth_a_try = |entry: &Entry| match *entry {
+            // Each copy of the body may have arrays of its own.
+            Entry::Guarded(2..) if subject.is_on_cpu() && subject.largest_group() < 1024 => false,
             _ if subject.is_exhaustive => true,
             // The exact one gives way to it where it must.
             Entry::Guarded(1) => false,

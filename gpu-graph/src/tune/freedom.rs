@@ -39,6 +39,10 @@ impl Freedom {
             "adds a product from another expression, which two builds may round differently",
         ))
         .and(unless(
+            rounding.forwards,
+            "computes with a constant that it has stored, which two builds may round differently",
+        ))
+        .and(unless(
             is_rewritten,
             "multiplies floats, which this driver may round differently in each build",
         ))
@@ -51,7 +55,7 @@ impl Freedom {
             .and(if is_cpu { code } else { Ok(()) });
         let constants = code.and(unless(
             rounding.folds,
-            "has a quotient or a function that a compiler could then round differently",
+            "makes floats of them, which a compiler could then round differently",
         ));
         let turns = code
             .and(unless(conduct.helpers_ask_place, "asks for its position in another function"))

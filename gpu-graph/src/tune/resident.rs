@@ -172,9 +172,9 @@ impl Residence {
         // A CPU runs a group on one core anyway, and a plain loop is what its compiler does best.
         let most = if device.info().kind == DeviceKind::Cpu { 1 } else { kernel.max_group_size };
         let most = most.min(device.limits().group_extent.first().copied().unwrap_or(1)).min(1024);
-        let widest = [most, most / 2, most / 4]
-            .into_iter()
-            .find(|&group| group > 0 && self.try_out(&kernel, group).is_ok());
+        let widest = [most, most / 2, most / 4].into_iter().find(|&group| {
+            group > 0 && (device.limits().is_simulator || self.try_out(&kernel, group).is_ok())
+        });
         Ok(widest.map(|widest| Arc::new(Built { kernel, widest, members: members.len() })))
     }
 

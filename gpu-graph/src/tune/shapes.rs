@@ -1,6 +1,7 @@
 //! Classes of sizes, and the work-group shapes that suit them.
 
-use crate::device::{Device, DeviceKind, Kernel, WorkSize};
+use super::subject::Subject;
+use crate::device::{DeviceKind, WorkSize};
 
 pub type Group = [usize; 3];
 
@@ -70,8 +71,11 @@ impl SizeClass {
     }
 
     /// For the first launch. It follows from the class alone, since a kernel may have to keep it.
-    pub fn first_group(self, kernel: &Kernel, has_loops: bool, device: &dyn Device) -> Group {
-        if let Some(own) = self.own_group().filter(|&own| fits(own, kernel, device)) {
+    pub fn first_group(self, subject: &Subject) -> Group {
+        let (device, has_loops) = (subject.device(), subject.kernel.outline.conduct.has_loops);
+        if let Some(own) =
+            self.own_group().filter(|&own| fits(own, subject.first.max_group_size, subject))
+        {
             return own;
         }
         let mut items = if device.info().kind == DeviceKind::Cpu { 1024 } else { 256 };
@@ -84,7 +88,7 @@ impl SizeClass {
                 .find(|&n| n <= share.clamp(least, items))
                 .unwrap_or(1);
         }
-        let mut left = 1 << items.min(kernel.max_group_size).max(1).ilog2();
+        let mut left = 1 << items.min(subject.largest_group()).max(1).ilog2();
         let (bounds, extents) = (self.bounds(), &device.limits().group_extent);
         [0, 1, 2].map(|axis| {
             // Padding adds at most an eighth, or fills one warp.
@@ -100,23 +104,28 @@ impl SizeClass {
     }
 
     /// Those worth a try, after `first`.
-    pub fn groups(self, first: Group, kernel: &Kernel, device: &dyn Device) -> Vec<Group> {
+    pub fn groups(self, first: Group, subject: &Subject) -> Vec<Group> {
+        let device = subject.device();
         let table = if device.info().kind == DeviceKind::Cpu { ON_A_CPU } else { ON_A_GPU };
         let (bounds, mut groups) = (self.bounds(), vec![first]);
+        // Tiny groups only help where there are few items, and with many a trial would be slow.
+        let has_few_items = self.most_items() <= 512 * device.info().compute_units as usize;
+        let is_worth_a_try = |group: Group| {
+            fits(group, subject.largest_group(), subject)
+                && (has_few_items || group.iter().product::<usize>() >= 32)
+        };
         for shape in table[usize::from(self.dimensions.clamp(1, 3)) - 1] {
             let group = [0, 1, 2].map(|axis| shape[axis].min(bounds[axis]));
-            groups
-                .extend((fits(group, kernel, device) && !groups.contains(&group)).then_some(group));
+            groups.extend((is_worth_a_try(group) && !groups.contains(&group)).then_some(group));
         }
         groups
     }
 }
 
-pub fn fits(group: Group, kernel: &Kernel, device: &dyn Device) -> bool {
+pub fn fits(group: Group, most_items: usize, subject: &Subject) -> bool {
     let items = group.into_iter().fold(1, usize::saturating_mul);
-    let extents = device.limits().group_extent.iter().chain(&[1; 3]);
-    (1..=kernel.max_group_size).contains(&items)
-        && group.iter().zip(extents).all(|(n, most)| n <= most)
+    let extents = subject.device().limits().group_extent.iter().chain(&[1; 3]);
+    (1..=most_items).contains(&items) && group.iter().zip(extents).all(|(n, most)| n <= most)
 }
 
 /// The launch that covers `size` with these groups, where a work-item does `items` along the last

@@ -24,7 +24,12 @@ pub struct Specials(Vec<Arc<Special>>);
 
 /// A kernel's integer arguments, as far as they have been the same in every launch.
 #[derive(Debug)]
-pub struct SteadyIntegers(pub Vec<(usize, Word)>);
+pub struct SteadyIntegers {
+    /// Each with its position.
+    pub values: Vec<(usize, Word)>,
+    /// Whether any has not.
+    pub have_changed: bool,
+}
 
 impl Special {
     /// `None` until the build has ended.
@@ -90,19 +95,20 @@ impl SteadyIntegers {
             parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Integer(_)));
         let values =
             integers.filter_map(|(position, _)| Some((position, integer(launch, position)?)));
-        Self(values.filter(|_| subject.freedom.constants.is_ok()).collect())
+        Self { values: values.collect(), have_changed: false }
     }
 
     /// Forgets those that differ in this launch, and says whether there were any.
     #[inline]
     pub fn note_changes(&mut self, launch: &BoundLaunch) -> bool {
-        let count = self.0.len();
-        self.0.retain(|&(position, value)| integer(launch, position) == Some(value));
-        self.0.len() < count
+        let count = self.values.len();
+        self.values.retain(|&(position, value)| integer(launch, position) == Some(value));
+        self.have_changed |= self.values.len() < count;
+        self.values.len() < count
     }
 
     pub fn include(&self, integers: &[(usize, Word)]) -> bool {
-        integers.iter().all(|integer| self.0.contains(integer))
+        integers.iter().all(|integer| self.values.contains(integer))
     }
 }
 

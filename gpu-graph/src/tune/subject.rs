@@ -55,6 +55,15 @@ impl Subject {
         self.device().info().kind == DeviceKind::Cpu
     }
 
+    /// The most work-items in a group that the library chooses. A CPU has all their private arrays
+    /// on one thread's stack.
+    pub fn largest_group(&self) -> usize {
+        const STACK_BYTES: usize = 256 << 10;
+        let private_bytes = self.kernel.outline.conduct.private_bytes.max(1);
+        let most = if self.is_on_cpu() { (STACK_BYTES / private_bytes).max(1) } else { usize::MAX };
+        most.min(self.first.max_group_size)
+    }
+
     /// About what a launch of a kernel that does nothing is measured at.
     pub fn launch_time(&self) -> Duration {
         Duration::from_micros(if self.is_on_cpu() { 20 } else { 6 })

@@ -1,5 +1,6 @@
 //! What holds from the first launch on.
 
+use gpu_graph::__private::{finish_builds, try_everything};
 use gpu_graph::{Buffer, Context, ErrorKind, gpu_graph};
 
 use super::optimizing;
@@ -80,6 +81,41 @@ fn a_kernel_that_cannot_be_wrapped_runs_as_written_beside_those_that_can() -> Re
         "{text}"
     );
     assert!(text.contains("`increment` runs behind a guard"), "{text}");
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_sees_a_group_of_the_drivers_choice_keeps_its_build() -> Result {
+    gpu_graph! {
+        graph Lanes(x: &mut Buffer<u32>) {
+            unsafe kernels "tests/device/tuning/kernels.cl";
+            add_group_size[x.len()](x);
+        }
+    }
+    let ctx = optimizing()?;
+    try_everything(&ctx);
+    let (graph, mut x) = (Lanes::new(&ctx)?, ctx.zeros::<u32>(96)?);
+    for _ in 0..8 {
+        graph.run(&mut x)?;
+        finish_builds(&ctx);
+    }
+    assert_eq!((ctx.stats().builds, x.to_vec()?[0] % 8), (1, 0));
+    Ok(())
+}
+
+#[test]
+fn the_largest_group_of_the_device_can_be_had() -> Result {
+    gpu_graph! {
+        graph Widest(x: &mut Buffer<u32>) {
+            unsafe kernels "tests/device/tuning/kernels.cl";
+            add_group_size[x.len(); x.len()](x);
+        }
+    }
+    let ctx = optimizing()?;
+    let items = ctx.info().max_group_size;
+    let mut x = ctx.zeros::<u32>(items)?;
+    Widest::new(&ctx)?.run(&mut x)?;
+    assert_eq!(x.to_vec()?, vec![items as u32; items]);
     Ok(())
 }
 

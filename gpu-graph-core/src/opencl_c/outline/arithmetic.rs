@@ -2,7 +2,8 @@
 //!
 //! Without relaxed options a compiler must keep every value, with two exceptions. It may make one
 //! instruction of a product and a sum, and it may work out a function of constants itself. Within one
-//! expression, clang settles the first before it optimises anything, and so in every build alike.
+//! expression, clang settles the first before it optimises anything, and so in every build alike,
+//! unless it comes to know both factors.
 
 use crate::opencl_c::built_ins::is_one_of;
 use crate::opencl_c::types::{Number, Scalar, Shape, Type};
@@ -27,7 +28,7 @@ pub(super) struct Value<'a> {
 }
 
 /// How a value may have come about. It is all that a variable remembers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct History {
     /// Its last operation may be a floating-point multiplication.
     pub is_product: bool,
@@ -35,7 +36,7 @@ pub(super) struct History {
 }
 
 /// When a compiler may know a value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Known {
     #[default]
     Never,
@@ -184,6 +185,11 @@ impl Arithmetic {
                         && is_real
                         && is_sure
                 };
+                // A product of constants is rounded by itself, and then added.
+                [&a, &b]
+                    .into_iter()
+                    .filter(|it| it.history.is_product)
+                    .for_each(|it| self.note_folding(it));
                 let has_product = a.history.is_product || b.history.is_product;
                 self.rounding.contracts |=
                     has_product && !is_settled(&a, &b) && !is_settled(&b, &a);
@@ -201,14 +207,23 @@ impl Arithmetic {
         let is_integral =
             ["get_", "is", "atom", "write_", "vstore"].iter().any(|p| name.starts_with(p));
         if let Some(target) = converted.and_then(|rest| Number::named(rest.split('_').next()?)) {
+            let ty = number(target.scalar, target.lanes);
             // A float that goes through an integer's bits is still the same value.
-            Value { ty: number(target.scalar, target.lanes), ..all.veiled() }
+            if name.starts_with("as_") {
+                Value { ty, ..all.veiled() }
+            } else {
+                self.convert(all, ty)
+            }
         } else if is_integral || is_one_of(name, INTEGRAL) {
             Value::integer()
         } else if is_one_of(name, CHOOSERS) || all.class() == Class::Integer {
             all.veiled()
         } else if is_one_of(name, EXACT) {
             self.rounding.multiplies |= matches!(name, "fma" | "mad");
+            if let ("mad", [a, b, _]) = (name, &arguments[..]) {
+                let product = self.binary("*", a.clone(), b.clone());
+                self.note_folding(&product);
+            }
             Value::new(all.ty, History { is_product: false, ..all.history })
         } else if name.starts_with("read_image") {
             let scalar = if name.ends_with('f') { Scalar::Float } else { Scalar::Int };
@@ -223,8 +238,17 @@ impl Arithmetic {
         }
     }
 
+    /// A compiler makes nonsense of a constant that does not fit its integer, where a device does not.
+    pub fn convert<'a>(&mut self, value: Value<'a>, ty: Type<'a>) -> Value<'a> {
+        let converted = Value::new(ty, value.history);
+        if matches!(value.class(), Class::Real(_)) && converted.class() == Class::Integer {
+            self.note_folding(&value);
+        }
+        converted
+    }
+
     fn note_folding(&mut self, operand: &Value) {
         self.rounding.folds |= operand.history.known >= Known::WithIntegers;
-        self.rounding.contracts |= operand.history.known == Known::WithRestrict;
+        self.rounding.forwards |= operand.history.known == Known::WithRestrict;
     }
 }

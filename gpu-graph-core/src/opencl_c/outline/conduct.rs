@@ -3,6 +3,8 @@
 use super::Obstacle;
 use crate::opencl_c::built_ins::{is_built_in_function, is_one_of};
 use crate::opencl_c::lexer::Standing;
+use crate::opencl_c::preprocess::Ending;
+use crate::opencl_c::types::{Shape, Type};
 use crate::opencl_c::unit::Unit;
 use crate::wrapping::{Conduct, Sight};
 
@@ -11,7 +13,11 @@ const KEYWORDS: &str = "if else for while do switch case return sizeof vec_step 
     __typeof__ typeof _Alignof __alignof__ __builtin_expect";
 
 /// Also returns the kernel and the functions that it may call.
-pub(super) fn of(unit: &Unit, kernel: usize) -> Result<(Conduct, Vec<usize>), Obstacle> {
+pub(super) fn of(
+    unit: &Unit,
+    ending: &Ending,
+    kernel: usize,
+) -> Result<(Conduct, Vec<usize>), Obstacle> {
     let (mut conduct, mut functions, mut next) = (Conduct::default(), vec![kernel], 0);
     while let Some(&index) = functions.get(next) {
         let function = &unit.functions[index];
@@ -28,11 +34,32 @@ pub(super) fn of(unit: &Unit, kernel: usize) -> Result<(Conduct, Vec<usize>), Ob
                     !unit.functions[callee].is_kernel || unit.tokens.text(at + 1) == "(";
                 functions.extend((is_called && !functions.contains(&callee)).then_some(callee));
             }
+            let is_question = unit.tokens.text(at).starts_with("get_");
+            if is_question && ending.detached_names.contains(&unit.tokens.all[at].symbol) {
+                return Err(
+                    "has a macro or a directive between a work-item function and its bracket",
+                );
+            }
             note_word(unit, at, index == kernel, &mut conduct)?;
         }
+        let sizes = function
+            .variables
+            .all
+            .iter()
+            .map(|variable| private_bytes(&unit.names.complete(&variable.ty)));
+        conduct.private_bytes = sizes.fold(conduct.private_bytes, usize::saturating_add);
         next += 1;
     }
     Ok((conduct, functions))
+}
+
+/// Other variables are a few registers.
+fn private_bytes(ty: &Type) -> usize {
+    const IF_UNKNOWN: usize = 64 << 10;
+    match ty.shape {
+        Shape::Array(..) | Shape::Record(_) => ty.layout().map_or(IF_UNKNOWN, |layout| layout.size),
+        _ => 0,
+    }
 }
 
 /// Whether the word is about memory that work-items change under each other's eyes.

@@ -1,16 +1,16 @@
-//! Follows values through a kernel's expressions, variables and buffers, in no order: whatever is
-//! stored somewhere may be what any load from there gives.
+//! Follows values through a kernel's expressions, variables and buffers.
 
-use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::ops::Range;
 
 use super::arithmetic::{Arithmetic, History, Known, Value, number};
+use super::stores::{Holder, Stores};
 use crate::opencl_c::Constant;
 use crate::opencl_c::access::is_assignment;
 use crate::opencl_c::lexer::Kind;
 use crate::opencl_c::types::{Number, Shape, Type};
 use crate::opencl_c::unit::Unit;
+use crate::opencl_c::variables::statement_end;
 use crate::wrapping::Rounding;
 
 const DEEPEST: usize = 96;
@@ -23,37 +23,31 @@ const OPERATORS: [&[&str]; 4] = [
     &["*", "/", "%"],
 ];
 
-/// `functions` starts with the kernel.
-pub(super) fn rounding(unit: &Unit, constants: &[Constant], functions: &[usize]) -> Rounding {
-    let (arithmetic, stored, exposed) = Default::default();
+/// `functions` starts with the kernel. `None` if it has code that cannot be followed.
+pub(super) fn rounding(
+    unit: &Unit,
+    constants: &[Constant],
+    functions: &[usize],
+) -> Option<Rounding> {
+    let (arithmetic, stores, (at, depth, repeated)) = Default::default();
     let (kernel, function) = (functions[0], functions[0]);
     let mut flow =
-        Flow { unit, constants, kernel, function, at: 0, depth: 0, arithmetic, stored, exposed };
+        Flow { unit, constants, kernel, function, at, depth, repeated, arithmetic, stores };
     for _ in 0..MOST_ROUNDS {
-        let before = (flow.stored.clone(), flow.exposed.len());
+        let before = flow.stores.clone();
         for &function in functions {
-            flow.function = function;
-            if flow.statements(unit.functions[function].body.clone()).is_none() {
-                return Rounding::OPEN;
-            }
+            let body = unit.functions[function].body.clone();
+            let is_unordered =
+                function != kernel || body.clone().any(|at| unit.tokens.text(at) == "goto");
+            (flow.function, flow.repeated) =
+                (function, 0..if is_unordered { usize::MAX } else { 0 });
+            flow.statements(body)?;
         }
-        if before == (flow.stored.clone(), flow.exposed.len()) {
-            return flow.arithmetic.rounding;
+        if before == flow.stores {
+            return Some(flow.arithmetic.rounding);
         }
     }
-    Rounding::OPEN
-}
-
-/// Where a value can be kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Holder {
-    /// By function and variable.
-    Variable(usize, usize),
-    /// What a parameter of the kernel points to.
-    Buffer(usize),
-    /// Wherever another pointer points.
-    Anywhere,
-    Result(usize),
+    None
 }
 
 /// An expression's value, and its holder if it can be assigned.
@@ -66,10 +60,10 @@ struct Flow<'u, 't, 'a> {
     function: usize,
     at: usize,
     depth: usize,
+    /// The last outermost loop. A helper counts as one around everything.
+    repeated: Range<usize>,
     arithmetic: Arithmetic,
-    stored: HashMap<Holder, History>,
-    /// The holders that another pointer may reach.
-    exposed: HashSet<Holder>,
+    stores: Stores,
 }
 
 impl<'a> Flow<'_, '_, 'a> {
@@ -90,6 +84,9 @@ impl<'a> Flow<'_, '_, 'a> {
         self.at = range.start;
         while self.at < range.end {
             let (at, word) = (self.at, self.word());
+            if matches!(word, "for" | "while" | "do") && !self.repeated.contains(&at) {
+                self.repeated = at..statement_end(tokens, at, 0);
+            }
             match word {
                 "{" | "}" | ";" | ":" | ")" | "else" | "do" | "if" | "while" | "switch"
                 | "case" | "default" | "break" | "continue" => self.at += 1,
@@ -99,7 +96,9 @@ impl<'a> Flow<'_, '_, 'a> {
                 "return" if tokens.text(at + 1) == ";" => self.at += 1,
                 "return" => {
                     self.at += 1;
-                    let value = self.expression()?;
+                    let (value, ty) =
+                        (self.expression()?, unit.functions[self.function].result.clone());
+                    let value = self.arithmetic.convert(value, ty);
                     self.store(Holder::Result(self.function), &value);
                 }
                 _ if unit.names.starts_type(word) && !variables.named_at.contains_key(&at) => {
@@ -109,7 +108,7 @@ impl<'a> Flow<'_, '_, 'a> {
                         if self.at < part.end {
                             let variable = *variables.initialised_at.get(&(self.at - 1))?;
                             let value = self.assignment()?.0;
-                            self.store(Holder::Variable(self.function, variable), &value);
+                            self.initialise(self.function, variable, value);
                         }
                     }
                     self.at = end;
@@ -143,8 +142,9 @@ impl<'a> Flow<'_, '_, 'a> {
         if operator != "=" {
             value = self.arithmetic.binary(operator.trim_end_matches('='), old.clone(), value);
         }
+        let value = self.arithmetic.convert(value, old.ty);
         self.store(holder?, &value);
-        Some((Value::new(old.ty, value.history), None))
+        Some((value, None))
     }
 
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
@@ -175,10 +175,10 @@ impl<'a> Flow<'_, '_, 'a> {
         self.at = unit.tokens.skip(at);
         let (value, holder) = self.nested(Self::unary)?;
         Some(match (cast, word) {
-            (Some(ty), _) => (Value::new(ty.clone(), value.history), None),
+            (Some(ty), _) => (self.arithmetic.convert(value, ty.clone()), None),
             (_, "*") => self.through(&value, holder),
             (_, "&") => {
-                self.exposed.extend(holder);
+                self.stores.expose(holder);
                 (Value::new(Type::of(Shape::Pointer(value.ty.into())), History::default()), None)
             }
             (_, "++" | "--") => (self.arithmetic.binary("+", value, Value::integer()), None),
@@ -218,7 +218,7 @@ impl<'a> Flow<'_, '_, 'a> {
         if let Some(&variable) = variables.named_at.get(&at) {
             let (holder, ty) =
                 (Holder::Variable(self.function, variable), &variables.all[variable].ty);
-            self.exposed.extend(matches!(ty.shape, Shape::Array(..)).then_some(holder));
+            self.stores.expose(matches!(ty.shape, Shape::Array(..)).then_some(holder));
             return Some(self.load(holder, ty.clone()));
         }
         let value = match (unit.tokens.all.get(at)?.kind, word) {
@@ -260,7 +260,7 @@ impl<'a> Flow<'_, '_, 'a> {
         };
         let results = callees.iter().map(|&callee| {
             for (position, argument) in arguments.iter().enumerate() {
-                self.store(Holder::Variable(callee, position), argument);
+                self.initialise(callee, position, argument.clone());
             }
             self.load(Holder::Result(callee), self.unit.functions[callee].result.clone()).0
         });
@@ -309,7 +309,7 @@ impl<'a> Flow<'_, '_, 'a> {
             (Some(own @ Holder::Variable(function, variable)), _)
                 if function == self.kernel
                     && variable < parameters
-                    && !self.stored.contains_key(&own) =>
+                    && !self.stores.has_any_to(own) =>
             {
                 Holder::Buffer(variable)
             }
@@ -328,31 +328,25 @@ impl<'a> Flow<'_, '_, 'a> {
             if variable < self.unit.functions[function].parameters.len())
     }
 
+    /// The positions in the kernel that may run before, or after, the present one.
+    fn surroundings(&self) -> Range<usize> {
+        if self.repeated.contains(&self.at) { self.repeated.clone() } else { self.at..self.at }
+    }
+
     fn load(&self, holder: Holder, ty: Type<'a>) -> Operand<'a> {
-        let is_reachable = |holder: &Holder| {
-            matches!(holder, Holder::Buffer(_) | Holder::Anywhere) || self.exposed.contains(holder)
-        };
-        let stored = |holder| self.stored.get(&holder).copied().unwrap_or_default();
-        let history = match holder {
-            Holder::Anywhere => {
-                let reachable = self.stored.iter().filter(|(other, _)| is_reachable(other));
-                reachable.fold(History::default(), |all, (_, history)| all.or(*history))
-            }
-            _ if is_reachable(&holder) => stored(holder).or(stored(Holder::Anywhere)),
-            _ => stored(holder),
-        };
-        (Value::new(ty, history), Some(holder))
+        (Value::new(ty, self.stores.load(holder, self.surroundings().end)), Some(holder))
     }
 
     fn store(&mut self, holder: Holder, value: &Value) {
-        let known = match (value.history.known, holder) {
-            (Known::Never, _) => Known::Never,
-            (Known::Always | Known::WithRestrict, Holder::Buffer(_) | Holder::Anywhere) => {
-                Known::WithRestrict
-            }
-            (known, _) => known.max(Known::WithIntegers),
+        self.stores.store(holder, self.surroundings().start, value.history);
+    }
+
+    /// Gives a variable its first value.
+    fn initialise(&mut self, function: usize, variable: usize, value: Value<'a>) {
+        let Some(declared) = self.unit.functions[function].variables.all.get(variable) else {
+            return;
         };
-        let all = self.stored.entry(holder).or_default();
-        *all = all.or(History { known, ..value.history });
+        let value = self.arithmetic.convert(value, declared.ty.element());
+        self.store(Holder::Variable(function, variable), &value);
     }
 }

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod conduct;
 mod flow;
+mod stores;
 
 use std::collections::HashMap;
 
@@ -52,7 +53,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let function = &self.unit.functions[index];
         self.check_program()?;
         let has_fixed_group = self.check_heading(function)?;
-        let (mut conduct, functions) = conduct::of(self.unit, index)?;
+        let (mut conduct, functions) = conduct::of(self.unit, self.ending, index)?;
         conduct.synchronises |= self.hides_sharing;
         if signature.parameters.iter().any(|p| p.form == Form::Pointer(Space::Local)) {
             conduct.sight = Sight::Cooperation;
@@ -61,11 +62,12 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         }
         let parameters = (0..function.parameters.len())
             .map(|position| self.parameter(function, position, signature, conduct));
-        let rounding = match self.unit.names_floats {
-            false => Rounding::default(),
-            true if self.relaxes_floats || self.ending.is_under_pragma => Rounding::OPEN,
-            true => flow::rounding(self.unit, self.constants, &functions),
-        };
+        let rounding =
+            flow::rounding(self.unit, self.constants, &functions).unwrap_or(Rounding::OPEN);
+        // It may compute with literals, though its program names no floating-point type.
+        let has_floats = self.unit.names_floats || rounding != Rounding::default();
+        let is_relaxed = has_floats && (self.relaxes_floats || self.ending.is_under_pragma);
+        let rounding = if is_relaxed { Rounding::OPEN } else { rounding };
         Ok(Outline {
             parameters: parameters.collect::<Result<Vec<_>, _>>()?.into(),
             conduct,
@@ -79,7 +81,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         } else if self.ending.follows_a_guess {
             Err("is in a program that depends on `__LINE__`, a pasted constant or their like")
         } else if self.ending.redefines_wrappers_words {
-            Err("is in a program that redefines a keyword or a work-item function")
+            Err("is in a program that redefines, or tests for, a keyword or a work-item function")
         } else {
             Ok(())
         }
@@ -92,6 +94,8 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         if is_macro || tokens.text(name + 1) != "(" || self.calls.get(tokens.text(name)) != Some(&1)
         {
             return Err("is declared twice, called by another kernel, or also the name of a macro");
+        } else if self.ending.detached_names.contains(&tokens.all[name].symbol) {
+            return Err("has a macro or a directive between its name and its parameters");
         } else if function.parameters.is_empty() {
             return Err("has no parameters");
         }
@@ -165,7 +169,15 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
 
 /// Whether launches may leave something behind in the program itself.
 pub(super) fn has_state(unit: &Unit) -> bool {
-    let is_lasting = |at| matches!(unit.tokens.text(at), "static" | "extern");
+    let is_lasting = |at: usize| {
+        let is_constant = |at| unit.tokens.text(at).trim_start_matches('_') == "constant";
+        // A pointer to constants may itself be a variable.
+        let is_table = || {
+            let end = unit.tokens.find(at..unit.tokens.all.len(), |text| matches!(text, "=" | ";"));
+            (at - 1..end).any(is_constant) && (at..end).all(|at| unit.tokens.text(at) != "*")
+        };
+        matches!(unit.tokens.text(at), "static" | "extern") && !is_table()
+    };
     unit.has_variables
         || unit.functions.iter().any(|function| function.body.clone().any(is_lasting))
 }

@@ -45,6 +45,8 @@ pub(super) struct Macros<'a> {
     /// Above zero while an argument or a directive is expanded apart from the source.
     depth: usize,
     in_condition: bool,
+    /// Whether a macro or a directive has come since the last token of the result.
+    pub is_interrupted: bool,
     counter: u32,
     pub produced: usize,
     /// Tokens that may be produced beyond the fixed limit.
@@ -163,10 +165,18 @@ impl<'a> Preprocessor<'_, 'a> {
                     if !self.invoke(&Rc::clone(definition), &token)? {
                         output.push(token);
                     }
+                    self.macros.is_interrupted = true;
+                    continue;
                 }
                 _ if token.is_identifier() => self.expand_built_in(token, output)?,
+                _ if self.macros.is_interrupted && self.macros.depth == 0 && token.text == "(" => {
+                    let name = output.last().filter(|last| last.is_identifier());
+                    self.findings.ending.detached_names.extend(name.map(|name| name.symbol));
+                    output.push(token);
+                }
                 _ => output.push(token),
             }
+            self.macros.is_interrupted = false;
         }
         Ok(())
     }

@@ -46,6 +46,9 @@ pub(super) struct Ending {
     pub redefines_work_item_words: bool,
     /// The same for a wrapper.
     pub redefines_wrappers_words: bool,
+    /// The names whose `(` only comes after a macro or a directive, so that a function-like macro of
+    /// such a name would not expand.
+    pub detached_names: HashSet<usize>,
     pub packing: Packing,
     /// Whether a pragma may change what code computes.
     pub is_under_pragma: bool,
@@ -132,6 +135,9 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
         ending.redefines_wrappers_words = crate::wrapping::WORDS
             .split(' ')
             .any(|word| ending.changed_macros.contains(&self.files.lexer.symbol(word)));
+        let conditions = self.assumptions.spell();
+        let mut tested = conditions.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        ending.redefines_wrappers_words |= tested.any(|word| word.starts_with("get_"));
         (ending.packing, ending.is_under_pragma) =
             (self.pragmas.packing, self.pragmas.any_changes_code);
         self.findings.steps += self.macros.produced;
@@ -188,7 +194,10 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
             open.next_line += 1;
             self.findings.steps += file.lines.get(line).map_or(0, |line| line.tokens.len());
             match (file.lines.get(line), file.directive(line)) {
-                (Some(_), Some([name, operands @ ..])) => self.obey(&file, line, name, operands)?,
+                (Some(_), Some([name, operands @ ..])) => {
+                    self.obey(&file, line, name, operands)?;
+                    self.macros.is_interrupted = true;
+                }
                 (Some(_), Some([])) => {}
                 (Some(text), None) => open.rest = text.tokens.clone(),
                 (None, _) => match open.open_groups.pop() {

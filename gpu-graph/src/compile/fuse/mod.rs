@@ -57,6 +57,7 @@ fn describe<'a>(call: &'a KernelCall, stage: &Stage, segment: &'a Segment) -> fu
     });
     let source = &call.kernel.source;
     fusion::Launch {
+        is_restricted: call.kernel.is_restricted,
         program: Arc::as_ptr(source).addr(),
         settings: [source.text.options, &source.prelude],
         body: call.kernel.body,

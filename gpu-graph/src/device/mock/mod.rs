@@ -64,6 +64,7 @@ impl Mock {
             argument_bytes: 1024,
             contraction: Contraction::WithinExpressions,
             has_own_cache: false,
+            is_simulator: false,
         };
         let (description, (timeline, microseconds)) =
             (Description { info, limits }, Default::default());

@@ -109,7 +109,9 @@ impl Candidate {
         ];
         let has = |name| get::<u32>(raw, name).map(|flag| flag != 0);
         let is_pocl = info.platform == "Portable Computing Language";
+        let is_simulator = info.platform == "Oclgrind";
         let limits = Limits {
+            is_simulator,
             group_extent: query_list(info!(clGetDeviceInfo(
                 raw,
                 cl::CL_DEVICE_MAX_WORK_ITEM_SIZES
@@ -123,7 +125,7 @@ impl Candidate {
             priority_hints: info.extensions.iter().any(|name| name == "cl_khr_priority_hints"),
             argument_bytes: size(cl::CL_DEVICE_MAX_PARAMETER_SIZE)?,
             contraction: match info.kind {
-                _ if info.platform == "Oclgrind" => Contraction::WithinExpressions,
+                _ if is_simulator => Contraction::WithinExpressions,
                 DeviceKind::Cpu if is_pocl => Contraction::WithinExpressions,
                 // As Intel's runtime for CPUs does.
                 DeviceKind::Cpu => Contraction::Rewriting,

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
-use super::{BufferRole, Definition, Instruction, KernelRow, Node, Operand, Work};
+use super::{BufferRole, Definition, Instruction, KernelRow, Node, Work};
 use crate::Result;
 use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, Request, SegmentId};
 use crate::schedule::Executable;
@@ -220,16 +220,6 @@ impl<'a> Builder<'a> {
 }
 
 impl Node {
-    /// Whether no buffer that its kernel writes is also another argument. Two names never stand for
-    /// one buffer that is written: neither a launch nor a call can pass that twice.
-    fn has_distinct_buffers(&self) -> bool {
-        let Work::Kernel { arguments, .. } = self.work else { return true };
-        let uses =
-            &self.uses[..arguments.iter().filter(|a| matches!(a, Operand::Buffer { .. })).count()];
-        let count = |buffer| uses.iter().filter(|&&(other, _)| other == buffer).count();
-        uses.iter().all(|&(buffer, writes)| !writes || count(buffer) == 1)
-    }
-
     /// A caller's buffers are on the device already, so a subgraph's transfers do nothing.
     fn is_needless_in(&self, part: &Part) -> bool {
         !part.path.is_empty() && matches!(self.work, Work::Upload | Work::Download)

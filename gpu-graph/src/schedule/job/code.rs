@@ -15,7 +15,7 @@ use crate::schedule::{Body, Mailbox, Output, Progress, Until};
 const MOST_BATCHES: usize = 64;
 /// A loop's batches grow until they take this long, which bounds the delay of a cancellation.
 const BATCH_TIME: Duration = Duration::from_millis(8);
-const LARGEST_QUOTA: usize = 512;
+const LARGEST_QUOTA: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Code {
@@ -123,7 +123,7 @@ impl Code {
             let batch_time = self.rhythm.map(|(last, _)| now - last);
             if let Some(batch_time) = batch_time {
                 let fitting = mailbox.quota as f64 * BATCH_TIME.div_duration_f64(batch_time);
-                mailbox.quota = (fitting as usize).clamp(1, LARGEST_QUOTA.min(2 * mailbox.quota));
+                mailbox.quota = (fitting as usize).clamp(1, LARGEST_QUOTA.min(4 * mailbox.quota));
             }
             self.rhythm = Some((now, batch_time.unwrap_or_default()));
         }

@@ -50,19 +50,21 @@ fn resident_loops_give_the_plain_answer() -> Result<()> {
 
 #[test]
 fn float_kernels_keep_their_bits() -> Result<()> {
-    compare(generated::FLOAT_KERNELS)?.assert_variants_ran();
+    compare(generated::FLOAT_KERNELS)?.assert_variants_ran_where_allowed();
     Ok(())
 }
 
 /// These may fuse, and then need no resident group.
 #[test]
 fn float_chains_keep_their_bits() -> Result<()> {
-    compare(generated::FLOAT_CHAINS)?.assert_variants_ran();
+    compare(generated::FLOAT_CHAINS)?.assert_variants_ran_where_allowed();
     Ok(())
 }
 
 #[test]
 fn float_loops_keep_their_bits() -> Result<()> {
-    compare(generated::FLOAT_LOOPS)?.assert_variants_ran().assert_resident_groups_ran();
+    compare(generated::FLOAT_LOOPS)?
+        .assert_variants_ran_where_allowed()
+        .assert_resident_groups_ran();
     Ok(())
 }

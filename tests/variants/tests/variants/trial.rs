@@ -25,6 +25,8 @@ pub struct Evidence {
     most_explanations: usize,
     resident_stages: u64,
     has_explained_a_resident_group: bool,
+    /// Whether any graph has a kernel that may be built again on this driver.
+    may_have_variants: bool,
 }
 
 impl Evidence {
@@ -32,6 +34,16 @@ impl Evidence {
     pub fn assert_variants_ran(&self) -> &Self {
         assert!(self.extra_builds > 0 && self.most_explanations > 1, "{self:?}");
         self
+    }
+
+    /// A driver that is free in its rounding leaves a kernel with floats one build.
+    #[track_caller]
+    pub fn assert_variants_ran_where_allowed(&self) {
+        if self.may_have_variants {
+            self.assert_variants_ran();
+        } else {
+            assert_eq!(self.resident_stages, 0, "{self:?}");
+        }
     }
 
     #[track_caller]
@@ -130,6 +142,8 @@ fn compare_case<T: Element>(
     evidence.most_explanations = evidence.most_explanations.max(explanations.len());
     evidence.has_explained_a_resident_group |=
         explanations.iter().any(|text| text.contains("resident"));
+    let is_free = |text: &String| text.matches("behind a guard").count() > text.matches("no other build").count();
+    evidence.may_have_variants |= explanations.iter().any(is_free);
     for changed in changes {
         repeat(LATE_RUNS, changed, &mut oracle(changed)?)?;
         repeat(LATE_RUNS, usual, &mut usual_oracle)?;
