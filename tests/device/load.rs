@@ -107,3 +107,24 @@ fn exit_with_work_in_flight() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn a_million_bytes_are_not_left_with_an_event_that_cancelled_runs_have_waited_for() -> Result {
+    if is_alone(&[]) {
+        let ctx = open();
+        let (graph, mut x, (_trigger, go)) =
+            (crate::support::GatedSet::new(&ctx)?, ctx.zeros(1)?, ctx.user_event()?);
+        let mut cancel = |runs: usize| -> Result<usize> {
+            for _ in 0..runs {
+                let run = graph.launch(&mut x, 1, &go)?;
+                run.cancel();
+                assert!(run.wait().is_err());
+                x.clear_error();
+            }
+            Ok(process_figure("VmRSS"))
+        };
+        let (before, after) = (cancel(1000)?, cancel(50_000)?);
+        assert!(after < before + 512, "{before} and then {after} KiB");
+    }
+    Ok(())
+}

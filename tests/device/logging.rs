@@ -1,6 +1,7 @@
 //! What the library tells `tracing`, and that it holds no lock while it runs the user's code.
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
@@ -156,5 +157,72 @@ fn subscribers_clones_and_destructors_may_call_the_library() -> Result {
         assert!(behind.wait().is_err() && held.wait().is_err());
         assert!(MEDDLINGS.load(SeqCst) > 3 * 120);
     }
+    Ok(())
+}
+
+gpu_graph! {
+    /// Its host stage is a task for the thread that waits.
+    graph Bump(x: &mut Buffer<u32>) {
+        unsafe kernels "kernels/tests.cl";
+        add[1](x, 1);
+        host(&mut x) { x[0] += 10 };
+    }
+}
+
+/// Runs its code when it is dropped.
+struct AtDrop(Box<dyn Fn() + Send>);
+
+impl Drop for AtDrop {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[test]
+fn a_destructor_may_wait_on_a_thread_that_is_waiting_already() -> Result {
+    gpu_graph! {
+        graph Keep(guard: AtDrop, x: &mut Buffer<u32>) -> (kept: AtDrop) {
+            unsafe kernels "kernels/tests.cl";
+            add[1](x, 100);
+            let kept = guard;
+        }
+    }
+    let ctx = open();
+    let (keep, bump, mut x) = (Keep::new(&ctx)?, Bump::new(&ctx)?, ctx.zeros(1)?);
+    for _ in 0..10 {
+        let theirs = Context::clone(&ctx);
+        drop(keep.launch(AtDrop(Box::new(move || theirs.synchronize().unwrap())), &mut x)?);
+        bump.run(&mut x)?;
+    }
+    assert_eq!(x.to_vec()?, [1110]);
+    Ok(())
+}
+
+#[test]
+fn a_subscriber_that_panics_before_the_wait_leaves_no_run_behind() -> Result {
+    if is_alone(&[]) {
+        let ctx = open();
+        let (bump, mut x) = (Bump::new(&ctx)?.on(&ctx.stream()?), ctx.zeros(1)?);
+        let listener = Listener(|line: String| assert!(!line.contains("work put on a stream")));
+        tracing::subscriber::set_global_default(listener)?;
+        assert!(catch_unwind(AssertUnwindSafe(|| bump.run(&mut x))).is_err());
+        assert_eq!(x.to_vec()?, [11]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_thread_may_run_a_graph_while_it_ends() -> Result {
+    thread_local!(static AT_EXIT: Cell<Option<AtDrop>> = const { Cell::new(None) });
+    let ctx = open();
+    let (bump, x) = (Bump::new(&ctx)?, Arc::new(Mutex::new(ctx.zeros(1)?)));
+    let theirs = x.clone();
+    let work = move || drop(bump.run(&mut theirs.lock().unwrap()).unwrap());
+    let thread = std::thread::spawn(move || {
+        AT_EXIT.set(Some(AtDrop(Box::new(work.clone()))));
+        work();
+    });
+    thread.join().unwrap();
+    assert_eq!(x.lock().unwrap().to_vec()?, [22]);
     Ok(())
 }

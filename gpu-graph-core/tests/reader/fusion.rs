@@ -159,7 +159,8 @@ impl Trial {
             );
             let buffer = |id, name| Operand::Buffer { id, name, writes: id == 0 };
             let values = [0, 1].map(|n| Operand::Value(2 * place as u64 + n));
-            let launch = Launch { is_restricted: false,
+            let launch = Launch {
+                is_restricted: false,
                 program: 0,
                 settings: ["", ""],
                 body: Ok(Box::leak(body(&source).unwrap().into())),

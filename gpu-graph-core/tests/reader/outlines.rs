@@ -134,7 +134,7 @@ fn products_that_clang_settles_round_alike() {
 fn each_choice_that_is_left_to_a_compiler_is_found() {
     for (before, body, want) in [
         ("", "float t = a[i] * s; b[i] = t + 1;", "contracts"),
-        ("", "float t = 0; for (; n; n--) { b[i] += t; t = a[n] * s; }", "contracts"),
+        ("", "float t = 0; for (; n; n--) { b[i] += t; t = a[n] * s; }", "contracts folds"),
         ("", "a[i] = b[i] * s; a[i] += s;", "contracts"),
         ("", "global float *p = a + i; *p = b[i] * s; b[i] = a[i] + s;", "contracts"),
         ("", "float t[2] = { s * s, 0 }; a[i] = t[n] + b[i];", "contracts"),

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 use slab::Slab;
@@ -12,9 +13,14 @@ use super::job::{Job, SpareLists, Start};
 use super::lanes::DeviceFault;
 use super::ready::JobId;
 use super::resources::Resources;
+use super::workers::HostTask;
 use super::{BufferId, Signal};
 use crate::device::{Device, Event, Priority, Status};
 use crate::{ErrorKind, Result, Stats};
+
+/// A thread that waits for a job may be kept from the job's task by the user's code: a destructor,
+/// a waker or a subscriber that waits in turn, or panics. After this long, a worker gets the task.
+const UNTAKEN_FOR: Duration = Duration::from_millis(20);
 
 /// When one graph is launched again and again with no wait between, only one launch in this many
 /// gets an event: that costs as much as a small kernel.
@@ -39,12 +45,16 @@ struct Barrier {
     signal: Arc<Signal>,
 }
 
+pub(super) struct NotYet;
+
 pub struct Scheduler {
     jobs: Slab<Job>,
     spare_lists: Vec<SpareLists>,
     shared: Resources,
     barriers: Barriers,
     imported: Vec<(Event, Weak<Signal>)>,
+    /// The jobs that have a task for the thread that waits for them, and since when.
+    untaken: Vec<(JobId, Instant)>,
     polls: Arc<AtomicU64>,
     /// The address of the graph that was launched last.
     last_graph: usize,
@@ -64,6 +74,7 @@ impl Scheduler {
             shared,
             barriers,
             imported,
+            untaken: Vec::new(),
             polls,
             last_graph,
             monitor_is_parked,
@@ -124,6 +135,9 @@ impl Scheduler {
             job.take_turn(&mut self.shared);
             dispatch::send_what_may_go(job, &mut self.shared);
             let has_ended = job.follow_up(&mut self.shared);
+            if job.attendance().has_task() && self.untaken.iter().all(|&(other, _)| other != id) {
+                self.untaken.push((id, self.shared.lanes.device().now()));
+            }
             if has_ended {
                 self.barriers.note_end(id, &mut self.shared);
             }
@@ -139,6 +153,26 @@ impl Scheduler {
             }
         }
         self.shared.lanes.flush_if_requested();
+    }
+
+    /// For the thread that waits for a job. It gets `Err` if there is a task, but it has code of the
+    /// user's to run first, which might wait for that task.
+    pub(super) fn take_task(&mut self, id: JobId) -> Result<Option<HostTask>, NotYet> {
+        let has_effects = !self.shared.effects.is_empty();
+        let Some(attendance) = self.job(id).map(Job::attendance) else { return Ok(None) };
+        if has_effects && attendance.has_task() {
+            return Err(NotYet);
+        }
+        let task = attendance.take_task();
+        self.untaken.retain(|&(other, _)| other != id);
+        Ok(task)
+    }
+
+    /// Leaves a job's tasks to the workers.
+    pub(super) fn stop_attending(&mut self, id: JobId) {
+        self.untaken.retain(|&(other, _)| other != id);
+        let task = self.job(id).and_then(|job| job.attendance().leave());
+        self.shared.effects.notices.tasks.extend(task);
     }
 
     /// Returns the job's signal, which may hold values of the user's.
@@ -157,6 +191,11 @@ impl Scheduler {
     /// Asks the device what has ended.
     pub fn poll(&mut self) {
         self.polls.store(self.polls.load(Relaxed) + 1, Relaxed);
+        while let Some(&(id, since)) = self.untaken.first()
+            && self.shared.lanes.device().now() - since > UNTAKEN_FOR
+        {
+            self.stop_attending(id);
+        }
         let fault = self.shared.lanes.poll();
         fault.iter().for_each(|fault| self.blame_all(fault));
         let Resources { lanes, staging, ready, effects, .. } = &mut self.shared;
@@ -191,7 +230,7 @@ impl Scheduler {
     }
 
     pub(super) fn needs_polling(&self) -> bool {
-        !self.imported.is_empty() || self.shared.lanes.needs_polling()
+        !self.imported.is_empty() || !self.untaken.is_empty() || self.shared.lanes.needs_polling()
     }
 
     pub(super) fn note_monitor(&mut self, is_parked: bool) {

@@ -1,6 +1,7 @@
 //! The end of a run or an event, and who wants to hear of it.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -56,7 +57,7 @@ struct Inner {
 #[derive(Default)]
 struct Listeners {
     wakers: Slab<Arc<Waker>>,
-    gated: Vec<JobId>,
+    gated: BTreeSet<JobId>,
     callbacks: Vec<HostTask>,
 }
 
@@ -180,7 +181,7 @@ impl Signal {
         let first_end = self.outcome.set(outcome);
         debug_assert!(first_end.is_ok(), "a signal ends once");
         if let Some(listeners) = &mut inner.listeners {
-            listeners.gated.drain(..).for_each(|job| ready.push(job));
+            std::mem::take(&mut listeners.gated).into_iter().for_each(|job| ready.push(job));
             notices.tasks.append(&mut listeners.callbacks);
             listeners.wake(notices);
         }
@@ -193,7 +194,12 @@ impl Signal {
 
     /// Called under the scheduler's lock, so the signal cannot end meanwhile.
     pub(super) fn wake_job_at_end(&self, job: JobId) {
-        lock(&self.inner).listeners().gated.push(job);
+        lock(&self.inner).listeners().gated.insert(job);
+    }
+
+    /// For a job that waits for nothing any more. An event may stay open for ever.
+    pub(super) fn forget_job(&self, job: JobId) {
+        lock(&self.inner).listeners().gated.remove(&job);
     }
 
     /// Runs `callback` on a worker thread once the signal has ended, and keeps the signal till then.

@@ -10,7 +10,7 @@ use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use super::scheduler::Scheduler;
+use super::scheduler::{NotYet, Scheduler};
 use super::workers::{HostTask, Runner, Workers};
 use super::{Engine, Signal, Subscription, deadlock};
 use crate::Result;
@@ -112,24 +112,27 @@ impl Signal {
         while self.outcome().is_none() {
             let waited = since.elapsed();
             // A destructor may wait on the monitor's own thread, which has nobody to leave it to.
-            let is_last = waited > ATTEND_FOR && !engine.monitor.is_this_thread();
-            let mut slack = Duration::ZERO;
-            let visit = |scheduler: &mut Scheduler| self.visit(scheduler, !is_last, &mut slack);
-            let task = if is_last { engine.with(visit) } else { engine.try_with(visit).flatten() };
-            if let Some(task) = task {
-                task(Runner::Attendee);
-                since = Instant::now();
-            } else if is_last {
+            if waited > ATTEND_FOR && !engine.monitor.is_this_thread() {
+                self.job().into_iter().for_each(|id| engine.with(|it| it.stop_attending(id)));
                 break;
-            } else if self.outcome().is_none() {
-                let pause = if slack > SHORTEST_SLEEP {
-                    Pause::Sleep(slack)
-                } else {
-                    Pause::after(waited, engine)
-                };
-                if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
-                    pause.take();
+            }
+            let mut slack = Duration::ZERO;
+            match engine.try_with(|scheduler| self.visit(scheduler, &mut slack)) {
+                Some(Ok(Some(task))) => {
+                    task(Runner::Attendee);
+                    since = Instant::now();
                 }
+                Some(Ok(None)) | None if self.outcome().is_none() => {
+                    let pause = if slack > SHORTEST_SLEEP {
+                        Pause::Sleep(slack)
+                    } else {
+                        Pause::after(waited, engine)
+                    };
+                    if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
+                        pause.take();
+                    }
+                }
+                _ => {}
             }
         }
         engine.monitor.attendees.fetch_sub(1, Relaxed);
@@ -139,16 +142,16 @@ impl Signal {
     fn visit(
         &self,
         scheduler: &mut Scheduler,
-        stays: bool,
         slack: &mut Duration,
-    ) -> Option<HostTask> {
-        let job = self.job();
-        job.and_then(|id| scheduler.job(id)).into_iter().for_each(|job| job.attendance().arrive());
+    ) -> Result<Option<HostTask>, NotYet> {
+        let id = self.job();
+        id.and_then(|id| scheduler.job(id)).into_iter().for_each(|job| job.attendance().arrive());
         scheduler.poll();
         scheduler.pump();
-        let job = scheduler.job(job?)?;
+        let Some(job) = id.and_then(|id| scheduler.job(id)) else { return Ok(None) };
+        let id = job.id();
         *slack = job.slack();
-        job.attendance().take_task(stays)
+        scheduler.take_task(id)
     }
 
     fn sleep(self: &Arc<Self>, subscription: &mut Subscription, deadline: Option<Instant>) {

@@ -357,8 +357,16 @@ impl<'a> Dispatcher<'a> {
         for (buffer, access) in uses(self.flight, at) {
             self.job.buffers.note_skip(buffer, access);
         }
-        if let Task::Host(stage) = &at.step.task {
-            self.abandon_host(at, stage);
+        match &at.step.task {
+            Task::Host(stage) => self.abandon_host(at, stage),
+            &Task::Gate(event) if self.job.verdict.is_stopped() => {
+                if let Extra::Event { signal, is_watched: true } =
+                    &self.flight.batch.extras[at.passes.extra_index(event)]
+                {
+                    signal.forget_job(self.job.id);
+                }
+            }
+            _ => {}
         }
     }
 

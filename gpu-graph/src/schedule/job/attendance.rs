@@ -41,8 +41,19 @@ impl Attendance {
     }
 
     /// While the thread is in that task, the job's other tasks go to the workers.
-    pub fn take_task(&mut self, stays: bool) -> Option<HostTask> {
-        self.is_attended = stays && self.inbox.is_none();
+    pub fn take_task(&mut self) -> Option<HostTask> {
+        self.is_attended = self.inbox.is_none();
+        self.inbox.take()
+    }
+
+    #[inline]
+    pub fn has_task(&self) -> bool {
+        self.inbox.is_some()
+    }
+
+    /// Returns the task that the thread has left behind.
+    pub fn leave(&mut self) -> Option<HostTask> {
+        self.is_attended = false;
         self.inbox.take()
     }
 

@@ -7,7 +7,7 @@ mod oracle;
 mod trial;
 
 use gpu_graph::Result;
-use trial::compare;
+use trial::{Evidence, compare};
 
 #[allow(unused, clippy::all, reason = "the graphs are random")]
 mod generated {
@@ -65,6 +65,6 @@ fn float_chains_keep_their_bits() -> Result<()> {
 fn float_loops_keep_their_bits() -> Result<()> {
     compare(generated::FLOAT_LOOPS)?
         .assert_variants_ran_where_allowed()
-        .assert_resident_groups_ran();
+        .map(Evidence::assert_resident_groups_ran);
     Ok(())
 }

@@ -38,12 +38,9 @@ impl Evidence {
 
     /// A driver that is free in its rounding leaves a kernel with floats one build.
     #[track_caller]
-    pub fn assert_variants_ran_where_allowed(&self) {
-        if self.may_have_variants {
-            self.assert_variants_ran();
-        } else {
-            assert_eq!(self.resident_stages, 0, "{self:?}");
-        }
+    pub fn assert_variants_ran_where_allowed(&self) -> Option<&Self> {
+        assert!(self.may_have_variants || self.resident_stages == 0, "{self:?}");
+        self.may_have_variants.then(|| self.assert_variants_ran())
     }
 
     #[track_caller]
@@ -142,7 +139,9 @@ fn compare_case<T: Element>(
     evidence.most_explanations = evidence.most_explanations.max(explanations.len());
     evidence.has_explained_a_resident_group |=
         explanations.iter().any(|text| text.contains("resident"));
-    let is_free = |text: &String| text.matches("behind a guard").count() > text.matches("no other build").count();
+    let is_free = |text: &String| {
+        text.matches("behind a guard").count() > text.matches("no other build").count()
+    };
     evidence.may_have_variants |= explanations.iter().any(is_free);
     for changed in changes {
         repeat(LATE_RUNS, changed, &mut oracle(changed)?)?;
