@@ -137,9 +137,9 @@ fn each_choice_that_is_left_to_a_compiler_is_found() {
         ("", "float t = 0; for (; n; n--) { b[i] += t; t = a[n] * s; }", "contracts folds"),
         ("", "a[i] = b[i] * s; a[i] += s;", "contracts"),
         ("", "global float *p = a + i; *p = b[i] * s; b[i] = a[i] + s;", "contracts"),
-        ("", "float t[2] = { s * s, 0 }; a[i] = t[n] + b[i];", "contracts"),
+        ("", "float t[2] = { s * s, 0 }; a[i] = t[n] + b[i];", "contracts folds"),
         ("", "a[i] = -(s * s) + b[i];", "contracts"),
-        ("", "a[i] = (n ? s * s : 0) + b[i];", "contracts"),
+        ("", "a[i] = (n ? s * s : 0) + b[i];", "contracts folds"),
         ("", "a[i] = b[i] / s + s;", "contracts"),
         ("", "a[i] = ((float4)(b[i]) + s * s).x;", "contracts"),
         (
