@@ -13,7 +13,7 @@ const KNOTS: &[(&str, &str)] = &[
     ("schedule::handle", "schedule::engine"),
     ("schedule::signal", "schedule::engine"),
     // Files that share a type with their parent, or with the sibling that completes them.
-    ("capture::piece", "capture"),
+    ("capture::stretch", "capture"),
     ("compile::list", "compile::routine"),
     ("device::opencl::arguments", "device::opencl::program"),
     ("device::opencl::vigil", "device::opencl"),

@@ -58,7 +58,7 @@ fn program(Program { name, read }: &Program) -> TokenStream {
     let (text, options) = (&read.text, &read.options);
     let wrappable = read.outlines().map(|(name, _)| name).collect::<Vec<_>>().join(" ");
     let (guards, has_state) = (wrapping::guarded(read.outlines()), read.has_state);
-    quote!(__g::Text { name: #name, text: #text, options: #options, guards: #guards, wrappable: #wrappable, has_state: #has_state })
+    quote!(__g::ProgramText { name: #name, text: #text, options: #options, guards: #guards, wrappable: #wrappable, has_state: #has_state })
 }
 
 fn kernel(Kernel { program, name, parameters, body, outline }: &Kernel) -> TokenStream {

@@ -7,5 +7,5 @@ mod workshop;
 
 pub use background::wind_down;
 pub use cache::{Cache, Key};
-pub use source::{Source, Text};
-pub use workshop::{Origin, Workshop};
+pub use source::{ProgramText, Source};
+pub use workshop::{Supplier, Workshop};

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use gpu_graph_core::wrapping::Surround;
 
-use super::{Key, Origin, Workshop};
+use super::{Key, Supplier, Workshop};
 use crate::Result;
 use crate::device::Program;
 
 /// A program as the macro has read it.
 #[derive(Clone, Copy, Debug, Default)]
 #[doc(hidden)]
-pub struct Text {
+pub struct ProgramText {
     /// Its file, for messages.
     pub name: &'static str,
     pub text: &'static str,
@@ -28,7 +28,7 @@ pub struct Text {
 
 /// A program with a graph's constants, for one device.
 pub struct Source {
-    pub text: Text,
+    pub text: ProgramText,
     /// The constants, as `#define`s.
     pub prelude: String,
     pub workshop: Arc<Workshop>,
@@ -36,7 +36,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(text: Text, prelude: String, workshop: Arc<Workshop>) -> Self {
+    pub fn new(text: ProgramText, prelude: String, workshop: Arc<Workshop>) -> Self {
         // Two graphs may have read one text differently, if only one knew its constants.
         let parts = [text.options, &prelude, text.text, text.guards, text.wrappable];
         let key = parts.into_iter().fold(workshop.key().and([text.has_state.into()]), Key::and);
@@ -46,14 +46,14 @@ impl Source {
     pub fn build(&self, surround: &Surround) -> Result<Program> {
         self.build_from(
             surround,
-            if self.text.has_state { Origin::NotShared } else { Origin::Anywhere },
+            if self.text.has_state { Supplier::NotShared } else { Supplier::Anywhere },
         )
     }
 
     pub fn build_from(
         &self,
         Surround { before, after }: &Surround,
-        origin: Origin,
+        origin: Supplier,
     ) -> Result<Program> {
         // Oclgrind cannot run what inlining makes of a `restrict` parameter.
         let drops_restrict = !before.is_empty() && self.workshop.device().limits().is_simulator;

@@ -22,7 +22,7 @@ type Shared = Arc<OnceLock<Result<Program>>>;
 
 /// Where a program may come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum Supplier {
     /// The context, the cache or the compiler.
     Anywhere,
     /// The cache or the compiler: it must be a copy of its own.
@@ -92,19 +92,20 @@ impl Workshop {
         self.background.finish();
     }
 
-    pub(super) fn build(&self, text: &str, options: &str, origin: Origin) -> Result<Program> {
+    pub(super) fn build(&self, text: &str, options: &str, origin: Supplier) -> Result<Program> {
         // The key knows nothing of a file that the driver reads for itself.
         let includes = |line: &str| {
             line.trim_start()
                 .strip_prefix('#')
                 .is_some_and(|rest| rest.trim_start().starts_with("include"))
         };
-        if origin == Origin::Compiler || options.contains("include") || text.lines().any(includes) {
+        if origin == Supplier::Compiler || options.contains("include") || text.lines().any(includes)
+        {
             return self.compile(text, options);
         }
         let key = self.key.and(options).and(text);
         let shared =
-            if origin == Origin::Anywhere { self.remember(key) } else { Shared::default() };
+            if origin == Supplier::Anywhere { self.remember(key) } else { Shared::default() };
         if let Some(Ok(program)) = shared.get() {
             return Ok(program.clone());
         }

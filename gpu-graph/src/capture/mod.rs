@@ -1,7 +1,7 @@
 //! Gathers launches into one owned graph, to be compiled like any other.
 
 mod outline;
-mod piece;
+mod stretch;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use crate::schedule::{
     Progress, Until,
 };
 use crate::{Error, ErrorKind, Result};
-use piece::{Piece, Shift};
+use stretch::{Shift, Stretch};
 
 /// A captured loop is unrolled, so this is what stops an endless one.
 pub const MOST_CAPTURED_COMMANDS: usize = 1 << 20;
@@ -37,8 +37,8 @@ indices! {
 #[derive(Debug, Default)]
 pub struct Capture {
     labels: Labels,
-    pieces: Vec<Piece>,
-    /// Of the last piece.
+    stretches: Vec<Stretch>,
+    /// Of the last stretch.
     scratch: ScratchTally,
     /// It has the extras and the host memory.
     batch: Box<Batch>,
@@ -100,29 +100,29 @@ impl Capture {
         for passes in &batch.passes {
             let routine = &compiled.routines[passes.routine];
             for row in 0..passes.count {
-                let mut piece = self.take_open_piece();
+                let mut stretch = self.take_open_stretch();
                 let shift =
-                    Shift { words: piece.row.len(), extras: first_extra + passes.first_extra };
-                piece.row.extend(batch.rows_of(passes, row, 1).get(0));
+                    Shift { words: stretch.row.len(), extras: first_extra + passes.first_extra };
+                stretch.row.extend(batch.rows_of(passes, row, 1).get(0));
                 let renamed = self
-                    .rename(routine, &mut piece, |slot| buffers[batch.buffers_of(passes)[slot]]);
+                    .rename(routine, &mut stretch, |slot| buffers[batch.buffers_of(passes)[slot]]);
                 for stage in &routine.source.stages {
                     let label = self.label(&compiled.name, &compiled.labels[stage.label]);
-                    piece
+                    stretch
                         .add_stage(stage, self.labels.push(label), shift, |buffer| renamed[buffer]);
                 }
-                self.pieces.push(piece);
+                self.stretches.push(stretch);
             }
         }
         Ok(())
     }
 
-    fn take_open_piece(&mut self) -> Piece {
+    fn take_open_stretch(&mut self) -> Stretch {
         if self.scratch.is_much() {
             self.scratch = ScratchTally::default();
-            return Piece::default();
+            return Stretch::default();
         }
-        self.pieces.pop().unwrap_or_default()
+        self.stretches.pop().unwrap_or_default()
     }
 
     fn claim(&mut self, claimed: &Claimed) -> CapturedBuffer {
@@ -141,17 +141,17 @@ impl Capture {
         buffer
     }
 
-    /// The piece's buffer for each of the routine's. Those that shared a slot there are apart again.
+    /// The stretch's buffer for each of the routine's. Those that shared a slot there are apart again.
     fn rename(
         &mut self,
         routine: &Routine,
-        piece: &mut Piece,
+        stretch: &mut Stretch,
         in_slot: impl Fn(Slot) -> CapturedBuffer,
     ) -> IndexVec<SegmentBuffer, SegmentBuffer> {
         let mut renamed = index_vec![SegmentBuffer::new(0); routine.source.buffers.len()];
         for (slot, sharers) in routine.slots.iter_enumerated() {
-            let (first, next) = (in_slot(slot), piece.buffers.next_idx());
-            renamed[sharers[0]] = piece.number(first);
+            let (first, next) = (in_slot(slot), stretch.buffers.next_idx());
+            renamed[sharers[0]] = stretch.number(first);
             let Owner::Launch(declaration) = &self.owners[first] else { continue };
             let declaration = declaration.clone();
             if renamed[sharers[0]] == next {
@@ -159,7 +159,8 @@ impl Capture {
                 self.scratch.bytes += declaration.layout.bytes;
             }
             for &later in &sharers[1..] {
-                renamed[later] = piece.number(self.owners.push(Owner::Launch(declaration.clone())));
+                renamed[later] =
+                    stretch.number(self.owners.push(Owner::Launch(declaration.clone())));
             }
         }
         renamed
@@ -180,9 +181,9 @@ impl Capture {
 
     /// Returns the graph, and the batch that a replay is a copy of.
     pub fn compile(self, compiler: &Compiler, name: &str) -> (Arc<Executable>, Box<Batch>) {
-        let Self { labels, mut pieces, mut batch, owners, .. } = self;
-        let lives = Lives::of(&pieces, &owners);
-        let segments = pieces.iter_mut().map(|piece| lives.segment_of(piece)).collect();
+        let Self { labels, mut stretches, mut batch, owners, .. } = self;
+        let lives = Lives::of(&stretches, &owners);
+        let segments = stretches.iter_mut().map(|stretch| lives.segment_of(stretch)).collect();
         let compiled = compiler.compile(Graph { name: name.into(), labels, segments });
 
         let mut numbers = HashMap::new();
@@ -192,7 +193,7 @@ impl Capture {
                 batch.claims.push(claimed.clone());
             }
         }
-        for ((id, routine), mut piece) in compiled.routines.iter_enumerated().zip(pieces) {
+        for ((id, routine), mut stretch) in compiled.routines.iter_enumerated().zip(stretches) {
             let (row_width, first_buffer, first_word) =
                 (routine.row_width, batch.buffers.len(), batch.words.len());
             batch.passes.push(Passes {
@@ -203,20 +204,20 @@ impl Capture {
                 first_word,
                 first_extra: 0,
             });
-            piece.row.resize(row_width, 0);
-            routine.choose_kernels(&mut piece.row);
-            batch.words.append(&mut piece.row);
+            stretch.row.resize(row_width, 0);
+            routine.choose_kernels(&mut stretch.row);
+            batch.words.append(&mut stretch.row);
             for sharers in &routine.slots {
-                let first = piece.buffers[sharers[0]];
+                let first = stretch.buffers[sharers[0]];
                 let declarations =
-                    sharers.iter().filter_map(|&each| owners[piece.buffers[each]].declaration());
+                    sharers.iter().filter_map(|&each| owners[stretch.buffers[each]].declaration());
                 let largest = declarations.max_by_key(|declaration| declaration.layout);
                 let next = JobBufferId::new(batch.claims.len() + batch.declared.len());
                 let number = *numbers.entry(first).or_insert(next);
                 batch.buffers.push(number);
                 if let Some(largest) = largest {
                     batch.declared.extend((number == next).then(|| (number, largest.clone())));
-                    if lives.pieces[first].1 == id.index() {
+                    if lives.stretches[first].1 == id.index() {
                         batch.end(End::OfUses(number));
                     }
                 }
@@ -232,31 +233,31 @@ impl Owner {
     }
 }
 
-/// Which pieces use which buffers.
+/// Which stretches use which buffers.
 struct Lives<'a> {
     owners: &'a IndexVec<CapturedBuffer, Owner>,
     /// The first and the last.
-    pieces: IndexVec<CapturedBuffer, (usize, usize)>,
+    stretches: IndexVec<CapturedBuffer, (usize, usize)>,
 }
 
 impl<'a> Lives<'a> {
-    fn of(all: &[Piece], owners: &'a IndexVec<CapturedBuffer, Owner>) -> Self {
-        let mut pieces = index_vec![(usize::MAX, 0); owners.len()];
-        for (place, piece) in all.iter().enumerate() {
-            piece
+    fn of(all: &[Stretch], owners: &'a IndexVec<CapturedBuffer, Owner>) -> Self {
+        let mut stretches = index_vec![(usize::MAX, 0); owners.len()];
+        for (place, stretch) in all.iter().enumerate() {
+            stretch
                 .buffers
                 .iter()
-                .for_each(|&buffer| pieces[buffer] = (pieces[buffer].0.min(place), place));
+                .for_each(|&buffer| stretches[buffer] = (stretches[buffer].0.min(place), place));
         }
-        Self { owners, pieces }
+        Self { owners, stretches }
     }
 
-    /// Takes a piece's segment, with the scratch that no other piece uses marked as private.
-    fn segment_of(&self, piece: &mut Piece) -> Segment {
+    /// Takes a stretch's segment, with the scratch that no other stretch uses marked as private.
+    fn segment_of(&self, stretch: &mut Stretch) -> Segment {
         let (mut segment, mut keys) =
-            (std::mem::take(&mut piece.segment), HashMap::<Layout, usize>::new());
-        segment.row = RowLayout::after(piece.row.len());
-        for (info, &buffer) in segment.buffers.iter_mut().zip(&piece.buffers) {
+            (std::mem::take(&mut stretch.segment), HashMap::<Layout, usize>::new());
+        segment.row = RowLayout::after(stretch.row.len());
+        for (info, &buffer) in segment.buffers.iter_mut().zip(&stretch.buffers) {
             let Some(&Declaration { layout, .. }) = self.owners[buffer].declaration() else {
                 continue;
             };
@@ -270,7 +271,7 @@ impl<'a> Lives<'a> {
                     SizeClass::Empty
                 }
             };
-            let (first, last) = self.pieces[buffer];
+            let (first, last) = self.stretches[buffer];
             info.private = (first == last).then_some(class);
         }
         segment

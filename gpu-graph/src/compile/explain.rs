@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use super::{Compiled, Kernel, LabelId, Routine, Task, Work, explain_fusion};
+use super::{Compiled, Kernel, LabelId, Routine, StepKind, Work, explain_fusion};
 use crate::device::Action;
 use crate::tune::Tuner;
 
@@ -79,7 +79,7 @@ impl Compiled {
     fn fused_stages(&self, routine: &Routine) -> HashMap<LabelId, Vec<String>> {
         let mut notes = HashMap::new();
         for step in &routine.steps {
-            let (Task::List(list), [first, others @ ..]) =
+            let (StepKind::List(list), [first, others @ ..]) =
                 (&step.task, &self.labels[step.label].members[..])
             else {
                 continue;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use gpu_graph_core::hazards::Access;
 
-use super::{Compiled, Routine, Slot, StepId, Task};
+use super::{Compiled, Routine, Slot, StepId, StepKind};
 
 /// A line for each slot that is shared, for each outermost step, and for each command of a list.
 impl fmt::Display for Compiled {
@@ -25,7 +25,7 @@ impl fmt::Display for Compiled {
 impl Compiled {
     fn write_step(&self, f: &mut fmt::Formatter<'_>, routine: &Routine, id: StepId) -> fmt::Result {
         let label = |step: StepId| &self.labels[routine.steps[step].label].name;
-        let Task::List(list) = &routine.steps[id].task else {
+        let StepKind::List(list) = &routine.steps[id].task else {
             return writeln!(f, "  on the host: {}", label(id));
         };
         writeln!(f, "  list")?;

@@ -36,7 +36,7 @@ pub use graph::{
 pub use kernel::{Kernel, Parameter};
 pub use list::List;
 pub use program::{Programs, Request};
-pub use routine::{Compiled, Routine, Slot, Step, StepId, Task};
+pub use routine::{Compiled, Routine, Slot, Step, StepId, StepKind};
 pub use signature::Expected;
 
 use crate::build::Workshop;

@@ -10,14 +10,14 @@ use gpu_graph_core::wrapping::{Outline, Sight, Surround};
 use super::signature::{Expected, Signatures};
 use super::{Compiler, Kernel, Parameter};
 use crate::Result;
-use crate::build::{Key, Origin, Source, Text};
+use crate::build::{Key, ProgramText, Source, Supplier};
 use crate::device::{self, Program};
-use crate::tune::{Call, Wrappable};
+use crate::tune::{Usage, Wrappable};
 
 /// A kernel that some stages call.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    pub program: &'static Text,
+    pub program: &'static ProgramText,
     /// The graph's constants, as `#define`s.
     pub prelude: &'a str,
     pub name: &'static str,
@@ -39,13 +39,13 @@ pub struct Programs<'a> {
 struct Builds {
     source: Arc<Source>,
     signatures: Signatures,
-    made: HashMap<Form, Program>,
+    made: HashMap<Wrapping, Program>,
     /// A phrase about each of its kernels, if they must run as they are written.
     obstacle: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Form {
+enum Wrapping {
     AsWritten,
     Guarded { restricts: bool },
 }
@@ -67,13 +67,13 @@ impl<'a> Programs<'a> {
             (builds.source.clone(), builds.obstacle.map_or(request.outline, Err));
         let is_restricted = has_distinct_buffers && outline.is_ok_and(Outline::restricts_all);
         if let Ok(outline) = outline {
-            let call = Call { has_distinct_buffers, may_merge: compiler.merges() };
+            let usage = Usage { has_distinct_buffers, may_merge: compiler.merges() };
             let parameter_names =
                 parameters.iter().map(|parameter| parameter.name.clone()).collect();
             let (name, outline, generated) = (name.into(), outline.clone(), String::new());
             let wrappable =
                 Wrappable { name, parameter_names, outline, source: source.clone(), generated };
-            built = compiler.tuners.tuned(wrappable, built, call);
+            built = compiler.tuners.tuned(wrappable, built, usage);
         }
         Ok(Kernel {
             name: name.into(),
@@ -108,7 +108,7 @@ impl Builds {
     ) -> Result<(device::Kernel, Vec<Parameter>)> {
         if self.obstacle.is_none() && !self.source.text.guards.is_empty() {
             let restricts = request.has_distinct_buffers || !is_blind;
-            match self.kernel_in(Form::Guarded { restricts }, request, is_blind) {
+            match self.kernel_in(Wrapping::Guarded { restricts }, request, is_blind) {
                 Ok(found) => return Ok(found),
                 Err(error) => {
                     tracing::debug!(%error, "wrappers did not build, so kernels run as they are written")
@@ -116,31 +116,34 @@ impl Builds {
             }
             self.obstacle = Some("is in a program whose wrappers this driver did not build");
         }
-        self.kernel_in(Form::AsWritten, request, false)
+        self.kernel_in(Wrapping::AsWritten, request, false)
     }
 
     fn kernel_in(
         &mut self,
-        form: Form,
+        wrapping: Wrapping,
         request: &Request,
         is_guarded: bool,
     ) -> Result<(device::Kernel, Vec<Parameter>)> {
-        let program = match self.made.entry(form) {
+        let program = match self.made.entry(wrapping) {
             Entry::Occupied(made) => made.into_mut(),
-            Entry::Vacant(place) => place.insert(self.source.build(&form.surround(&self.source))?),
+            Entry::Vacant(place) => {
+                place.insert(self.source.build(&wrapping.surround(&self.source))?)
+            }
         };
         let mut look_in = |program: &_| {
             self.signatures.kernel(program, request.name, is_guarded, request.parameters)
         };
         look_in(program).or_else(|error| {
             program.is_loaded.then_some(()).ok_or(error)?;
-            *program = self.source.build_from(&form.surround(&self.source), Origin::Compiler)?;
+            *program =
+                self.source.build_from(&wrapping.surround(&self.source), Supplier::Compiler)?;
             look_in(program)
         })
     }
 }
 
-impl Form {
+impl Wrapping {
     fn surround(self, source: &Source) -> Surround {
         match self {
             Self::AsWritten => Surround::default(),

@@ -48,7 +48,7 @@ pub struct Routine {
 pub struct Step {
     /// For a list, that of its first command.
     pub label: LabelId,
-    pub task: Task,
+    pub task: StepKind,
     /// Each slot once.
     pub accesses: SmallVec<[(Slot, Access); 4]>,
     /// Smaller steps that do the same: a list's commands, or a fused launch's stages. They go in
@@ -61,7 +61,7 @@ pub struct Step {
 }
 
 #[derive(Debug)]
-pub enum Task {
+pub enum StepKind {
     List(Box<List>),
     Host(HostStage<Slot>),
     Gate(ExtraId),
@@ -79,7 +79,7 @@ impl Routine {
     #[inline]
     pub fn is_one_list(&self) -> bool {
         let Range { start, end } = self.outermost;
-        start + 1 == end && matches!(self.steps[start].task, Task::List(_))
+        start + 1 == end && matches!(self.steps[start].task, StepKind::List(_))
     }
 
     #[inline]
@@ -91,7 +91,7 @@ impl Routine {
     pub fn launches(&self, list: StepId) -> impl Iterator<Item = StepId> + use<> {
         let step = &self.steps[list];
         match &step.task {
-            Task::List(own) if own.commands.commands.len() > 1 => each(&step.parts),
+            StepKind::List(own) if own.commands.commands.len() > 1 => each(&step.parts),
             _ => each(&(list..list + 1)),
         }
     }

@@ -17,8 +17,8 @@ use super::fuse::{Choice, Fused};
 use super::list::Member;
 use super::order::Ordered;
 use super::{
-    Label, LabelId, Labels, List, Routine, Segment, SegmentBuffer, Slot, Stage, Step, StepId, Task,
-    Work,
+    Label, LabelId, Labels, List, Routine, Segment, SegmentBuffer, Slot, Stage, Step, StepId,
+    StepKind, Work,
 };
 use crate::device::{Action, Call, Launch, RowLayout};
 
@@ -145,10 +145,10 @@ impl Cutter<'_> {
                 host.parts.iter_mut().for_each(|part| {
                     part.is_unwritten = self.births.contains(&(place, part.buffer))
                 });
-                Task::Host(host.renamed(slot))
+                StepKind::Host(host.renamed(slot))
             }
-            Work::Gate(event) => Task::Gate(*event),
-            Work::ClearError => Task::ClearError,
+            Work::Gate(event) => StepKind::Gate(*event),
+            Work::ClearError => StepKind::ClearError,
         };
         Unit { step: step(stage.label, task, accesses), action: None }
     }
@@ -182,7 +182,7 @@ impl Cutter<'_> {
     fn gather(&mut self, units: Vec<Unit>, plan: &Plan) -> Vec<Step> {
         let mut feeds_host = vec![false; units.len()];
         for (unit, planned) in units.iter().zip(&plan.steps) {
-            if matches!(unit.step.task, Task::Host(_)) {
+            if matches!(unit.step.task, StepKind::Host(_)) {
                 planned.predecessors().for_each(|earlier| feeds_host[earlier] = true);
             }
         }
@@ -192,7 +192,7 @@ impl Cutter<'_> {
             match unit.action {
                 Some(action) => run.push((place, planned, unit.step, action)),
                 // In front, it cuts no list in two.
-                None if is_free && matches!(unit.step.task, Task::Gate(_)) => {
+                None if is_free && matches!(unit.step.task, StepKind::Gate(_)) => {
                     gates.push(unit.step);
                     continue;
                 }
@@ -223,7 +223,7 @@ impl Cutter<'_> {
         let list = List::new(&members.collect::<Vec<_>>());
         let parts: Vec<_> = run.into_iter().map(|(_, _, step, _)| step).collect();
         let accesses = combine(parts.iter().flat_map(|part| part.accesses.iter().copied()));
-        let mut whole = step(parts[0].label, Task::List(list.into()), accesses);
+        let mut whole = step(parts[0].label, StepKind::List(list.into()), accesses);
         whole.is_awaited = parts.last()?.is_awaited;
         whole.fused = parts.iter().flat_map(|part| part.fused.iter().copied()).collect();
         whole.parts = self.add(parts);
@@ -242,13 +242,13 @@ impl Unit {
         let member =
             Member { label, action: &action, accesses: &accesses, place: 0, lane: 0, waits: &[] };
         let list = List::new(&[member]);
-        Self { step: step(label, Task::List(list.into()), accesses), action: Some(action) }
+        Self { step: step(label, StepKind::List(list.into()), accesses), action: Some(action) }
     }
 }
 
 type Accesses = SmallVec<[(Slot, Access); 4]>;
 
-fn step(label: LabelId, task: Task, accesses: Accesses) -> Step {
+fn step(label: LabelId, task: StepKind, accesses: Accesses) -> Step {
     let parts = StepId::new(0)..StepId::new(0);
     Step { label, task, accesses, parts, is_awaited: false, fused: SmallVec::new() }
 }

@@ -50,7 +50,7 @@ impl<'a> Slices<'a> {
         static CORES: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
         let slices = std::mem::take(&mut self.0);
-        let mut progress = Progress::new(&slices);
+        let mut progress = CopyUnderWay::new(&slices);
         let bytes: usize = slices.iter().map(|(slice, _)| slice.len()).sum();
         for _ in 1..bytes.div_ceil(PIECE_BYTES / 2).min(MOST_THREADS).min(*CORES) {
             let chunks = progress.chunks.clone();
@@ -129,7 +129,7 @@ impl Chunks {
     /// Returns whether there was one left to take.
     fn copy_next(&self) -> bool {
         let Some(chunk) = self.all.get(self.taken.fetch_add(1, Relaxed)) else { return false };
-        // SAFETY: `Progress` keeps the slice and the block until every chunk is copied, and nothing
+        // SAFETY: `CopyUnderWay` keeps the slice and the block until every chunk is copied, and nothing
         // reads the part of a block that is missing.
         unsafe { chunk.copy() };
         chunk.is_copied.store(true, Release);
@@ -138,14 +138,14 @@ impl Chunks {
 }
 
 /// The launching thread's side of a copy. It does not let go of the slices before the end.
-struct Progress<'a> {
+struct CopyUnderWay<'a> {
     slices: &'a [(&'a [u8], Arc<HostBlock>)],
     chunks: Arc<Chunks>,
     /// The chunks before this one are copied, and their blocks say so.
     first_missing: usize,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> CopyUnderWay<'a> {
     fn new(slices: &'a [(&'a [u8], Arc<HostBlock>)]) -> Self {
         let all = slices.iter().enumerate().flat_map(|(slice, (bytes, block))| {
             bytes.chunks(CHUNK_BYTES).zip((0..).step_by(CHUNK_BYTES)).map(move |(from, offset)| {
@@ -185,7 +185,7 @@ impl<'a> Progress<'a> {
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for CopyUnderWay<'_> {
     fn drop(&mut self) {
         while !self.is_complete() {
             self.advance();

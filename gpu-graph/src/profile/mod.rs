@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use gpu_graph_core::dag::Kind;
 
-pub use profiler::{Granularity, Node, Part, Profiler};
+pub use profiler::{Activity, Granularity, Node, Profiler};
 pub use summary::{ProfileSummary, Spread};
 pub(crate) use table::time;
 pub use trace::{flush_trace, is_tracing, open_trace};

@@ -25,7 +25,7 @@ pub enum Granularity {
 
 /// A host stage has three. Every other stage is whole, or runs in a resident group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Part {
+pub enum Activity {
     Fetch,
     Whole,
     Store,
@@ -54,7 +54,7 @@ struct KeptNode {
 /// since the launch.
 #[derive(Debug)]
 struct Measurement {
-    part: Part,
+    part: Activity,
     lane: Option<usize>,
     times: [Option<u64>; 4],
 }
@@ -63,7 +63,7 @@ struct Measurement {
 #[derive(Debug)]
 struct Pending {
     node: Node,
-    part: Part,
+    part: Activity,
     timing: Timing,
     lane: usize,
     position: u64,
@@ -81,7 +81,7 @@ pub struct Profiler {
     granularity: Granularity,
     launched: Instant,
     iterations: IndexVec<LabelId, u64>,
-    totals: HashMap<(LabelId, Part), Total>,
+    totals: HashMap<(LabelId, Activity), Total>,
     /// By a resident group's row, all that have run in it.
     residents: HashMap<LabelId, BTreeSet<LabelId>>,
     kept: Vec<KeptNode>,
@@ -92,7 +92,7 @@ pub struct Profiler {
     clock_offset: Option<i128>,
 }
 
-impl Part {
+impl Activity {
     fn row_of(self, label: LabelId) -> (LabelId, Self) {
         if let Self::Resident(first) = self { (first, self) } else { (label, self) }
     }
@@ -150,7 +150,7 @@ impl Profiler {
     pub fn note_command(
         &mut self,
         node: Node,
-        part: Part,
+        part: Activity,
         timing: Timing,
         lane: usize,
         position: u64,
@@ -159,16 +159,16 @@ impl Profiler {
     }
 
     /// The part for a launch that has run these, if there are any.
-    pub fn note_residents(&mut self, nodes: impl Iterator<Item = Node>) -> Option<Part> {
+    pub fn note_residents(&mut self, nodes: impl Iterator<Item = Node>) -> Option<Activity> {
         let mut labels: BTreeSet<_> = nodes.map(|node| node.label).collect();
         let first = *labels.first()?;
         self.residents.entry(first).or_default().append(&mut labels);
-        Some(Part::Resident(first))
+        Some(Activity::Resident(first))
     }
 
     pub fn note_host(&mut self, node: Node, [queued, start, end]: [Instant; 3]) {
         let times = [queued, queued, start, end].map(|instant| Some(self.since_launch(instant)));
-        self.add(node, Measurement { part: Part::Whole, lane: None, times }, 0);
+        self.add(node, Measurement { part: Activity::Whole, lane: None, times }, 0);
     }
 
     /// An event lasts from the launch until the scheduler finds it complete.
@@ -238,7 +238,7 @@ impl Profiler {
     }
 
     /// In the order of the text, with a fused launch ahead of its first stage.
-    fn rows(&self, compiled: &Compiled) -> Vec<(LabelId, Part)> {
+    fn rows(&self, compiled: &Compiled) -> Vec<(LabelId, Activity)> {
         let labels = &compiled.labels;
         let has_run = |&label: &LabelId| self.iterations[label] > 0;
         // A group is shown as it ran: as one launch, as its stages, or in a loop as both.
@@ -253,10 +253,10 @@ impl Profiler {
         hidden.extend(self.residents.values().flatten());
         // The library's own commands are unrelated, so only those that ran are shown.
         let is_expected = |label: &LabelId| !compiled.name.is_empty() && !hidden.contains(label);
-        let expected = labels.indices().filter(is_expected).map(|label| (label, Part::Whole));
+        let expected = labels.indices().filter(is_expected).map(|label| (label, Activity::Whole));
         let rows =
             expected.chain(self.totals.keys().copied()).filter(|row| labels[row.0].is_listed);
-        let place = |(label, part): (LabelId, Part)| match labels[label].members.first() {
+        let place = |(label, part): (LabelId, Activity)| match labels[label].members.first() {
             Some(&first) => (first, false, part),
             None => (label, true, part),
         };
@@ -264,9 +264,13 @@ impl Profiler {
         sorted.into_values().collect()
     }
 
-    fn describe(&self, row @ (label, part): (LabelId, Part), compiled: &Compiled) -> StageProfile {
+    fn describe(
+        &self,
+        row @ (label, part): (LabelId, Activity),
+        compiled: &Compiled,
+    ) -> StageProfile {
         let launches = match part {
-            Part::Resident(first) => Vec::from_iter(self.residents[&first].iter().copied()),
+            Activity::Resident(first) => Vec::from_iter(self.residents[&first].iter().copied()),
             _ => vec![label],
         };
         let stages =
@@ -284,16 +288,16 @@ impl Profiler {
             _ => stages.join(" + "),
         };
         let (name, kind) = match part {
-            Part::Fetch => (format!("{} (download)", label.name), Kind::Download),
-            Part::Store => (format!("{} (upload)", label.name), Kind::Upload),
-            Part::Resident(_) => (format!("{all} (resident)"), Kind::Kernel),
-            Part::Whole => (all, label.kind),
+            Activity::Fetch => (format!("{} (download)", label.name), Kind::Download),
+            Activity::Store => (format!("{} (upload)", label.name), Kind::Upload),
+            Activity::Resident(_) => (format!("{all} (resident)"), Kind::Kernel),
+            Activity::Whole => (all, label.kind),
         };
         let Total { count, duration, bytes } = self.totals.get(&row).copied().unwrap_or_default();
         StageProfile { name, stages, count, duration, bytes, samples: Vec::new(), kind }
     }
 
-    fn add_samples(&self, profile: &mut Profile, rows: &HashMap<(LabelId, Part), usize>) {
+    fn add_samples(&self, profile: &mut Profile, rows: &HashMap<(LabelId, Activity), usize>) {
         // Only direct dependencies are worth an arrow.
         let after: Vec<_> = self.kept.iter().map(|node| node.after.clone()).collect();
         let steps = Plan::of_sorted(&after).0.steps;

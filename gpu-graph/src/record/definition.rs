@@ -6,7 +6,7 @@ use gpu_graph_core::fusion::StaticBody;
 use gpu_graph_core::opencl_c::Element;
 use gpu_graph_core::wrapping::Outline;
 
-use crate::build::Text;
+use crate::build::ProgramText;
 use crate::compile::Expected;
 use crate::types::Format;
 
@@ -16,7 +16,7 @@ pub type Expression = usize;
 #[derive(Debug)]
 pub struct Definition {
     pub name: &'static str,
-    pub programs: &'static [Text],
+    pub programs: &'static [ProgramText],
     pub kernels: &'static [KernelRow],
     pub buffers: &'static [BufferRow],
     /// In the order of the text.

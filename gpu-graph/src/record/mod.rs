@@ -31,7 +31,7 @@ pub use bytemuck::{Pod, Zeroable};
 pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
 pub use gpu_graph_core::{fusion, wrapping};
 
-pub use crate::build::Text;
+pub use crate::build::ProgramText;
 pub use crate::compile::Expected;
 pub use crate::schedule::HostArguments;
 pub use built::{Built, CallSite, Part};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use index_vec::{IndexVec, index_vec};
 
 use super::pace::Pace;
-use crate::compile::{Compiled, Routine, SegmentId, StepId, Task};
+use crate::compile::{Compiled, Routine, SegmentId, StepId, StepKind};
 
 #[derive(Debug)]
 pub struct Executable {
@@ -20,7 +20,7 @@ impl Executable {
     pub fn new(compiled: Compiled) -> Arc<Self> {
         let steps = compiled.routines.iter().flat_map(|r| r.outermost().map(|step| &r.steps[step]));
         let branches = steps.map(|step| match &step.task {
-            Task::List(list) if list.last_on_device.is_some() => list.branches.len(),
+            StepKind::List(list) if list.last_on_device.is_some() => list.branches.len(),
             _ => 0,
         });
         let may_overlap = branches.sum::<usize>() > 1 && !compiled.name.is_empty();

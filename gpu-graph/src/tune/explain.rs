@@ -43,7 +43,7 @@ impl Tuner {
         };
         refuse(
             "no `restrict`",
-            (!subject.call.has_distinct_buffers).then_some("gets a written buffer twice"),
+            (!subject.usage.has_distinct_buffers).then_some("gets a written buffer twice"),
         );
         refuse("no other group shape", freedom.shape.err());
         refuse("no other build", freedom.code.err());
@@ -58,7 +58,7 @@ impl Tuner {
 
     fn restricts(&self) -> bool {
         let mut parameters = self.subject.kernel.outline.parameters.iter();
-        self.subject.call.has_distinct_buffers
+        self.subject.usage.has_distinct_buffers
             && parameters.any(|parameter| parameter.role == Role::RestrictedBuffer)
     }
 

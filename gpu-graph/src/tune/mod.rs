@@ -24,6 +24,6 @@ mod tuner;
 mod tuners;
 
 pub use relay::Relay;
-pub use subject::{Call, Wrappable};
+pub use subject::{Usage, Wrappable};
 pub use tuner::Tuner;
 pub use tuners::Tuners;

@@ -33,23 +33,23 @@ pub struct Residence {
 #[derive(Debug, Default)]
 struct State {
     /// They keep their places, so every build knows them by the same numbers.
-    members: Vec<Arc<Member>>,
-    built: Option<Arc<Built>>,
+    members: Vec<Arc<Tenant>>,
+    built: Option<Arc<ResidentKernel>>,
     /// It holds `None` if the build has failed.
-    building: Option<Arc<OnceLock<Option<Arc<Built>>>>>,
+    building: Option<Arc<OnceLock<Option<Arc<ResidentKernel>>>>>,
     evidence: u32,
     builds: usize,
 }
 
 #[derive(Debug)]
-pub struct Member {
+pub struct Tenant {
     pub kernel: Arc<Wrappable>,
     pub number: u8,
     pub step: StepLayout,
 }
 
 #[derive(Debug)]
-pub struct Built {
+pub struct ResidentKernel {
     pub kernel: Arc<Kernel>,
     /// The largest group that it is launched with.
     pub widest: usize,
@@ -60,7 +60,7 @@ pub struct Built {
 /// Why no launch of a kernel can go on a tape, as a phrase about the kernel.
 pub fn obstacle(subject: &Subject) -> Option<&'static str> {
     let Outline { parameters, conduct, .. } = &subject.kernel.outline;
-    if !subject.call.may_merge {
+    if !subject.usage.may_merge {
         Some("is in a graph that was built with fusion off")
     } else if parameters.iter().any(|parameter| parameter.role == Role::Opaque) {
         Some("takes an image, a sampler or `__constant` memory")
@@ -83,7 +83,7 @@ impl Residence {
     }
 
     /// `None` if there is no room for the kernel, or for one of its steps.
-    pub fn enrol(&self, subject: &Subject, launch: &BoundLaunch) -> Option<Arc<Member>> {
+    pub fn enrol(&self, subject: &Subject, launch: &BoundLaunch) -> Option<Arc<Tenant>> {
         let mut state = lock(&self.state);
         if let Some(known) =
             state.members.iter().find(|member| member.kernel.name == subject.kernel.name)
@@ -108,11 +108,15 @@ impl Residence {
         }
         let (kernel, number) = (subject.kernel.clone(), state.members.len() as u8);
         state.evidence = 0;
-        Some(state.members.push_mut(Arc::new(Member { kernel, number, step })).clone())
+        Some(state.members.push_mut(Arc::new(Tenant { kernel, number, step })).clone())
     }
 
     /// A build that can run the member. If there is none, this counts towards making one.
-    pub fn kernel_for(self: &Arc<Self>, member: &Member, is_impatient: bool) -> Option<Arc<Built>> {
+    pub fn kernel_for(
+        self: &Arc<Self>,
+        member: &Tenant,
+        is_impatient: bool,
+    ) -> Option<Arc<ResidentKernel>> {
         let mut state = lock(&self.state);
         if let Some(outcome) = state.building.take_if(|building| building.get().is_some()) {
             match outcome.get().cloned().flatten() {
@@ -152,7 +156,7 @@ impl Residence {
         (state.built, state.building, state.builds) = (None, None, MOST_BUILDS);
     }
 
-    fn build(&self, members: &[Arc<Member>]) -> Result<Option<Arc<Built>>> {
+    fn build(&self, members: &[Arc<Tenant>]) -> Result<Option<Arc<ResidentKernel>>> {
         let kernels = members.iter().map(|member| wrapping::Resident {
             name: &member.kernel.name,
             outline: &member.kernel.outline,
@@ -175,7 +179,7 @@ impl Residence {
         let widest = [most, most / 2, most / 4].into_iter().find(|&group| {
             group > 0 && (device.limits().is_simulator || self.try_out(&kernel, group).is_ok())
         });
-        Ok(widest.map(|widest| Arc::new(Built { kernel, widest, members: members.len() })))
+        Ok(widest.map(|widest| Arc::new(ResidentKernel { kernel, widest, members: members.len() })))
     }
 
     /// Launches an empty tape. That shows whether the device takes such a group, and makes its driver
@@ -198,9 +202,9 @@ impl Residence {
     }
 }
 
-impl Built {
+impl ResidentKernel {
     #[inline]
-    pub fn has(&self, member: &Member) -> bool {
+    pub fn has(&self, member: &Tenant) -> bool {
         usize::from(member.number) < self.members
     }
 }

@@ -39,7 +39,7 @@ impl Saved {
             .key
             .and("tuning")
             .and(&subject.kernel.name)
-            .and([subject.call.has_distinct_buffers.into()]);
+            .and([subject.usage.has_distinct_buffers.into()]);
         let cache = subject.kernel.source.workshop.cache().filter(|_| !subject.is_exhaustive);
         let rows = cache.and_then(|cache| serde_json::from_slice(&cache.get(key)?).ok());
         Self { key, rows: rows.unwrap_or_default() }

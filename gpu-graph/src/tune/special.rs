@@ -48,7 +48,7 @@ impl Special {
         }
         let (kernel, source) =
             ((&*subject.kernel.name, &subject.kernel.outline), &subject.kernel.source);
-        let restricts = subject.call.has_distinct_buffers;
+        let restricts = subject.usage.has_distinct_buffers;
         let surround =
             wrapping::specialised(kernel, source.text.wrappable, &self.known, &entries, restricts);
         let (program, mut kernels) =

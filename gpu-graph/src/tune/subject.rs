@@ -11,7 +11,7 @@ use crate::device::{Device, DeviceKind, Kernel};
 
 /// What a graph knows about the stages that call a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Call {
+pub struct Usage {
     /// Whether no buffer that they write is also another of their arguments.
     pub has_distinct_buffers: bool,
     /// Whether they may run in one launch with other stages.
@@ -34,7 +34,7 @@ pub struct Subject {
     pub kernel: Arc<Wrappable>,
     /// What `new` has built: a guarded wrapper if the kernel [is blind](Self::is_blind), else itself.
     pub first: Kernel,
-    pub call: Call,
+    pub usage: Usage,
     pub freedom: Freedom,
     /// For tests: it tries all that it may, however small the launch, and never settles.
     pub is_exhaustive: bool,

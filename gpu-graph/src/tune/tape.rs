@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use gpu_graph_core::wrapping::Sight;
 use index_vec::IndexSlice;
 
-use super::resident::{BUFFERS, Built, Member, Residence};
+use super::resident::{BUFFERS, Residence, ResidentKernel, Tenant};
 use crate::device::{
     Argument, Binding, BoundLaunch, Destination, Event, Memory, Operation, Position, Queue,
     Refusal, Sender, WorkSize,
@@ -20,7 +20,7 @@ static ARGUMENTS: LazyLock<[Argument; BUFFERS]> =
 
 pub struct Tape<'m> {
     pub residence: Arc<Residence>,
-    built: Arc<Built>,
+    built: Arc<ResidentKernel>,
     /// Zeros follow the steps. The first word is filled in last.
     words: Vec<u32>,
     len: usize,
@@ -35,7 +35,7 @@ pub struct Tape<'m> {
 }
 
 impl<'m> Tape<'m> {
-    pub fn new(residence: Arc<Residence>, built: Arc<Built>) -> Self {
+    pub fn new(residence: Arc<Residence>, built: Arc<ResidentKernel>) -> Self {
         let (words, buffers) = (vec![0; residence.layout.words], [None; BUFFERS]);
         let (buffers_taken, steps, fused_stages, most_items, exact_group, span) =
             Default::default();
@@ -58,7 +58,7 @@ impl<'m> Tape<'m> {
     #[inline]
     pub fn push(
         &mut self,
-        member: &Member,
+        member: &Tenant,
         launch: &BoundLaunch<'_, 'm>,
         position: Position,
     ) -> bool {
@@ -85,7 +85,7 @@ impl<'m> Tape<'m> {
     }
 
     #[inline]
-    fn write_step(&mut self, member: &Member, launch: &BoundLaunch<'_, 'm>) -> bool {
+    fn write_step(&mut self, member: &Tenant, launch: &BoundLaunch<'_, 'm>) -> bool {
         let Self { words, len, buffers, buffers_taken, residence, .. } = self;
         let step = &mut words[*len..][..member.step.words];
         let WorkSize { global: [x, y, z], local: [a, b, c], dimensions, .. } = *launch.size;

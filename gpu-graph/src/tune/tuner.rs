@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use gpu_graph_core::wrapping::Sight;
 
 use super::class::{Class, Means, Way};
-use super::resident::{self, Member, Residence};
+use super::resident::{self, Residence, Tenant};
 use super::saved::Saved;
 use super::shapes::SizeClass;
 use super::special::Specials;
@@ -38,7 +38,7 @@ pub(super) struct State {
     specials: Specials,
     saved: Saved,
     /// Unset until a launch could go on a tape; then missing if the residence has no room.
-    pub member: Option<Option<Arc<Member>>>,
+    pub member: Option<Option<Arc<Tenant>>>,
 }
 
 impl Tuner {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::freedom::Freedom;
 use super::resident::Residence;
-use super::subject::{Call, Subject, Wrappable};
+use super::subject::{Subject, Usage, Wrappable};
 use super::tuner::Tuner;
 use crate::build::Key;
 use crate::device::Kernel;
@@ -15,7 +15,7 @@ use crate::sync::lock;
 
 #[derive(Debug, Default)]
 pub struct Tuners {
-    tuners: Registry<(Key, Call, bool), Tuner>,
+    tuners: Registry<(Key, Usage, bool), Tuner>,
     residences: Registry<Key, Residence>,
     is_exhaustive: AtomicBool,
 }
@@ -32,11 +32,11 @@ impl Tuners {
 
     /// A kernel whose launches go through a tuner. `first` is its guarded wrapper if it cannot see
     /// its group, and else the kernel itself.
-    pub fn tuned(&self, kernel: Wrappable, first: Kernel, call: Call) -> Kernel {
+    pub fn tuned(&self, kernel: Wrappable, first: Kernel, usage: Usage) -> Kernel {
         let (source, is_exhaustive) = (kernel.source.clone(), self.is_exhaustive.load(Relaxed));
         let (device, mut tuned) = (source.workshop.device(), first.clone());
         let (key, freedom) = (source.key.and(&kernel.name), Freedom::of(&kernel.outline, device));
-        let subject = Subject { kernel: Arc::new(kernel), first, call, freedom, is_exhaustive };
+        let subject = Subject { kernel: Arc::new(kernel), first, usage, freedom, is_exhaustive };
         tuned.parameter_count = subject.kernel.outline.parameters.len();
         if subject.is_blind() {
             // Where the wrapper cannot have the stage's group, it gets another.
@@ -44,7 +44,7 @@ impl Tuners {
         }
         let residence = || self.residences.get(source.key, || Residence::new(source.clone()));
         tuned.tuner =
-            Some(self.tuners.get((key, call, is_exhaustive), || Tuner::new(subject, residence)));
+            Some(self.tuners.get((key, usage, is_exhaustive), || Tuner::new(subject, residence)));
         tuned
     }
 }

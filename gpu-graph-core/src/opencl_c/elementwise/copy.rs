@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::super::brackets::Tokens;
 use super::super::unit::Parameter;
 use super::accesses::{Sighting, Usage};
-use super::habits::{QUERY_TOKENS, query_at};
+use super::behaviour::{QUERY_TOKENS, query_at};
 use crate::fusion::{Declaration, ELEMENT_MACRO, Formal, Query, Role, SEAL_MACRO};
 
 pub struct Copy<'c, 't, 'a> {

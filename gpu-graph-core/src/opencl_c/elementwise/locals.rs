@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::super::unit::{Function, Unit};
 use super::Obstacle;
+use super::behaviour::is_local_memory;
 use super::copy::Copy;
-use super::habits::is_local_memory;
 use crate::fusion::Declaration;
 
 const UNMOVABLE: Obstacle = "declares `__local` memory in a way that cannot be moved";

@@ -6,12 +6,12 @@
 //! offset, or a step towards one. One use that is neither makes the pointer *untraced*.
 
 mod accesses;
+mod behaviour;
 mod changes;
 mod copy;
 mod file_scope;
 mod flow;
 mod guards;
-mod habits;
 mod locals;
 mod roles;
 mod statements;
@@ -26,9 +26,9 @@ use super::portability::Portability;
 use super::preprocess::Ending;
 use super::unit::{Function, Unit};
 use crate::fusion::{Body, Formal, GroupUse};
+use behaviour::{Behaviour, Observer, is_local_word, query_at};
 use copy::Copy;
 use file_scope::FileScope;
-use habits::{Habits, Observer, is_local_word, query_at};
 use tracer::{Findings, Tracer};
 
 /// Why a kernel cannot be fused. It continues a sentence that starts with the stage's name.
@@ -52,8 +52,8 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
     pub fn copy(&mut self, index: usize) -> Result<Body, Obstacle> {
         let (unit, function) = (self.unit, &self.unit.functions[index]);
         self.portability.check_program()?;
-        let habits = self.observer.habits(index)?;
-        let requires_group = self.check_tokens(function, habits)?;
+        let behaviour = self.observer.behaviour(index)?;
+        let requires_group = self.check_tokens(function, behaviour)?;
         if self.observer.may_return_before_barrier(function) {
             return Err("may return before a barrier");
         }
@@ -76,9 +76,9 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
             formals: formals.into(),
             locals: locals.into(),
             queries: queries.into(),
-            asks_elsewhere: habits.asks_elsewhere,
-            group_use: self.group_use(function, habits, findings.as_ref()).max(requires_group),
-            has_loops: habits.has_loops,
+            asks_elsewhere: behaviour.asks_elsewhere,
+            group_use: self.group_use(function, behaviour, findings.as_ref()).max(requires_group),
+            has_loops: behaviour.has_loops,
             names_floats: unit.names_floats,
             support: file_scope.support(unit, self.ending, function),
         })
@@ -86,7 +86,11 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
 
     /// A copy may have `__local` memory, and do without an attribute that sets the group's size.
     /// Returns what such an attribute says of the kernel.
-    fn check_tokens(&self, function: &Function, habits: Habits) -> Result<GroupUse, Obstacle> {
+    fn check_tokens(
+        &self,
+        function: &Function,
+        behaviour: Behaviour,
+    ) -> Result<GroupUse, Obstacle> {
         let tokens = &self.unit.tokens;
         let sets_group_size = |&at: &usize| {
             tokens.text(at) == "__attribute__"
@@ -94,7 +98,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
                 && tokens.text(tokens.skip(at + 4)) == ")"
         };
         let attribute = function.heading.clone().find(sets_group_size);
-        if attribute.is_none() && !habits.uses_local {
+        if attribute.is_none() && !behaviour.uses_local {
             return self.portability.check_kernel(function).map(|()| GroupUse::None);
         }
         (function.heading.start..function.body.end)
@@ -107,16 +111,16 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
     fn group_use(
         &self,
         kernel: &Function,
-        habits: Habits,
+        behaviour: Behaviour,
         findings: Option<&Findings>,
     ) -> GroupUse {
         let about_group = kernel.body.clone().filter(|&at| {
             query_at(&self.unit.tokens, at).is_some_and(|query| query.0.tells_of_group())
         });
         let about_group: HashSet<_> = about_group.collect();
-        if habits.uses_local || habits.has_barriers {
+        if behaviour.uses_local || behaviour.has_barriers {
             GroupUse::Cooperation
-        } else if habits.sees_group_elsewhere {
+        } else if behaviour.sees_group_elsewhere {
             GroupUse::Shape
         } else if about_group.is_empty() {
             GroupUse::None

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::super::expression::{constant, precedence};
 use super::super::lexer::Kind;
 use super::super::types::{Shape, Type};
-use super::habits::{QUERY_TOKENS, query_at};
+use super::behaviour::{QUERY_TOKENS, query_at};
 use super::statements::DEPTH;
 use super::tracer::Tracer;
 use crate::fusion::{Atom, Guard, Query, Sum, WorkItemFunction, gcd};

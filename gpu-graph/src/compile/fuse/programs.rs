@@ -8,9 +8,9 @@ use gpu_graph_core::wrapping::{self, Outline, Sight, Surround};
 
 use super::fused::Fused;
 use crate::Result;
-use crate::build::{Key, Source, Text};
+use crate::build::{Key, ProgramText, Source};
 use crate::device::Program;
-use crate::tune::{Call, Tuners, Wrappable};
+use crate::tune::{Tuners, Usage, Wrappable};
 
 /// Gives each group its kernels, if they build.
 pub fn build<'f>(tuners: &Tuners, groups: impl Iterator<Item = &'f mut Fused>) {
@@ -47,8 +47,11 @@ fn empty_host(fused: &Fused) -> Arc<Source> {
         fused.originals.iter().map(|kernel| kernel.source.text.text).collect();
     let first = &fused.originals[0].source;
     let prelude = first.prelude.clone() + &extensions_of(distinct.into_iter());
-    let text =
-        Text { name: "stages of several programs", options: first.text.options, ..Text::default() };
+    let text = ProgramText {
+        name: "stages of several programs",
+        options: first.text.options,
+        ..ProgramText::default()
+    };
     Arc::new(Source::new(text, prelude, first.workshop.clone()))
 }
 
@@ -99,7 +102,7 @@ fn build_in(tuners: &Tuners, host: &Arc<Source>, groups: Vec<&mut Fused>) -> Res
             plain = tuners.tuned(
                 wrappable,
                 plain,
-                Call { has_distinct_buffers: true, may_merge: true },
+                Usage { has_distinct_buffers: true, may_merge: true },
             );
         }
         let wide =

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 
 use super::{Dispatcher, Obstacle, Resolved};
 use crate::Result;
-use crate::compile::{List, Slot, Task};
+use crate::compile::{List, Slot, StepKind};
 use crate::device::{Branch, CommandId, Position, Refusal, Timing};
-use crate::profile::{Granularity, Part};
+use crate::profile::{Activity, Granularity};
 use crate::schedule::lanes::{Crossing, LaneSubmission, Lanes};
 use crate::schedule::points::{LaneId, MOST_LANES, Point, Points};
 
@@ -229,7 +229,7 @@ impl Dispatcher<'_> {
                 if self.handle_obstacle(error.into(), &part) == 0 {
                     self.hold(&part);
                 }
-            } else if let Task::List(own) = &part.step.task {
+            } else if let StepKind::List(own) = &part.step.task {
                 self.swap_memory(&part, own, 1);
             }
         }
@@ -259,7 +259,8 @@ impl Dispatcher<'_> {
                 if let Some(timing) = timings.next_if(|timing| timing.last == here) {
                     let Point { lane, position } =
                         self.shared.lanes.tail(route.lane(command.branch));
-                    let part = profiler.note_residents(residents.drain(..)).unwrap_or(Part::Whole);
+                    let part =
+                        profiler.note_residents(residents.drain(..)).unwrap_or(Activity::Whole);
                     profiler.note_command(node, part, timing, lane.index(), position);
                 }
             }

@@ -21,7 +21,7 @@ use super::job::{Flight, FlightState, Item, Job, JobBuffer, JobState, Rank};
 use super::points::Points;
 use super::resources::Resources;
 use super::{Extra, JobBufferId, Passes, Signal};
-use crate::compile::{Compiled, ExtraId, Routine, Slot, Step, Task};
+use crate::compile::{Compiled, ExtraId, Routine, Slot, Step, StepKind};
 use crate::device::{Action, Word};
 use crate::profile::{Granularity, Node};
 use crate::{Error, ErrorKind};
@@ -178,14 +178,14 @@ impl<'a> Dispatcher<'a> {
     #[inline]
     fn attempt(&mut self, at: &Resolved) -> Result<usize, Obstacle> {
         match &at.step.task {
-            Task::List(list) => {
+            StepKind::List(list) => {
                 self.check(at)?;
                 self.await_slices(at)?;
                 self.send_list(at, list)
             }
-            Task::Host(stage) => self.advance_host(at, stage).map(|()| 1),
-            Task::Gate(event) => self.check(at).and_then(|()| self.pass_gate(at, *event)),
-            Task::ClearError => self.check(at).map(|()| self.pass_ordering_on(at)),
+            StepKind::Host(stage) => self.advance_host(at, stage).map(|()| 1),
+            StepKind::Gate(event) => self.check(at).and_then(|()| self.pass_gate(at, *event)),
+            StepKind::ClearError => self.check(at).map(|()| self.pass_ordering_on(at)),
         }
     }
 
@@ -252,8 +252,8 @@ impl<'a> Dispatcher<'a> {
     /// Whether the step leaves nothing of what the buffer held.
     #[cold]
     fn replaces(&self, at: &Resolved, slot: Slot) -> bool {
-        let Task::List(list) = &at.step.task else {
-            return matches!(at.step.task, Task::ClearError);
+        let StepKind::List(list) = &at.step.task else {
+            return matches!(at.step.task, StepKind::ClearError);
         };
         let (row, whole) = (self.row(at), self.buffer(at, slot).0.layout.bytes);
         let (target, bytes) = match list.commands.commands[0].action {
@@ -358,8 +358,8 @@ impl<'a> Dispatcher<'a> {
             self.job.buffers.note_skip(buffer, access);
         }
         match &at.step.task {
-            Task::Host(stage) => self.abandon_host(at, stage),
-            &Task::Gate(event) if self.job.verdict.is_stopped() => {
+            StepKind::Host(stage) => self.abandon_host(at, stage),
+            &StepKind::Gate(event) if self.job.verdict.is_stopped() => {
                 if let Extra::Event { signal, is_watched: true } =
                     &self.flight.batch.extras[at.passes.extra_index(event)]
                 {

@@ -11,7 +11,7 @@ use super::{Dispatcher, Resolved};
 use crate::Result;
 use crate::compile::Slot;
 use crate::device::{Action, Binding, Cell, CommandId, CommandList, Rows, Transfer};
-use crate::profile::{Node, Part};
+use crate::profile::{Activity, Node};
 use crate::schedule::lanes::LaneSubmission;
 use crate::schedule::points::{LaneId, Point, Points};
 
@@ -31,7 +31,14 @@ impl Dispatcher<'_> {
         after: &Points,
         node: Option<Node>,
     ) -> Result<()> {
-        self.send_one(at, &DOWNLOAD, Some(moved), lane, after, node.map(|node| (node, Part::Fetch)))
+        self.send_one(
+            at,
+            &DOWNLOAD,
+            Some(moved),
+            lane,
+            after,
+            node.map(|node| (node, Activity::Fetch)),
+        )
     }
 
     pub(super) fn send_upload(
@@ -42,7 +49,14 @@ impl Dispatcher<'_> {
         after: &Points,
         node: Option<Node>,
     ) -> Result<()> {
-        self.send_one(at, &UPLOAD, Some(moved), lane, after, node.map(|node| (node, Part::Store)))
+        self.send_one(
+            at,
+            &UPLOAD,
+            Some(moved),
+            lane,
+            after,
+            node.map(|node| (node, Activity::Store)),
+        )
     }
 
     pub(super) fn send_wait(&mut self, at: &Resolved, lane: LaneId, after: &Points) -> Result<()> {
@@ -56,7 +70,7 @@ impl Dispatcher<'_> {
         moved: Option<(Slot, Transfer)>,
         lane: LaneId,
         after: &Points,
-        timed: Option<(Node, Part)>,
+        timed: Option<(Node, Activity)>,
     ) -> Result<()> {
         let (mut crossings, mut timings) = (Crossings::default(), Vec::new());
         crossings.add(&self.shared.lanes, CommandId::new(0), lane, after);

@@ -5,7 +5,7 @@
 //! and its own command moves what is left.
 
 use super::{Dispatcher, Obstacle, Resolved};
-use crate::compile::{Slot, Task};
+use crate::compile::{Slot, StepKind};
 use crate::device::{Action, Cell, Transfer};
 
 impl Dispatcher<'_> {
@@ -21,7 +21,7 @@ impl Dispatcher<'_> {
         let mut outcome = Ok(());
         for step in at.routine.launches(at.item.step) {
             let at = self.resolve(at.item.part(step));
-            let Task::List(list) = &at.step.task else {
+            let StepKind::List(list) = &at.step.task else {
                 unreachable!("a command is a list of one")
             };
             let Action::Upload(to, cell) = list.commands.commands[0].action else { continue };

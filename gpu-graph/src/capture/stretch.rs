@@ -10,7 +10,7 @@ use crate::compile::{HostStage, KernelCall, LabelId, Segment, SegmentBuffer, Sta
 use crate::device::{Action, Argument, Bytes, Cell, Word, WorkSize};
 
 #[derive(Debug, Default)]
-pub struct Piece {
+pub struct Stretch {
     pub segment: Segment,
     pub row: Vec<Word>,
     pub buffers: IndexVec<SegmentBuffer, CapturedBuffer>,
@@ -28,7 +28,7 @@ pub struct Shift {
     pub extras: usize,
 }
 
-impl Piece {
+impl Stretch {
     /// The segment's number for a buffer.
     pub fn number(&mut self, buffer: CapturedBuffer) -> SegmentBuffer {
         *self.numbers.entry(buffer).or_insert_with(|| {

@@ -22,7 +22,7 @@ const ABOUT_THE_RANGE: &str =
     "get_global_id get_global_size get_global_offset get_global_linear_id get_work_dim";
 
 #[derive(Clone, Copy, Default)]
-pub struct Habits {
+pub struct Behaviour {
     pub has_loops: bool,
     pub has_barriers: bool,
     pub uses_local: bool,
@@ -38,7 +38,7 @@ pub struct Habits {
 pub struct Observer<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
     /// By function.
-    known: HashMap<usize, Result<Habits, Obstacle>>,
+    known: HashMap<usize, Result<Behaviour, Obstacle>>,
 }
 
 /// The call that starts at `at`, if its axis is a literal.
@@ -67,7 +67,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         Self { unit, known: HashMap::new() }
     }
 
-    pub fn habits(&mut self, index: usize) -> Result<Habits, Obstacle> {
+    pub fn behaviour(&mut self, index: usize) -> Result<Behaviour, Obstacle> {
         self.follow(index, 0)
     }
 
@@ -89,7 +89,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         (kernel.body.start..tokens.skip(outermost)).any(|at| tokens.text(at) == "return")
     }
 
-    fn follow(&mut self, index: usize, depth: usize) -> Result<Habits, Obstacle> {
+    fn follow(&mut self, index: usize, depth: usize) -> Result<Behaviour, Obstacle> {
         if let Some(&known) = self.known.get(&index) {
             return known;
         }
@@ -97,13 +97,13 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         let (tokens, function) = (&self.unit.tokens, &self.unit.functions[index]);
         // A typedef hides the keyword.
         let uses_local = function.variables.all.iter().any(|variable| leads_to_local(&variable.ty));
-        let mut habits = Habits { uses_local, ..Habits::default() };
+        let mut behaviour = Behaviour { uses_local, ..Behaviour::default() };
         let mut words = function.body.clone().filter(|&at| tokens.is_identifier(at));
         let found = match function.mystery {
             Some(_) => Err(UNREAD),
             None => words
-                .try_for_each(|at| self.note_word(function, at, depth, &mut habits))
-                .map(|()| habits),
+                .try_for_each(|at| self.note_word(function, at, depth, &mut behaviour))
+                .map(|()| behaviour),
         };
         self.known.insert(index, found);
         found
@@ -114,14 +114,16 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         function: &Function,
         at: usize,
         depth: usize,
-        habits: &mut Habits,
+        behaviour: &mut Behaviour,
     ) -> Result<(), Obstacle> {
         let (unit, word) = (self.unit, self.unit.tokens.text(at));
         // A variable often has its kernel's name, and there are no pointers to functions.
         let may_call = matches!(unit.tokens.text(at + 1), "(" | ")")
             && !function.variables.named_at.contains_key(&at);
         if let Some(callees) = unit.by_name.get(word).filter(|_| may_call) {
-            callees.iter().try_for_each(|&callee| self.note_call(word, callee, depth, habits))?;
+            callees
+                .iter()
+                .try_for_each(|&callee| self.note_call(word, callee, depth, behaviour))?;
         }
         let is_call = unit.tokens.text(at + 1) == "(";
         if is_call && unit.may_hide_code(word) {
@@ -131,31 +133,31 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         let collective = ["barrier", "fence", "work_group_", "sub_group", "wait_group_"];
         match word.trim_matches('_') {
             // Many a `do { .. } while (0)` is counted too, which only errs on the safe side.
-            "for" | "while" | "goto" => habits.has_loops = true,
+            "for" | "while" | "goto" => behaviour.has_loops = true,
             "static" | "printf" | "asm" | "enqueue_kernel" => {
                 return Err("has effects outside its buffers");
             }
             "attribute" => {}
-            _ if is_local_word(word) => habits.uses_local = true,
-            _ if is_one_of(word, BARRIERS) => habits.has_barriers = true,
+            _ if is_local_word(word) => behaviour.uses_local = true,
+            _ if is_one_of(word, BARRIERS) => behaviour.has_barriers = true,
             // A compiler chooses anew for each kernel how large a sub-group is, or in which order
             // a group adds up.
             _ if is_drivers && collective.iter().any(|part| word.contains(part)) => {
                 return Err("calls a function of sub-groups or whole groups");
             }
             _ if let Some(query) = query_at(&unit.tokens, at) => {
-                habits.asks = true;
-                habits.sees_group |= query.0.tells_of_group();
+                behaviour.asks = true;
+                behaviour.sees_group |= query.0.tells_of_group();
             }
             _ if word.starts_with("get_image_") => {}
             // A compiler's own built-ins may tell it where it runs too.
             _ if is_drivers && (word.starts_with("get_") || word.starts_with("__")) => {
-                habits.asks_elsewhere = true;
-                habits.sees_group_elsewhere |= !is_one_of(word, ABOUT_THE_RANGE);
+                behaviour.asks_elsewhere = true;
+                behaviour.sees_group_elsewhere |= !is_one_of(word, ABOUT_THE_RANGE);
             }
             // As in `(get_local_id)(0)`.
             _ if WorkItemFunction::named(word).is_some() => {
-                (habits.asks_elsewhere, habits.sees_group_elsewhere) = (true, true);
+                (behaviour.asks_elsewhere, behaviour.sees_group_elsewhere) = (true, true);
             }
             _ => {}
         }
@@ -167,7 +169,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         name: &str,
         callee: usize,
         depth: usize,
-        habits: &mut Habits,
+        behaviour: &mut Behaviour,
     ) -> Result<(), Obstacle> {
         if WorkItemFunction::named(name).is_some() {
             return Err("is in a program that defines a work-item function");
@@ -178,10 +180,10 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         if function.is_kernel && theirs.uses_local {
             return Err("calls a kernel that uses `__local` memory");
         }
-        habits.has_loops |= theirs.has_loops;
-        habits.has_barriers |= theirs.has_barriers;
-        habits.asks_elsewhere |= theirs.asks_elsewhere || theirs.asks;
-        habits.sees_group_elsewhere |= theirs.sees_group_elsewhere || theirs.sees_group;
+        behaviour.has_loops |= theirs.has_loops;
+        behaviour.has_barriers |= theirs.has_barriers;
+        behaviour.asks_elsewhere |= theirs.asks_elsewhere || theirs.asks;
+        behaviour.sees_group_elsewhere |= theirs.sees_group_elsewhere || theirs.sees_group;
         Ok(())
     }
 }
