@@ -22,7 +22,8 @@ fn assert_flat(mut tenth: impl FnMut() -> Result) -> Result {
 
 #[test]
 fn launches_from_eight_threads_that_read_one_buffer() -> Result {
-    if is_alone(&[]) {
+    // One slow timing starts the driver's compiler at any point, and that takes 100 MiB.
+    if is_alone(&[("GPU_GRAPH_OPTIMIZE", "0")]) {
         let ctx = open();
         let (graph, shared, launches) =
             (Move::new(&ctx)?, ctx.upload(&[7])?, if is_long() { 1_000_000 } else { 100_000 });
@@ -68,9 +69,11 @@ fn a_loop_of_a_million_passes() -> Result {
     if is_alone(&[]) {
         let ctx = open();
         let (graph, mut x) = (Long::new(&ctx)?, ctx.zeros(1)?);
-        graph.run(&mut x, 20_000)?;
-        // A compiler takes memory too, once.
-        gpu_graph::__private::finish_builds(&ctx);
+        // A compiler takes memory too, once: in the build, and on PoCL again in the first launch.
+        for _ in 0..4 {
+            graph.run(&mut x, 5_000)?;
+            gpu_graph::__private::finish_builds(&ctx);
+        }
         let (before, mut run, mut peak) =
             (process_figure("VmRSS"), graph.launch(&mut x, 1_000_000)?, 0);
         while run.wait_timeout(crate::support::A_WHILE)?.is_none() {

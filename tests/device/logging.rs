@@ -217,7 +217,7 @@ fn a_thread_may_run_a_graph_while_it_ends() -> Result {
     let ctx = open();
     let (bump, x) = (Bump::new(&ctx)?, Arc::new(Mutex::new(ctx.zeros(1)?)));
     let theirs = x.clone();
-    let work = move || drop(bump.run(&mut theirs.lock().unwrap()).unwrap());
+    let work = move || _ = bump.run(&mut theirs.lock().unwrap()).unwrap();
     let thread = std::thread::spawn(move || {
         AT_EXIT.set(Some(AtDrop(Box::new(work.clone()))));
         work();
