@@ -131,15 +131,19 @@ fn kernels(Bench { ctx, hand, report }: &mut Bench, sizes: Pair) -> Result {
     let mut prime = Ours::settled(ctx, sizes[0], &data[0])?;
     let mut round = Ours::settled(ctx, sizes[1], &data[1])?;
     let theirs = [0, 1].map(|which| Theirs::new(hand, sizes[which], &data[which]));
-    let [our_prime, our_round, their_prime, their_round] = report.race(
-        &format!("{} items with no local size, settled", describe(sizes)),
+    // Two races, since whatever follows the long wait for a prime size by hand is slowed by it.
+    let [their_prime, their_round] = report.race(
+        &format!("{} items with no local size, by hand", describe(sizes)),
         41,
         [
-            ("graph, prime", &mut || prime.time()),
-            ("graph, round", &mut || round.time()),
             ("by hand, prime", &mut || theirs[0].time(hand)),
             ("by hand, round", &mut || theirs[1].time(hand)),
         ],
+    )?;
+    let [our_prime, our_round] = report.race(
+        &format!("{} items with no local size, settled", describe(sizes)),
+        41,
+        [("graph, prime", &mut || prime.time()), ("graph, round", &mut || round.time())],
     )?;
     let mut is_exact = true;
     for (ours, theirs) in [prime, round].iter().zip(&theirs) {
