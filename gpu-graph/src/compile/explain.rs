@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use gpu_graph_core::fusion::ITEMS_PER_WIDE_ITEM;
+
+use super::fuse::LEAST_WIDE_SIZE;
 use super::{Compiled, Kernel, LabelId, Routine, StepKind, Work, explain_fusion};
 use crate::device::Action;
 use crate::tune::Tuner;
@@ -90,6 +93,12 @@ impl Compiled {
             let how =
                 if lines.is_empty() { String::new() } else { format!(" that {}", lines.remove(0)) };
             lines.insert(0, format!("fused with the next {}, into one kernel{how}", others.len()));
+            if launch.variants.len() > 1 {
+                lines.push(format!(
+                    "from {LEAST_WIDE_SIZE} items on, a second kernel runs in its place, with \
+                     {ITEMS_PER_WIDE_ITEM} items for each work-item"
+                ));
+            }
             notes.insert(*first, lines);
             let note = vec![format!("fused with `{}`", self.labels[*first].name)];
             notes.extend(others.iter().map(|&other| (other, note.clone())));

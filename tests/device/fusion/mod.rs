@@ -252,7 +252,9 @@ fn millions_of_items_run_once_each_and_know_their_place() -> Result {
     let (ctx, n, m) = (open(), (1 << 22) + 1031, (1 << 22) + 16);
     let data: Vec<u32> = (0..n + 2000).collect();
     let mut y = ctx.zeros(data.len())?;
-    Large::new(&ctx)?.run(n, m, &ctx.upload(&data)?, &mut y)?;
+    let graph = Large::new(&ctx)?;
+    graph.run(n, m, &ctx.upload(&data)?, &mut y)?;
+    assert!(graph.explain().contains("from 4194304 items on, a second kernel runs in its place"));
     let below = |i: u32, end: u32, value: u32| if i < end { value } else { 0 };
     let want = data
         .iter()

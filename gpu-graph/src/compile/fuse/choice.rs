@@ -11,7 +11,7 @@ use crate::device::{Argument, Bytes, Cell, RowLayout, Word, WorkSize};
 /// The variant of a fused launch whose stages must run apart in this pass.
 const APART: usize = usize::MAX;
 /// Below this, a large GPU would run short of work-items if each took several items.
-const LEAST_WIDE_SIZE: usize = 1 << 22;
+pub const LEAST_WIDE_SIZE: usize = 1 << 22;
 /// Leaves a driver that chooses the group size a good choice.
 const ROUND_SIZE: usize = 256;
 

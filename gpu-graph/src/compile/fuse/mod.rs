@@ -14,7 +14,7 @@ use super::order::Ordered;
 use super::{KernelCall, Labels, Segment, SegmentBuffer, Stage, Work};
 use crate::device::{Action, Argument, Call, Launch, RowLayout};
 use crate::tune::Tuners;
-pub use choice::Choice;
+pub use choice::{Choice, LEAST_WIDE_SIZE};
 pub use fused::Fused;
 use fused::{argument_of, call_of};
 
