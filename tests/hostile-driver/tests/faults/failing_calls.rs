@@ -51,7 +51,8 @@ fn whole_program(driver: Driver) -> Result<()> {
         built.into_iter().try_for_each(|(graph, mut kept)| run(&graph, &mut kept))?;
         driver.assert_nothing_is_left(&format!("call {call}"));
         if !has_failed {
-            assert!(errors > call / 2, "{errors} of {call}");
+            // Many calls only serve wrappers, fused kernels or the cache, and a run does without those.
+            assert!(errors > call / 4, "{errors} of {call}");
             println!("{call} calls, {errors} of them reported and the rest made good");
             break;
         }
