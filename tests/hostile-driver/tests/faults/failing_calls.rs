@@ -63,6 +63,8 @@ fn whole_program(driver: Driver) -> Result<()> {
 fn long_loop(driver: Driver) -> Result<()> {
     const STEPS: u32 = 41;
     let ctx = Context::open()?;
+    // Each step must have calls of its own, and a resident group would take over at any time.
+    ctx.set_fusion(false);
     let (graph, mut x) = (Walk::new(&ctx)?, ctx.zeros(1)?);
     let mut blamed = 0;
     for call in 1.. {
