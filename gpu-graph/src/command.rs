@@ -79,7 +79,7 @@ static COMMANDS: LazyLock<Arc<Executable>> = LazyLock::new(|| {
         (0..buffers.max().map_or(0, SegmentBuffer::index)).for_each(|_| _ = segment.add_buffer(""));
         graph.segments.push(segment);
     }
-    Executable::new(compile::compile_commands(graph))
+    Executable::new(compile::compile_unfused(graph))
 });
 
 /// A launch that has yet to be given a context, or a stream.

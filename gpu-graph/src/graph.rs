@@ -10,7 +10,7 @@ use crate::record::{Builder, Built, Definition, Fault, Part, Recorder};
 use crate::run::Unpack;
 use crate::schedule::{Body, Launch, Progress};
 use crate::stream::{Runtime, StreamState};
-use crate::{Context, DeviceKind, Result, Run, Stream};
+use crate::{Context, DeviceKind, KernelLimits, Result, Run, Stream};
 
 /// The commands of a loop that `launch` itself submits. Few, so that it returns at once.
 const FIRST_QUOTA: usize = 16;
@@ -61,6 +61,10 @@ impl Graph {
 
     pub fn explain(&self) -> String {
         self.built.executable.compiled.explain()
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<KernelLimits> {
+        self.built.executable.compiled.limits_of(name)
     }
 
     /// `prepare` takes what the launch borrows, and returns the body. The launch goes ahead only if

@@ -40,6 +40,8 @@ mod capture;
 mod record;
 mod stream;
 
+mod program;
+
 mod context;
 
 #[doc(hidden)]
@@ -49,6 +51,7 @@ mod graph;
 mod simulation;
 
 pub use buffer::{Buffer, Image, Image2d, Image3d};
+pub use compile::KernelLimits;
 pub use context::{Context, ContextBuilder};
 pub use dag::Dag;
 pub use device::{DeviceInfo, DeviceKind, Priority};
@@ -79,7 +82,7 @@ pub use event::{Event, Trigger};
 /// ```
 ///
 /// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled`, `profiled_launches`,
-/// `explain` and `dag`, and another, named with `Output`, that has a field for each result.
+/// `explain`, `kernel` and `dag`, and another, named with `Output`, that has a field for each result.
 ///
 /// | Statement | Meaning |
 /// |---|---|
@@ -97,6 +100,7 @@ pub use event::{Event, Trigger};
 pub use gpu_graph_macros::gpu_graph;
 pub use memory::HostBuffer;
 pub use profile::{Profile, ProfileSummary, Profiling, Sample, Spread, StageProfile};
+pub use program::{Argument, Call, Kernel, Program};
 pub use run::Run;
 pub use stats::Stats;
 pub use stream::{CapturedGraph, Stream};

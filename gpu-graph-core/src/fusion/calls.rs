@@ -63,16 +63,16 @@ pub(super) struct Writer<'g, 's> {
 }
 
 /// One member's function and its call, as they grow.
-struct Member {
+struct Member<'s> {
     name: String,
-    support: Option<&'static Support>,
+    support: Option<&'s Support>,
     formals: Vec<String>,
     actuals: Vec<String>,
     /// What must come before the call.
     preparation: String,
 }
 
-impl Member {
+impl Member<'_> {
     fn pass(&mut self, formal: String, actual: String) {
         self.formals.push(formal);
         self.actuals.push(actual);
@@ -109,7 +109,7 @@ impl<'g, 's> Writer<'g, 's> {
         self.calls
     }
 
-    fn add_member(&mut self, name: String, step: usize, body: &'static Body) {
+    fn add_member(&mut self, name: String, step: usize, body: &Body) {
         let support = body.support.as_ref().filter(|_| self.stands_alone);
         let (formals, actuals, preparation) = Default::default();
         let mut member = Member { name, support, formals, actuals, preparation };

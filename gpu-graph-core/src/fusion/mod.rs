@@ -82,7 +82,7 @@ pub struct Launch<'a> {
     /// What the program is built with: its options, and its constants as directives.
     pub settings: [&'a str; 2],
     /// Its kernel, or why that cannot be fused.
-    pub body: Result<&'static Body, &'static str>,
+    pub body: Result<&'a Body, &'static str>,
     /// Its sizes.
     pub size: SizeKey,
     /// In order.
@@ -142,7 +142,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn body(&self) -> Option<&'static Body> {
+    fn body(&self) -> Option<&'a Body> {
         self.launch()?.body.ok()
     }
 
@@ -151,7 +151,7 @@ impl<'a> Step<'a> {
     }
 
     /// Each argument with its parameter; none unless the step can be fused.
-    fn bindings(&self) -> impl Iterator<Item = (Operand<'a>, &'static Formal)> {
+    fn bindings(&self) -> impl Iterator<Item = (Operand<'a>, &'a Formal)> {
         let formals = self.body().into_iter().flat_map(|body| body.formals.iter());
         self.arguments().iter().copied().zip(formals)
     }

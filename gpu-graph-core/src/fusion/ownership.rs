@@ -39,7 +39,7 @@ pub struct Ownership {
 #[derive(Clone, Debug)]
 pub(super) struct Uses {
     /// With the step of each.
-    pub footprints: Vec<(usize, &'static Footprint)>,
+    pub footprints: Vec<(usize, Footprint)>,
     /// Whether a work-item must also keep to a single element.
     pub is_register: bool,
 }
@@ -58,8 +58,8 @@ impl Ownership {
 }
 
 fn is_owned(uses: &Uses, numbers: &dyn Numbers) -> bool {
-    let regions = uses.footprints.iter().flat_map(|&(step, footprint)| {
-        footprint.accesses.iter().map(move |access| Stage { step, numbers }.region(access))
+    let regions = uses.footprints.iter().flat_map(|(step, footprint)| {
+        footprint.accesses.iter().map(|access| Stage { step: *step, numbers }.region(access))
     });
     let Some(mut regions) = regions.collect::<Option<Vec<_>>>() else { return false };
     regions.retain(|region| !region.extents.contains(&0));

@@ -12,13 +12,13 @@ pub(super) struct Sharing {
     untraced: Option<usize>,
     needs_memory: bool,
     /// Each once.
-    elements: Vec<&'static Element>,
+    elements: Vec<Element>,
     /// Each once, with the first member that has it.
     patterns: Vec<(Pattern, usize)>,
 }
 
 impl Sharing {
-    pub fn add(&mut self, place: usize, step: &Step, role: &'static Role, writes: bool) {
+    pub fn add(&mut self, place: usize, step: &Step, role: &Role, writes: bool) {
         self.is_written |= writes;
         self.has_several_users |= *self.first_user.get_or_insert(place) != place;
         let Some(footprint) = role.footprint() else {
@@ -26,8 +26,8 @@ impl Sharing {
             return;
         };
         self.needs_memory |= !footprint.fits_register;
-        if !self.elements.contains(&&footprint.element) {
-            self.elements.push(&footprint.element);
+        if !self.elements.contains(&footprint.element) {
+            self.elements.push(footprint.element.clone());
         }
         for access in footprint.accesses.iter() {
             let pattern = Pattern::new(access, step.arguments());

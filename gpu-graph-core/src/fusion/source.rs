@@ -133,7 +133,7 @@ impl Group {
     }
 
     fn ownership(&self, steps: &[Step], is_flat: bool) -> Ownership {
-        let mut uses = BTreeMap::<usize, Vec<(usize, Option<&'static Footprint>, bool)>>::new();
+        let mut uses = BTreeMap::<usize, Vec<(usize, Option<&Footprint>, bool)>>::new();
         for &step in &self.members {
             for (operand, formal) in steps[step].bindings() {
                 if let Operand::Buffer { id, writes, .. } = operand {
@@ -153,7 +153,8 @@ impl Group {
             let is_new = |&(step, footprint): &(usize, &Footprint)| {
                 seen.insert((std::ptr::from_ref(footprint), integer_keys(&steps[step])))
             };
-            let footprints: Vec<_> = users.filter(is_new).collect();
+            let footprints: Vec<_> =
+                users.filter(is_new).map(|(step, it)| (step, it.clone())).collect();
             // The commonest case holds for any numbers, and so costs a launch nothing.
             let is_evident = is_flat && footprints.iter().all(|(_, each)| each.is_at_first_id());
             (matters && !is_evident).then_some(Uses { footprints, is_register })

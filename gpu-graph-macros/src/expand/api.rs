@@ -132,6 +132,15 @@ pub fn methods(graph: &Graph) -> TokenStream {
                 self.graph.explain()
             }
 
+            /// The limits on this device of a kernel that the graph calls, or of a stage's kernel.
+            ///
+            /// # Errors
+            ///
+            /// If there is no kernel or kernel stage of that name.
+            pub fn kernel(&self, name: &str) -> ::gpu_graph::Result<::gpu_graph::KernelLimits> {
+                self.graph.kernel(name)
+            }
+
             /// Launches the graph and waits for it.
             ///
             /// # Errors

@@ -110,7 +110,7 @@ impl Compiled {
 impl Kernel {
     /// The first line continues its name.
     fn explain(&self) -> Vec<String> {
-        match (Tuner::of(&self.built), self.outline) {
+        match (Tuner::of(&self.built), &self.outline) {
             (Some(tuner), _) => tuner.explain(),
             (None, Err(reason)) => vec![format!("runs as it is written, because it {reason}")],
             (None, Ok(_)) => unreachable!("a kernel that can be wrapped has a tuner"),

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gpu_graph_core::fusion::StaticBody;
-use gpu_graph_core::opencl_c::{Data, Form};
+use gpu_graph_core::fusion::Body;
+use gpu_graph_core::opencl_c::{Data, Form, Space};
 use gpu_graph_core::wrapping::Outline;
 
 use crate::build::Source;
@@ -20,6 +20,29 @@ pub struct Parameter {
     pub data: Data,
 }
 
+impl Parameter {
+    /// Whether it takes an image of this many dimensions. Behind a typedef, only the driver can tell.
+    pub fn takes_image(&self, dimensions: usize) -> bool {
+        let is_built_in = |word: &&str| {
+            word.starts_with("image") && word.ends_with("_t") && word.get(6..7) == Some("d")
+        };
+        let built_in = self.type_name.split(' ').find(is_built_in);
+        self.form == Form::Image && built_in.is_none_or(|it| it == format!("image{dimensions}d_t"))
+    }
+
+    /// What is wrong with the size of a buffer or an image that it is given, if anything is.
+    pub fn objects_to(&self, bytes: usize, limits: &Limits) -> Option<String> {
+        let limit = limits.constant_buffer;
+        match self.form {
+            Form::Image if bytes == 0 => Some("is an empty image".into()),
+            Form::Pointer(Space::Constant) if bytes as u64 > limit => {
+                Some(format!("has {bytes} bytes, but `__constant` memory holds {limit}"))
+            }
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{} {}`", self.type_name, self.name)
@@ -32,9 +55,9 @@ pub struct Kernel {
     pub parameters: Vec<Parameter>,
     pub source: Arc<Source>,
     /// What a fused kernel needs of it, or why there can be none.
-    pub body: Result<&'static StaticBody, &'static str>,
+    pub body: Result<Body, &'static str>,
     /// What a wrapper needs of it, or why it runs as it is written.
-    pub outline: Result<&'static Outline, &'static str>,
+    pub outline: Result<Outline, &'static str>,
     /// Whether its wrapper has `restrict` on all buffers.
     pub is_restricted: bool,
 }

@@ -15,10 +15,12 @@ mod explain;
 mod fuse;
 mod graph;
 mod kernel;
+mod limits;
 mod list;
 mod listing;
 mod order;
 mod program;
+mod reading;
 mod routine;
 mod share;
 mod signature;
@@ -34,8 +36,10 @@ pub use graph::{
     SegmentBuffer, SegmentId, SizeClass, Stage, Use, Work,
 };
 pub use kernel::{Kernel, Parameter};
+pub use limits::KernelLimits;
 pub use list::List;
-pub use program::{Programs, Request};
+pub use program::{Builds, Programs, Request};
+pub use reading::Reading;
 pub use routine::{Compiled, Routine, Slot, Step, StepId, StepKind};
 pub use signature::Expected;
 
@@ -79,8 +83,8 @@ impl Compiler {
     }
 }
 
-/// Compiles a graph that has no kernels, and so suits every device.
-pub fn compile_commands(graph: Graph) -> Compiled {
+/// Compiles a graph that has nothing to fuse. One with no kernels suits every device.
+pub fn compile_unfused(graph: Graph) -> Compiled {
     compile(graph, None)
 }
 

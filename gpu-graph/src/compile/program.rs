@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use gpu_graph_core::fusion::StaticBody;
+use gpu_graph_core::fusion::Body;
 use gpu_graph_core::wrapping::{Outline, Sight, Surround};
 
 use super::signature::{Expected, Signatures};
@@ -17,13 +17,13 @@ use crate::tune::{Usage, Wrappable};
 /// A kernel that some stages call.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    pub program: &'static ProgramText,
+    pub program: &'a ProgramText<&'a str>,
     /// The graph's constants, as `#define`s.
     pub prelude: &'a str,
-    pub name: &'static str,
-    pub parameters: &'a [Expected],
-    pub body: Result<&'static StaticBody, &'static str>,
-    pub outline: Result<&'static Outline, &'static str>,
+    pub name: &'a str,
+    pub parameters: &'a [Expected<&'a str>],
+    pub body: Result<&'a Body, &'static str>,
+    pub outline: Result<&'a Outline, &'static str>,
     /// Whether no buffer that they write is also another of their arguments.
     pub has_distinct_buffers: bool,
 }
@@ -34,9 +34,9 @@ pub struct Programs<'a> {
     all: HashMap<Key, Builds>,
 }
 
-/// Of one program with one set of constants.
-#[derive(Debug)]
-struct Builds {
+/// Of one program with one set of constants. A clone shares those that are made so far.
+#[derive(Clone, Debug)]
+pub struct Builds {
     source: Arc<Source>,
     signatures: Signatures,
     made: HashMap<Wrapping, Program>,
@@ -56,15 +56,55 @@ impl<'a> Programs<'a> {
     }
 
     pub fn kernel(&mut self, request: Request) -> Result<Kernel> {
-        let (compiler, Request { name, body, has_distinct_buffers, .. }) = (self.compiler, request);
+        let compiler = self.compiler;
         let source =
             Source::new(*request.program, request.prelude.into(), compiler.workshop.clone());
-        let builds =
-            self.all.entry(source.key).or_insert_with(|| Builds::new(source, compiler.optimizes));
+        let builds = self.all.entry(source.key).or_insert_with(|| Builds::new(source, compiler));
+        builds.kernel(compiler, request)
+    }
+}
+
+impl Builds {
+    pub fn new(source: Source, compiler: &Compiler) -> Self {
+        let obstacle = match (compiler.optimizes, source.text.has_state) {
+            (false, _) => Some("is in a context that does not optimise"),
+            (_, true) => Some(
+                "is in a program that may have variables, of which a second build would have its own",
+            ),
+            _ => None,
+        };
+        let source = Arc::new(source);
+        Self { signatures: Signatures::new(source.clone()), source, made: HashMap::new(), obstacle }
+    }
+
+    /// Makes the build that most requests need, so that a fault in the source shows now.
+    pub fn prepare(&mut self) -> Result<()> {
+        let has_state = self.source.text.has_state;
+        self.with_best(true, |builds, wrapping| {
+            // A binary may have to be built again for a later kernel, with other variables then.
+            let supplier = if has_state { Supplier::Compiler } else { Supplier::Anywhere };
+            let program = builds.source.build_from(&wrapping.surround(&builds.source), supplier)?;
+            builds.made.insert(wrapping, program);
+            Ok(())
+        })
+    }
+
+    /// How many parameters a kernel has on this device, for when the reader cannot tell.
+    pub fn count_parameters(&mut self, name: &str) -> Result<usize> {
+        let program = self.program(Wrapping::AsWritten)?.clone();
+        let kernel = self.source.workshop.device().kernel(&program, name)?;
+        Ok(kernel.ok_or_else(|| self.signatures.missing(name))?.parameter_count)
+    }
+
+    /// The request is for this program.
+    pub fn kernel(&mut self, compiler: &Compiler, request: Request) -> Result<Kernel> {
+        let Request { name, body, has_distinct_buffers, .. } = request;
         let is_blind = request.outline.is_ok_and(|outline| outline.conduct.sight == Sight::Blind);
-        let (mut built, parameters) = builds.kernel(&request, is_blind)?;
-        let (source, outline) =
-            (builds.source.clone(), builds.obstacle.map_or(request.outline, Err));
+        let (mut built, parameters) =
+            self.with_best(has_distinct_buffers || !is_blind, |builds, wrapping| {
+                builds.kernel_in(wrapping, &request, is_blind && wrapping != Wrapping::AsWritten)
+            })?;
+        let (source, outline) = (self.source.clone(), self.obstacle.map_or(request.outline, Err));
         let is_restricted = has_distinct_buffers && outline.is_ok_and(Outline::restricts_all);
         if let Ok(outline) = outline {
             let usage = Usage { has_distinct_buffers, may_merge: compiler.merges() };
@@ -80,35 +120,21 @@ impl<'a> Programs<'a> {
             built: Arc::new(built),
             parameters,
             source,
-            body,
-            outline,
+            body: body.cloned(),
+            outline: outline.cloned(),
             is_restricted,
         })
     }
-}
 
-impl Builds {
-    fn new(source: Source, optimizes: bool) -> Self {
-        let obstacle = match (optimizes, source.text.has_state) {
-            (false, _) => Some("is in a context that does not optimise"),
-            (_, true) => Some(
-                "is in a program that may have variables, of which a second build would have its own",
-            ),
-            _ => None,
-        };
-        let source = Arc::new(source);
-        Self { signatures: Signatures::new(source.clone()), source, made: HashMap::new(), obstacle }
-    }
-
-    /// The guards only take the place of kernels, so they add no build, and little time to this one.
-    fn kernel(
+    /// Tries `attempt` with guards where they are allowed, and then without. The guards only take
+    /// the place of kernels, so they add no build, and little time to this one.
+    fn with_best<T>(
         &mut self,
-        request: &Request,
-        is_blind: bool,
-    ) -> Result<(device::Kernel, Vec<Parameter>)> {
+        restricts: bool,
+        mut attempt: impl FnMut(&mut Self, Wrapping) -> Result<T>,
+    ) -> Result<T> {
         if self.obstacle.is_none() && !self.source.text.guards.is_empty() {
-            let restricts = request.has_distinct_buffers || !is_blind;
-            match self.kernel_in(Wrapping::Guarded { restricts }, request, is_blind) {
+            match attempt(self, Wrapping::Guarded { restricts }) {
                 Ok(found) => return Ok(found),
                 Err(error) => {
                     tracing::debug!(%error, "wrappers did not build, so kernels run as they are written")
@@ -116,7 +142,16 @@ impl Builds {
             }
             self.obstacle = Some("is in a program whose wrappers this driver did not build");
         }
-        self.kernel_in(Wrapping::AsWritten, request, false)
+        attempt(self, Wrapping::AsWritten)
+    }
+
+    fn program(&mut self, wrapping: Wrapping) -> Result<&Program> {
+        Ok(match self.made.entry(wrapping) {
+            Entry::Occupied(made) => made.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert(self.source.build(&wrapping.surround(&self.source))?)
+            }
+        })
     }
 
     fn kernel_in(
@@ -125,20 +160,16 @@ impl Builds {
         request: &Request,
         is_guarded: bool,
     ) -> Result<(device::Kernel, Vec<Parameter>)> {
-        let program = match self.made.entry(wrapping) {
-            Entry::Occupied(made) => made.into_mut(),
-            Entry::Vacant(place) => {
-                place.insert(self.source.build(&wrapping.surround(&self.source))?)
-            }
-        };
+        let program = self.program(wrapping)?.clone();
         let mut look_in = |program: &_| {
             self.signatures.kernel(program, request.name, is_guarded, request.parameters)
         };
-        look_in(program).or_else(|error| {
+        look_in(&program).or_else(|error| {
             program.is_loaded.then_some(()).ok_or(error)?;
-            *program =
+            let rebuilt =
                 self.source.build_from(&wrapping.surround(&self.source), Supplier::Compiler)?;
-            look_in(program)
+            self.made.insert(wrapping, rebuilt.clone());
+            look_in(&rebuilt)
         })
     }
 }
@@ -147,7 +178,7 @@ impl Wrapping {
     fn surround(self, source: &Source) -> Surround {
         match self {
             Self::AsWritten => Surround::default(),
-            Self::Guarded { restricts } => Surround::guarding(source.text.guards, restricts),
+            Self::Guarded { restricts } => Surround::guarding(&source.text.guards, restricts),
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::device::{
 use crate::{Error, ErrorKind, Result};
 
 /// The kernels of one program, and the types that had to be measured on the device.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Signatures {
     source: Arc<Source>,
     measured: HashMap<String, Data>,
@@ -25,10 +25,10 @@ pub struct Signatures {
 /// A parameter as the reader found it: what holds on every device.
 #[derive(Clone, Copy, Debug)]
 #[doc(hidden)]
-pub struct Expected {
+pub struct Expected<S = &'static str> {
     /// This and the type's name are empty where they depend on the device.
-    pub name: &'static str,
-    pub type_name: &'static str,
+    pub name: S,
+    pub type_name: S,
     pub form: Form,
     pub data: Data,
 }
@@ -48,7 +48,7 @@ impl Signatures {
         program: &Program,
         name: &str,
         is_guarded: bool,
-        expected: &[Expected],
+        expected: &[Expected<&str>],
     ) -> Result<(Kernel, Vec<Parameter>)> {
         let workshop = self.source.workshop.clone();
         let (device, entry) =
@@ -78,7 +78,7 @@ impl Signatures {
         Ok((built, parameters.collect::<Result<_>>()?))
     }
 
-    fn missing(&self, name: &str) -> Error {
+    pub fn missing(&self, name: &str) -> Error {
         let cause = match is_built_in_function(name) {
             true => {
                 ", because a built-in function has that name and the driver renames it; rename the kernel"
@@ -92,7 +92,7 @@ impl Signatures {
         &mut self,
         device: &dyn Device,
         declared: Declared,
-        expected: &Expected,
+        expected: &Expected<&str>,
     ) -> Result<Parameter> {
         let Declared { name, type_name, space, is_image } = declared;
         let form = match space {
@@ -151,7 +151,7 @@ impl Signatures {
     }
 }
 
-impl Expected {
+impl Expected<&str> {
     /// Stands in for the device's account, where it gives none.
     fn as_declared(&self, kernel: &str) -> Result<Declared> {
         let is_measurable =

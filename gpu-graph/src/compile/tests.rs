@@ -30,7 +30,7 @@ fn listing(stages: &[&str]) -> String {
         segment.stages.push(Stage { label, uses, work });
     }
     graph.segments.push(segment);
-    compile_commands(graph).to_string()
+    compile_unfused(graph).to_string()
 }
 
 #[test]

@@ -18,7 +18,8 @@ use crate::stream::Runtime;
 use crate::sync::lock;
 use crate::types::Pixel;
 use crate::{
-    Buffer, DeviceInfo, Event, HostBuffer, Image, Priority, Result, Run, Stats, Stream, Trigger,
+    Buffer, DeviceInfo, Event, HostBuffer, Image, Priority, Program, Result, Run, Stats, Stream,
+    Trigger,
 };
 
 /// One OpenCL device, with its queues, memory pools and streams.
@@ -125,6 +126,23 @@ impl Context {
         block.bytes_mut().fill(0);
         // SAFETY: the block has that size and no other owner.
         Ok(unsafe { HostBuffer::new(Arc::new(block), len) })
+    }
+
+    /// Reads and builds OpenCL C that is only known at run time, with OpenCL's build options.
+    ///
+    /// Headers are found from the working directory, and in the folders of `-I`.
+    ///
+    /// # Errors
+    ///
+    /// [`Build`](crate::ErrorKind::Build), with the compiler's log, if the source or the options are
+    /// wrong.
+    ///
+    /// # Safety
+    ///
+    /// Source and options are code for the driver's compiler, which runs in this process and may read
+    /// any file. They must come from someone who is trusted to run code here.
+    pub unsafe fn program(&self, source: &str, options: &str) -> Result<Program> {
+        Program::new(&self.0, source, options)
     }
 
     /// An open event, and the trigger that ends it.

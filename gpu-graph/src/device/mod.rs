@@ -51,8 +51,8 @@ pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Transfer, Word, Wo
 pub use shape::{ImageShape, Layout, Shape};
 pub use submission::Submission;
 
-use crate::Result;
 use crate::types::{Format, Sampler};
+use crate::{Error, Result};
 
 /// One device, opened. The [module](self) states the contract.
 pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
@@ -137,5 +137,17 @@ impl dyn Device {
     #[inline]
     pub fn limits(&self) -> &Limits {
         &self.description().limits
+    }
+
+    /// For all that one work-group of a launch has. Some drivers abort on too much.
+    #[inline]
+    pub fn check_local_memory(&self, bytes: u64) -> Result<()> {
+        let limit = self.info().local_memory;
+        if bytes <= limit {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "it needs {bytes} bytes of `__local` memory, but the device has {limit}"
+        )))
     }
 }

@@ -55,9 +55,14 @@ pub struct Queue {
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
+    /// The largest group that is worth asking the driver for. It may be more than it has stated.
     pub max_group_size: usize,
+    /// The largest that the driver has promised to run.
+    pub stated_group_size: usize,
+    pub preferred_group_multiple: usize,
     /// The bytes of `__local` memory that it declares itself.
     pub own_local_memory: u64,
+    pub private_memory: u64,
     pub required_group: Option<[usize; 3]>,
     pub parameter_count: usize,
     /// What an [`Optimizer`](super::Optimizer) knows it by. With one, it is only launched through that.

@@ -30,6 +30,12 @@ pub struct Layout {
     pub bytes: usize,
 }
 
+impl ImageShape {
+    pub fn dimensions(&self) -> usize {
+        if self.is_3d { 3 } else { 2 }
+    }
+}
+
 impl Layout {
     /// A buffer grows by at most an eighth, so that near sizes share memory.
     #[inline]

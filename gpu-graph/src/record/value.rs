@@ -99,7 +99,7 @@ impl Value {
     }
 
     /// Writes it as the device takes it, or says what it is instead. `to` has the size of `data`.
-    pub(super) fn encode(&self, data: Data, to: &mut [u8]) -> Result<(), String> {
+    pub(crate) fn encode(&self, data: Data, to: &mut [u8]) -> Result<(), String> {
         let is_scalar = matches!(data, Data::Number(Number { lanes: 1, .. }));
         let takes_any = |bytes: usize| !is_scalar && Some(bytes) == data.size();
         let word = match *self {

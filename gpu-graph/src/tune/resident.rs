@@ -164,7 +164,7 @@ impl Residence {
         });
         let surround = wrapping::resident(
             &kernels.collect::<Vec<_>>(),
-            self.source.text.wrappable,
+            &self.source.text.wrappable,
             self.layout,
         );
         let generated: String =

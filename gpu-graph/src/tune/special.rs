@@ -50,7 +50,7 @@ impl Special {
             ((&*subject.kernel.name, &subject.kernel.outline), &subject.kernel.source);
         let restricts = subject.usage.has_distinct_buffers;
         let surround =
-            wrapping::specialised(kernel, source.text.wrappable, &self.known, &entries, restricts);
+            wrapping::specialised(kernel, &source.text.wrappable, &self.known, &entries, restricts);
         let (program, mut kernels) =
             (source.build(&surround.with_kernels(&subject.kernel.generated))?, Vec::new());
         for entry in entries {

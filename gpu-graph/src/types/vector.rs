@@ -1,5 +1,6 @@
 //! OpenCL's vectors.
 
+use std::any::TypeId;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
@@ -77,6 +78,10 @@ macro_rules! vector {
     };
 }
 
+macro_rules! is_among {
+    ($id:ident: $($ty:ty),*) => { $($id == TypeId::of::<$ty>())||* };
+}
+
 macro_rules! vectors {
     ($($ty:ty, $scalar:ident: $two:ident $three:ident $four:ident $eight:ident $sixteen:ident;)*) => {$(
         impl Numeric for $ty {
@@ -87,7 +92,21 @@ macro_rules! vectors {
         vector!($four, $ty, $scalar, 4 in 4);
         vector!($eight, $ty, $scalar, 8 in 8);
         vector!($sixteen, $ty, $scalar, 16 in 16);
-    )*};
+    )*
+
+        /// [`Numeric::SCALAR`] for generic code, which cannot ask whether a type has that. It knows
+        /// arrays of as many scalars as a vector has.
+        #[inline]
+        pub(crate) fn scalar_of<T: 'static>() -> Option<Scalar> {
+            let id = TypeId::of::<T>();
+            $(if is_among!(id: $ty, $two, $three, $four, $eight, $sixteen)
+                || is_among!(id: [$ty; 2], [$ty; 3], [$ty; 4], [$ty; 8], [$ty; 16])
+            {
+                return Some(Scalar::$scalar);
+            })*
+            None
+        }
+    };
 }
 
 vectors! {

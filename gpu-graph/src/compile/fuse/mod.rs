@@ -59,8 +59,8 @@ fn describe<'a>(call: &'a KernelCall, stage: &Stage, segment: &'a Segment) -> fu
     fusion::Launch {
         is_restricted: call.kernel.is_restricted,
         program: Arc::as_ptr(source).addr(),
-        settings: [source.text.options, &source.prelude],
-        body: call.kernel.body,
+        settings: [&source.text.options, &source.prelude],
+        body: call.kernel.body.as_ref().map_err(|&reason| reason),
         size: call.size_key,
         arguments: arguments.collect(),
     }

@@ -44,12 +44,12 @@ fn warn_unless_built(result: Result<()>) -> bool {
 /// A program with no code, and with the constants, options and extensions of the members'.
 fn empty_host(fused: &Fused) -> Arc<Source> {
     let distinct: HashSet<_> =
-        fused.originals.iter().map(|kernel| kernel.source.text.text).collect();
+        fused.originals.iter().map(|kernel| &*kernel.source.text.text).collect();
     let first = &fused.originals[0].source;
     let prelude = first.prelude.clone() + &extensions_of(distinct.into_iter());
     let text = ProgramText {
         name: "stages of several programs",
-        options: first.text.options,
+        options: &*first.text.options,
         ..ProgramText::default()
     };
     Arc::new(Source::new(text, prelude, first.workshop.clone()))
@@ -59,7 +59,7 @@ fn empty_host(fused: &Fused) -> Arc<Source> {
 /// kernels are left out where they can be, since they would take most of the time.
 fn build_after(host: &Source, guards: &str, kernels: &str) -> Result<(Program, bool)> {
     let may_wrap = !(guards.is_empty() && host.text.wrappable.is_empty());
-    let lean = Surround::guarding_only(guards, host.text.wrappable).with_kernels(kernels);
+    let lean = Surround::guarding_only(guards, &host.text.wrappable).with_kernels(kernels);
     match may_wrap.then(|| host.build(&lean)) {
         Some(Ok(program)) => Ok((program, true)),
         _ => Ok((host.build(&Surround::default().with_kernels(kernels))?, false)),
@@ -114,7 +114,8 @@ fn build_in(tuners: &Tuners, host: &Arc<Source>, groups: Vec<&mut Fused>) -> Res
 }
 
 fn outline(fused: &Fused, name: &str) -> Option<Outline> {
-    let member = |step| fused.originals[fused.members.binary_search(&step).ok()?].outline.ok();
+    let member =
+        |step| fused.originals[fused.members.binary_search(&step).ok()?].outline.as_ref().ok();
     Outline::of_fused(&fused.source, name, &fused.members, member)
 }
 

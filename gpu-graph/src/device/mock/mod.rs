@@ -118,7 +118,10 @@ impl Device for Mock {
     fn kernel(&self, _: &Program, name: &str) -> Result<Option<Kernel>> {
         Ok(self.kernels.iter().find(|kernel| kernel.name == name).map(|kernel| Kernel {
             max_group_size: MAX_GROUP_SIZE,
+            stated_group_size: MAX_GROUP_SIZE,
+            preferred_group_multiple: 1,
             own_local_memory: 0,
+            private_memory: 0,
             required_group: None,
             parameter_count: kernel.parameters,
             tuner: None,

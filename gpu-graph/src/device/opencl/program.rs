@@ -72,8 +72,12 @@ pub fn kernel(
     let group = |name| info!(clGetKernelWorkGroupInfo(raw, device, name));
     let count = query::<u32>(info!(clGetKernelInfo(raw, cl::CL_KERNEL_NUM_ARGS)))? as usize;
     let required: [usize; 3] = query(group(cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE))?;
+    let max_group_size = query(group(cl::CL_KERNEL_WORK_GROUP_SIZE))?;
     Ok(Some(Kernel {
-        max_group_size: query(group(cl::CL_KERNEL_WORK_GROUP_SIZE))?,
+        max_group_size,
+        stated_group_size: max_group_size,
+        preferred_group_multiple: query(group(cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE))?,
+        private_memory: query(group(cl::CL_KERNEL_PRIVATE_MEM_SIZE))?,
         own_local_memory: query(group(cl::CL_KERNEL_LOCAL_MEM_SIZE))?,
         required_group: Some(required).filter(|group| group[0] != 0),
         parameter_count: count,

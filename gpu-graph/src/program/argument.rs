@@ -1,0 +1,159 @@
+//! What a call can pass, and whether a parameter takes it.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use gpu_graph_core::hazards::Access;
+use gpu_graph_core::opencl_c::{Element, Form, Space};
+
+use crate::compile::Parameter;
+use crate::record::Value;
+use crate::schedule::Handle;
+use crate::types::{Pixel, Sampler, scalar_of};
+use crate::{Buffer, Image};
+
+/// What [`Call::arg`](crate::Call::arg) takes.
+///
+/// | Parameter | Argument |
+/// |---|---|
+/// | `__global` or `__constant` pointer | `&Buffer<T>` or `&mut Buffer<T>` |
+/// | An image | `&Image` or `&mut Image` |
+/// | An integer type | Any integer that is in its range |
+/// | `float`, `double`, `half` | `f32`, `f64`, [`f16`](struct@crate::types::f16) |
+/// | A vector or a struct | Any [`Pod`] type of its size |
+/// | `sampler_t` | A [`Sampler`] |
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take `{Self}`",
+    note = "pass a buffer or an image as `&x` or `&mut x`; a value must be `Pod`, or a `Sampler`"
+)]
+pub trait Argument {
+    #[doc(hidden)]
+    fn into_given(self) -> Given;
+}
+
+/// An argument without its type. Nothing outside the crate can make one, which seals [`Argument`].
+#[derive(Debug)]
+pub struct Given(pub(super) Operand);
+
+#[derive(Debug)]
+pub(super) enum Operand {
+    Memory(Memory),
+    Null,
+    Value(Value),
+    /// With the number of elements.
+    Local(Element, usize),
+}
+
+/// A buffer or an image.
+#[derive(Debug)]
+pub(super) struct Memory {
+    pub handle: Arc<Handle>,
+    pub access: Access,
+    /// Missing if it is to be whatever the kernel points to.
+    pub element: Option<Element>,
+}
+
+pub(super) fn element_of<T: Pod>() -> Element {
+    Element { size: size_of::<T>(), scalar: scalar_of::<T>() }
+}
+
+fn memory<T: Pod>(handle: &Arc<Handle>, access: Access) -> Given {
+    let (handle, element) = (handle.clone(), Some(element_of::<T>()));
+    Given(Operand::Memory(Memory { handle, access, element }))
+}
+
+impl<T: Pod> Argument for &Buffer<T> {
+    fn into_given(self) -> Given {
+        memory::<T>(&self.handle, Access::Read)
+    }
+}
+
+impl<T: Pod> Argument for &mut Buffer<T> {
+    fn into_given(self) -> Given {
+        memory::<T>(&self.handle, Access::Write)
+    }
+}
+
+impl<P: Pixel, const N: usize> Argument for &Image<P, N> {
+    fn into_given(self) -> Given {
+        memory::<P>(&self.handle, Access::Read)
+    }
+}
+
+impl<P: Pixel, const N: usize> Argument for &mut Image<P, N> {
+    fn into_given(self) -> Given {
+        memory::<P>(&self.handle, Access::Write)
+    }
+}
+
+impl Argument for Sampler {
+    fn into_given(self) -> Given {
+        Given(Operand::Value(Value::Sampler(self)))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> Argument for T {
+    #[inline]
+    fn into_given(self) -> Given {
+        Given(Operand::Value(as_integer(&self).map_or_else(|| Value::data(self), Value::Integer)))
+    }
+}
+
+#[inline]
+fn as_integer(value: &dyn Any) -> Option<i128> {
+    macro_rules! any_of {
+        ($($ty:ty)*) => { None$(.or_else(|| value.downcast_ref::<$ty>().map(|&it| it as i128)))* };
+    }
+    any_of!(i8 u8 i16 u16 i32 u32 i64 u64 isize usize)
+}
+
+impl Operand {
+    /// Whether it is the right kind of argument, and of the right elements. Whether a value has the
+    /// right type shows when it is encoded.
+    #[inline]
+    pub fn suits(&self, parameter: &Parameter) -> bool {
+        let is_pointer = matches!(parameter.form, Form::Pointer(Space::Global | Space::Constant));
+        match self {
+            Self::Memory(Memory { handle, element, .. }) => match handle.shape.image {
+                Some(image) => parameter.takes_image(image.dimensions()),
+                None => is_pointer && element.is_none_or(|element| element.fits(parameter.data)),
+            },
+            Self::Null => is_pointer,
+            Self::Value(Value::Sampler(_)) => parameter.form == Form::Sampler,
+            Self::Value(_) => parameter.form == Form::Value,
+            Self::Local(element, _) => {
+                parameter.form == Form::Pointer(Space::Local) && element.fits(parameter.data)
+            }
+        }
+    }
+
+    /// What to write instead, where that is likely to be the mistake.
+    pub fn remedy(&self, parameter: &Parameter) -> &'static str {
+        match (self, parameter.form) {
+            (Self::Local(..), _) => "",
+            (_, Form::Pointer(Space::Local)) => "; pass `__local` memory with `arg_local`",
+            (Self::Memory(memory), Form::Pointer(_)) if memory.handle.shape.image.is_none() => {
+                "; `arg_untyped` passes its bytes as they are"
+            }
+            _ => "",
+        }
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Memory(Memory { handle, element, .. }) => match (handle.shape.image, element) {
+                (Some(image), _) => write!(f, "a {}D image", image.dimensions()),
+                (None, Some(element)) => write!(f, "a buffer of {element}"),
+                (None, None) => f.write_str("a buffer"),
+            },
+            Self::Null => f.write_str("null"),
+            Self::Value(value) => write!(f, "{value:?}"),
+            Self::Local(element, _) => write!(f, "`__local` memory of {element}"),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Checks a call's arguments and sizes, and makes a batch of them.
+
+use std::fmt::Display;
+
+use gpu_graph_core::hazards::Access;
+use gpu_graph_core::opencl_c::{self, Form};
+
+use super::argument::{Memory, Operand};
+use super::built::BuiltKernel;
+use super::pattern::{Passed, Pattern, Stage};
+use crate::compile::{Kernel, Parameter, SegmentBuffer};
+use crate::device::{Argument, Device, Word, WorkSize};
+use crate::record::Value;
+use crate::schedule::{Batch, Claimed, JobBufferId, Launch, Progress};
+use crate::{Error, Result};
+
+/// Each with its number of dimensions.
+#[derive(Debug, Default)]
+pub struct Sizes {
+    pub global: Option<([usize; 3], usize)>,
+    pub local: Option<([usize; 3], usize)>,
+}
+
+pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result<Launch<'static>> {
+    check_count(kernel, operands.len())?;
+    let (mut batch, device) = (Batch::new(), kernel.program.runtime.engine.device());
+    let mut pattern = Pattern::default();
+    for (position, operand) in operands.iter().enumerate() {
+        pattern.0.push(pass(kernel, position, operand, &mut batch)?);
+    }
+    let stage = kernel.stage(pattern)?;
+    let routine = &stage.executable.compiled.routines[Stage::SEGMENT];
+    batch.words.resize(routine.row_width, 0);
+    stage.size.set(&mut batch.words, sizes.check(&stage.kernel, device)?);
+    encode(&stage, operands, device, &mut batch.words)?;
+    batch.buffers.extend(routine.slots.iter().map(|owners| JobBufferId::new(owners[0].index())));
+    let batch = batch.with_only_pass(Stage::SEGMENT);
+    Ok(Launch::new(stage.executable.clone(), batch, Progress::finished()))
+}
+
+fn check_count(kernel: &BuiltKernel, given: usize) -> Result<()> {
+    let parameters = &kernel.distinct.parameters;
+    if parameters.len() == given {
+        return Ok(());
+    }
+    let all: Vec<_> = parameters.iter().map(Parameter::to_string).collect();
+    let (count, plural) = (all.len(), if all.len() == 1 { "" } else { "s" });
+    Err(Error::invalid(format!(
+        "the kernel takes {count} argument{plural} ({}), but the call has {given}",
+        all.join(", ")
+    )))
+}
+
+/// Checks what kind of argument it is, and claims it if it is memory.
+fn pass(
+    kernel: &BuiltKernel,
+    position: usize,
+    operand: &Operand,
+    batch: &mut Batch,
+) -> Result<Passed> {
+    let parameter = &kernel.distinct.parameters[position];
+    if !operand.suits(parameter) {
+        return Err(mismatch(position, parameter, operand, operand.remedy(parameter)));
+    }
+    Ok(match operand {
+        Operand::Memory(memory) => {
+            check_memory(kernel, position, memory)?;
+            Passed::Memory(claim(position, parameter, memory, batch)?, memory.access)
+        }
+        Operand::Null => Passed::Null,
+        Operand::Value(_) => Passed::Value,
+        Operand::Local(..) => Passed::Local,
+    })
+}
+
+fn check_memory(kernel: &BuiltKernel, position: usize, memory: &Memory) -> Result<()> {
+    let (engine, parameter) =
+        (&kernel.program.runtime.engine, &kernel.distinct.parameters[position]);
+    engine.check_owns(&memory.handle.engine, format_args!("the argument for {parameter}"))?;
+    let read = kernel.signature.as_ref().map(|signature| &signature.parameters[position].access);
+    if let (Access::Read, Some(opencl_c::Access::Writes(at))) = (memory.access, read) {
+        let problem = format_args!("is borrowed to be read, but {at} writes it; borrow it mutably");
+        return Err(wrong(position, parameter, problem));
+    }
+    let objection = parameter.objects_to(memory.handle.shape.bytes(), engine.device().limits());
+    objection.map_or(Ok(()), |problem| Err(wrong(position, parameter, problem)))
+}
+
+/// A buffer that is passed several times has one claim, and one number.
+fn claim(
+    position: usize,
+    parameter: &Parameter,
+    Memory { handle, access, .. }: &Memory,
+    batch: &mut Batch,
+) -> Result<SegmentBuffer> {
+    let Some(number) = batch.claims.iter().position(|it| it.handle.id() == handle.id()) else {
+        batch.claims.push(Claimed { name: "", handle: handle.clone(), access: *access });
+        return Ok(SegmentBuffer::new(batch.claims.len() - 1));
+    };
+    let claimed = &mut batch.claims[number];
+    if parameter.form == Form::Image && claimed.access != *access {
+        let problem = "is an image that the call both reads and writes, which OpenCL leaves \
+                       undefined; read from a copy, made with `try_clone`";
+        return Err(wrong(position, parameter, problem));
+    }
+    claimed.access = claimed.access.max(*access);
+    Ok(SegmentBuffer::new(number))
+}
+
+fn encode(
+    stage: &Stage,
+    operands: &[Operand],
+    device: &dyn Device,
+    row: &mut [Word],
+) -> Result<()> {
+    let mut local_bytes = stage.kernel.built.own_local_memory;
+    for (position, pair) in operands.iter().zip(&stage.arguments).enumerate() {
+        let parameter = &stage.kernel.parameters[position];
+        match pair {
+            (&Operand::Value(Value::Sampler(sampler)), Argument::Value(cell)) => {
+                cell.get_mut(row).copy_from_slice(&device.sampler(sampler)?.to_ne_bytes());
+            }
+            (Operand::Value(value), Argument::Value(cell)) => {
+                value
+                    .encode(parameter.data, cell.get_mut(row))
+                    .map_err(|problem| mismatch(position, parameter, problem, ""))?;
+            }
+            (Operand::Local(element, len), Argument::Local(cell)) => {
+                let bytes = element.size.saturating_mul(*len);
+                if bytes == 0 {
+                    return Err(wrong(position, parameter, "is `__local` memory that is empty"));
+                }
+                cell.set(row, bytes);
+                local_bytes = local_bytes.saturating_add(bytes as u64);
+            }
+            _ => {}
+        }
+    }
+    device.check_local_memory(local_bytes)
+}
+
+impl Sizes {
+    fn check(&self, kernel: &Kernel, device: &dyn Device) -> Result<WorkSize> {
+        let missing = || Error::invalid("the call has no global size; give it one with `global`");
+        let (global, dimensions) = self.global.ok_or_else(missing)?;
+        if let Some((_, count)) = self.local.filter(|&(_, count)| count != dimensions) {
+            return Err(Error::invalid(format!(
+                "the local size has {count} dimensions, but the global size has {dimensions}"
+            )));
+        }
+        let mut size = WorkSize { global, dimensions, ..WorkSize::default() };
+        if !size.is_empty() {
+            let group = self.local.map(|(local, _)| local).or(kernel.built.required_group);
+            size.local = group.unwrap_or_default();
+            kernel.check(&size, group, device.limits())?;
+        }
+        Ok(size)
+    }
+}
+
+#[cold]
+fn mismatch(position: usize, parameter: &Parameter, given: impl Display, remedy: &str) -> Error {
+    let (number, data) = (position + 1, parameter.data);
+    let data = data.size().map(|_| format!(" ({data})")).unwrap_or_default();
+    Error::invalid(format!(
+        "argument {number} is {given}, but the kernel takes {parameter}{data}{remedy}"
+    ))
+}
+
+#[cold]
+fn wrong(position: usize, parameter: &Parameter, problem: impl Display) -> Error {
+    Error::invalid(format!("argument {}, for {parameter}, {problem}", position + 1))
+}

@@ -1,0 +1,91 @@
+//! What tells one call's stage from another's, and the compiled stage.
+
+use std::sync::Arc;
+
+use gpu_graph_core::dag::Kind;
+use gpu_graph_core::fusion::SizeKey;
+use gpu_graph_core::hazards::Access;
+use gpu_graph_core::opencl_c::{Form, Signature};
+use smallvec::SmallVec;
+
+use crate::compile::{
+    self, Graph, Kernel, KernelCall, Label, Segment, SegmentBuffer, SegmentId, Use, Work,
+};
+use crate::device::{Argument, Cell, WorkSize};
+use crate::schedule::Executable;
+
+/// A call's arguments without their values, and with numbers for their buffers.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Pattern(pub SmallVec<[Passed; 16]>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passed {
+    /// Buffers are numbered as they first appear.
+    Memory(SegmentBuffer, Access),
+    Null,
+    Value,
+    Local,
+}
+
+/// A graph of one stage, and the cells of its row.
+#[derive(Debug)]
+pub struct Stage {
+    pub pattern: Pattern,
+    pub kernel: Arc<Kernel>,
+    pub executable: Arc<Executable>,
+    pub size: Cell<WorkSize>,
+    pub arguments: Box<[Argument<SegmentBuffer>]>,
+}
+
+impl Pattern {
+    /// Whether no buffer that is written is also another argument.
+    pub fn has_distinct_buffers(&self) -> bool {
+        let count = |buffer| self.buffers().filter(|&(other, _)| other == buffer).count();
+        self.buffers().all(|(buffer, access)| access == Access::Read || count(buffer) == 1)
+    }
+
+    fn buffers(&self) -> impl Iterator<Item = (SegmentBuffer, Access)> {
+        self.0.iter().filter_map(|passed| match *passed {
+            Passed::Memory(buffer, access) => Some((buffer, access)),
+            _ => None,
+        })
+    }
+}
+
+impl Stage {
+    pub const SEGMENT: SegmentId = SegmentId::from_raw_unchecked(0);
+
+    /// The pattern suits the kernel's parameters.
+    pub fn compile(pattern: Pattern, kernel: Arc<Kernel>, signature: Option<&Signature>) -> Self {
+        let (mut graph, mut segment, mut uses) =
+            (Graph::default(), Segment::default(), SmallVec::new());
+        let size = segment.row.cell();
+        let arguments = pattern.0.iter().zip(&kernel.parameters).enumerate();
+        let arguments = arguments.map(|(position, (&passed, parameter))| match passed {
+            Passed::Memory(buffer, access) => {
+                if buffer == segment.buffers.next_idx() {
+                    segment.add_buffer(&parameter.name);
+                }
+                let may_load = signature.is_none_or(|it| it.parameters[position].may_load);
+                uses.push(Use { buffer, access, may_load: may_load || access == Access::Read });
+                Argument::Memory(buffer)
+            }
+            Passed::Null => Argument::Null,
+            Passed::Local => Argument::Local(segment.row.cell()),
+            Passed::Value => Argument::Value(segment.row.bytes(match parameter.form {
+                Form::Sampler => size_of::<usize>(),
+                _ => parameter.data.size().unwrap_or(0),
+            })),
+        });
+        let arguments: Box<[_]> = arguments.collect();
+        let label = graph.labels.push(Label::new(&kernel.name, Kind::Kernel, true));
+        // Only fusion looks at it, and a capture makes its own.
+        let size_key = SizeKey { dimensions: 1, global: 0, local: None };
+        let call =
+            KernelCall { kernel: kernel.clone(), size, size_key, arguments: arguments.clone() };
+        segment.stages.push(compile::Stage { label, uses, work: Work::Kernel(call) });
+        graph.segments.push(segment);
+        let executable = Executable::new(compile::compile_unfused(graph));
+        Self { pattern, kernel, executable, size, arguments }
+    }
+}
