@@ -8,6 +8,9 @@ mod readme {}
 #[doc = include_str!("async.md")]
 mod asynchronous {}
 
+#[doc = include_str!("generics.md")]
+mod generics {}
+
 #[doc = include_str!("profiling.md")]
 mod profiling {}
 

@@ -16,6 +16,10 @@ mod tests;
 mod tokens;
 
 use proc_macro2::TokenStream;
+use syn::Error;
+
+use model::Model;
+use syntax::Graph;
 
 #[allow(missing_docs, reason = "the re-export in gpu-graph has them")]
 #[proc_macro]
@@ -27,11 +31,36 @@ fn compile(input: TokenStream) -> TokenStream {
     let (graphs, error) = parse::graphs(input);
     let mut output = TokenStream::new();
     for (graph, errors) in graphs {
-        // A statement that could not be read would make others look wrong.
-        let checked = if errors.is_empty() { check::check(&graph) } else { Err(errors) };
-        output.extend(expand::expand(&graph, checked.as_ref().ok()));
-        output.extend(checked.err().into_iter().flatten().map(syn::Error::into_compile_error));
+        let (code, errors) =
+            if graph.types.is_empty() { plain(&graph, errors) } else { generic(&graph) };
+        output.extend(code);
+        output.extend(errors.into_iter().map(Error::into_compile_error));
     }
-    output.extend(error.map(syn::Error::into_compile_error));
+    output.extend(error.map(Error::into_compile_error));
     output
+}
+
+fn plain(graph: &Graph, errors: Vec<Error>) -> (TokenStream, Vec<Error>) {
+    let (model, errors) = checked(graph, errors);
+    (expand::plain(graph, model.as_ref()), errors)
+}
+
+/// Each choice of types is parsed and checked as a graph of its own.
+fn generic(graph: &Graph) -> (TokenStream, Vec<Error>) {
+    let parsed = check::refuse_shadowed_types(graph).and_then(|()| parse::instances(graph));
+    let (instances, errors): (Vec<_>, Vec<_>) = match parsed {
+        Ok(parsed) => parsed.into_iter().unzip(),
+        Err(error) => return (TokenStream::new(), vec![error]),
+    };
+    let (models, errors): (Vec<_>, Vec<_>) =
+        instances.iter().zip(errors).map(|(instance, errors)| checked(instance, errors)).unzip();
+    (expand::generic(graph, &instances, &models), check::merge_errors(&instances, errors))
+}
+
+fn checked(graph: &Graph, parse_errors: Vec<Error>) -> (Option<Model<'_>>, Vec<Error>) {
+    // A statement that could not be read would make others look wrong.
+    if !parse_errors.is_empty() {
+        return (None, parse_errors);
+    }
+    check::check(graph).map_or_else(|errors| (None, errors), |model| (Some(model), Vec::new()))
 }

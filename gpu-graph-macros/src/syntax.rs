@@ -2,19 +2,36 @@
 
 #![allow(clippy::large_enum_variant, reason = "each is built once, and then only borrowed")]
 
+use gpu_graph_core::opencl_c::Number;
 use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Block, Expr, Ident, LitStr, Pat, Path, Token, Type, Visibility};
+
+use crate::tokens::name_of;
 
 pub struct Graph {
     pub attributes: Vec<Attribute>,
     pub visibility: Visibility,
     pub unsafety: Option<Token![unsafe]>,
     pub name: Ident,
+    pub types: Vec<TypeParameter>,
     pub parameters: Vec<Parameter>,
     pub results: Vec<Output>,
     pub body: Vec<Statement>,
     /// All of the above, unparsed.
     pub tokens: TokenStream,
+}
+
+/// `REAL in [f32, f64]`.
+pub struct TypeParameter {
+    pub name: Ident,
+    pub types: Vec<ListedType>,
+    /// In an instance of the graph, the place of the type that stands wherever the name stood.
+    pub chosen: Option<usize>,
+}
+
+pub struct ListedType {
+    pub path: Path,
+    pub number: Number,
 }
 
 pub struct Parameter {
@@ -165,7 +182,27 @@ pub struct Part {
     pub end: Option<Expr>,
 }
 
+impl TypeParameter {
+    /// Its name in the case of a trait's: `Real` for `REAL`.
+    pub fn word(&self) -> String {
+        let name = name_of(&self.name);
+        let is_all_capitals = !name.contains(char::is_lowercase);
+        let letters = name.split('_').flat_map(|part| part.chars().enumerate());
+        let each = letters.map(|(place, letter)| match place {
+            0 => letter.to_ascii_uppercase(),
+            _ if is_all_capitals => letter.to_ascii_lowercase(),
+            _ => letter,
+        });
+        each.collect()
+    }
+}
+
 impl Graph {
+    /// The type that each parameter has in this instance.
+    pub fn chosen_types(&self) -> impl Iterator<Item = (&Ident, &ListedType)> {
+        self.types.iter().filter_map(|it| Some((&it.name, &it.types[it.chosen?])))
+    }
+
     pub fn constants(&self) -> impl Iterator<Item = &Const> {
         self.body.iter().filter_map(|statement| match statement {
             Statement::Const(constant) => Some(constant),

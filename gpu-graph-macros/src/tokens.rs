@@ -1,10 +1,10 @@
 //! Questions about the user's tokens.
 
-use gpu_graph_core::opencl_c::Scalar;
+use gpu_graph_core::opencl_c::{Number, Scalar};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{BinOp, Expr, Ident, Lit, Pat, Type, UnOp};
+use syn::{BinOp, Expr, Ident, Lit, Pat, Path, Type, UnOp};
 
 /// Without the `r#` of a raw identifier.
 pub fn name_of(ident: &Ident) -> String {
@@ -125,6 +125,24 @@ pub fn is_integer(name: &str) -> bool {
 pub fn scalar_of(ty: &Type) -> Option<Scalar> {
     let name = primitive(ty)?;
     Scalar::all().find(|scalar| scalar.rust_name() == name)
+}
+
+/// OpenCL's type for a path that ends with the name of a Rust number, `f16` or a vector.
+pub fn number_named(path: &Path) -> Option<Number> {
+    let name = path.segments.last().filter(|last| last.arguments.is_none())?.ident.to_string();
+    let scalar = Scalar::all().find(|scalar| scalar.rust_name() == name);
+    scalar
+        .map(|scalar| Number { scalar, lanes: 1 })
+        .or_else(|| Number::named(&name.to_lowercase()).filter(|&number| rust_name(number) == name))
+}
+
+/// As in `f32` and `Float4`.
+pub fn rust_name(number: Number) -> String {
+    let name = number.to_string();
+    match number.lanes {
+        1 => number.scalar.rust_name().into(),
+        _ => name[..1].to_uppercase() + &name[1..],
+    }
 }
 
 pub fn leaves(tokens: TokenStream) -> impl Iterator<Item = TokenTree> {

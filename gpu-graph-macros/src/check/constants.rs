@@ -12,7 +12,12 @@ pub fn for_reader(graph: &Graph) -> Vec<Constant> {
         value: spelling(graph, constant),
         is_integer: primitive(&constant.ty).is_some_and(|name| name.starts_with(['i', 'u'])),
     });
-    each.collect()
+    let types = graph.chosen_types().map(|(name, ty)| Constant {
+        name: name_of(name),
+        value: Some(ty.number.to_string()),
+        is_integer: false,
+    });
+    each.chain(types).collect()
 }
 
 /// It must be the runtime's `Constant::spell` to the letter, since `#if` and `##` see the suffix.

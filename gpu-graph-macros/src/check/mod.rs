@@ -18,6 +18,7 @@ mod context;
 mod diagnostics;
 mod expressions;
 mod heading;
+mod instances;
 mod labels;
 mod plan;
 mod scopes;
@@ -33,6 +34,7 @@ use syn::Error;
 
 use crate::model::Model;
 use crate::syntax::Graph;
+pub use instances::{merge_errors, refuse_shadowed_types};
 
 pub fn check(graph: &Graph) -> Result<Model<'_>, Vec<Error>> {
     let (mut model, waits, mut diagnostics) = walk::walk(graph);

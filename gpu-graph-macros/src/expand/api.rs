@@ -1,17 +1,13 @@
 //! The types and methods that a graph's users see.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::Ident;
 
-use super::local;
+use super::{local, names};
 use crate::model::Model;
 use crate::syntax::{Content, Graph, Output, Passing};
 use crate::tokens::name_of;
-
-fn output_name(graph: &Graph) -> Ident {
-    format_ident!("{}Output", graph.name)
-}
 
 fn field_type(result: &Output) -> TokenStream {
     match &result.content {
@@ -25,8 +21,12 @@ fn field_type(result: &Output) -> TokenStream {
 
 pub fn types(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let Graph { attributes, visibility, name, .. } = graph;
-    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    let (output, outline) = (output_name(graph), model.map(outline).unwrap_or_default());
+    let (conditions, generics) = (names::conditions(graph), names::generics(graph));
+    let (output, outline) = (names::output_name(graph), model.map(outline).unwrap_or_default());
+    let types: Vec<_> = graph.types.iter().map(|parameter| &parameter.name).collect();
+    let marker = names::marker(graph)
+        .map(|marker| quote!(#marker: ::core::marker::PhantomData<fn() -> (#(#types,)*)>,));
+    let allow = names::allow_capitals(graph);
     let output_doc = format!("The results of one run of [`{name}`].");
     let fields = graph.results.iter().map(|result| {
         let (Output { attributes, name, .. }, ty) = (result, field_type(result));
@@ -38,16 +38,19 @@ pub fn types(graph: &Graph, model: Option<&Model>) -> TokenStream {
         #(#attributes)*
         #[doc = #outline]
         #[allow(dead_code)]
-        #visibility struct #name<__Profiling = ()> {
+        #allow
+        #visibility struct #name<#generics __Profiling = ()> {
             graph: ::gpu_graph::__private::Graph,
-            profiling: ::core::marker::PhantomData<fn() -> __Profiling>,
+            profiling: ::core::marker::PhantomData<fn() -> (#(#types,)* __Profiling,)>,
         }
 
-        #(#conditions)*
+        #conditions
         #[doc = #output_doc]
         #[allow(dead_code)]
-        #visibility struct #output<__Profiling = ()> {
+        #allow
+        #visibility struct #output<#generics __Profiling = ()> {
             #(#fields,)*
+            #marker
             __profile: __Profiling,
         }
     }
@@ -61,13 +64,8 @@ fn outline(model: &Model) -> String {
     format!("\n# Stages\n\n| Stage | Waits for |\n|---|---|\n{}", rows.collect::<String>())
 }
 
-pub fn methods(graph: &Graph) -> TokenStream {
-    let (name, output, unsafety) = (&graph.name, output_name(graph), graph.unsafety);
-    let context = Ident::new("context", proc_macro2::Span::mixed_site());
-    let builder = local("builder");
-    let open: Vec<_> = graph.constants().filter(|constant| constant.value.is_none()).collect();
-    let (constants, types): (Vec<_>, Vec<_>) = open.iter().map(|c| (&c.name, &c.ty)).unzip();
-    let names: Vec<_> = graph.parameters.iter().map(|parameter| &parameter.name).collect();
+/// Those of `run` and `launch`.
+pub fn parameters(graph: &Graph) -> TokenStream {
     let parameters = graph.parameters.iter().map(|parameter| {
         let name = &parameter.name;
         match &parameter.passing {
@@ -83,43 +81,58 @@ pub fn methods(graph: &Graph) -> TokenStream {
             }
         }
     });
-    let parameters = quote!(#(#parameters),*);
+    quote!(#(#parameters),*)
+}
+
+pub fn methods(graph: &Graph) -> TokenStream {
+    let (name, unsafety, generics) = (&graph.name, graph.unsafety, names::generics(graph));
+    let (any, timed) = (quote!(__Profiling), quote!(::gpu_graph::Profile));
+    let [plain, this, profiled] =
+        [None, Some(&any), Some(&timed)].map(|it| names::graph(graph, it));
+    let [output, profiled_output] = [&any, &timed].map(|it| names::output(graph, it));
+    let [definition, build, start] =
+        ["definition", "build", "start"].map(|method| names::working(graph, method));
+    let context = Ident::new("context", proc_macro2::Span::mixed_site());
+    let (builder, parameters) = (local("builder"), parameters(graph));
+    let open: Vec<_> = graph.constants().filter(|constant| constant.value.is_none()).collect();
+    let (constants, types): (Vec<_>, Vec<_>) = open.iter().map(|c| (&c.name, &c.ty)).unzip();
+    let names: Vec<_> = graph.parameters.iter().map(|parameter| &parameter.name).collect();
     let safety = unsafety.map(|_| {
         quote!(#[doc = "\n# Safety\n\nThe arguments must meet the conditions in the graph's own documentation."])
     });
-    let (start, traits) = (start(graph, &parameters), traits(graph));
+    let traits = traits(graph);
     quote! {
-        impl #name {
+        impl<#generics> #plain {
             /// Builds the graph's kernels for a device.
             ///
             /// # Errors
             ///
             /// If the driver cannot build them, or they do not match their calls on this device.
             pub fn new(#context: &::gpu_graph::Context, #(#constants: #types),*) -> ::gpu_graph::Result<Self> {
-                let graph = __g::Graph::new(#context, Self::__definition(), |#builder| Self::__build(#builder, #(#constants),*))?;
+                let graph = __g::Graph::new(#context, Self::#definition(), |#builder| Self::#build(#builder, #(#constants),*))?;
                 ::core::result::Result::Ok(Self { graph, profiling: ::core::marker::PhantomData })
             }
 
             /// The stages and their dependencies, as compiled.
             #[must_use]
             pub fn dag() -> ::gpu_graph::Dag {
-                Self::__definition().dag()
+                Self::#definition().dag()
             }
 
             /// The same graph, with runs that have a `profile()`.
             #[must_use]
-            pub fn profiled(&self) -> #name<::gpu_graph::Profile> {
+            pub fn profiled(&self) -> #profiled {
                 #name { graph: self.graph.profiled(), profiling: ::core::marker::PhantomData }
             }
 
             /// Like `profiled`, but it times what an ordinary run launches: fused stages are one row.
             #[must_use]
-            pub fn profiled_launches(&self) -> #name<::gpu_graph::Profile> {
+            pub fn profiled_launches(&self) -> #profiled {
                 #name { graph: self.graph.profiled_launches(), profiling: ::core::marker::PhantomData }
             }
         }
 
-        impl<__Profiling: ::gpu_graph::Profiling> #name<__Profiling> {
+        impl<#generics __Profiling: ::gpu_graph::Profiling> #this {
             /// The same graph, launching on `stream`.
             #[must_use]
             pub fn on(&self, stream: &::gpu_graph::Stream) -> Self {
@@ -147,8 +160,8 @@ pub fn methods(graph: &Graph) -> TokenStream {
             ///
             /// If an argument is wrong, or with the error of the first stage that fails.
             #safety
-            pub #unsafety fn run(&self, #parameters) -> ::gpu_graph::Result<#output<__Profiling>> {
-                self.__start(true, #(#names),*)?.wait()
+            pub #unsafety fn run(&self, #parameters) -> ::gpu_graph::Result<#output> {
+                self.#start(true, #(#names),*)?.wait()
             }
 
             /// Starts a run, and returns without waiting for the device or for any event.
@@ -157,14 +170,12 @@ pub fn methods(graph: &Graph) -> TokenStream {
             ///
             /// If an argument is wrong. Nothing has been queued then.
             #safety
-            pub #unsafety fn launch(&self, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output<__Profiling>>> {
-                self.__start(false, #(#names),*)
+            pub #unsafety fn launch(&self, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output>> {
+                self.#start(false, #(#names),*)
             }
-
-            #start
         }
 
-        impl #output<::gpu_graph::Profile> {
+        impl<#generics> #profiled_output {
             /// Where the run's time went.
             #[must_use]
             pub fn profile(&self) -> &::gpu_graph::Profile {
@@ -177,37 +188,46 @@ pub fn methods(graph: &Graph) -> TokenStream {
 }
 
 fn traits(graph: &Graph) -> TokenStream {
-    let (name, output) = (&graph.name, output_name(graph));
+    let (name, output_name, any) = (&graph.name, names::output_name(graph), quote!(__Profiling));
+    let (this, output) = (names::graph(graph, Some(&any)), names::output(graph, &any));
+    let generics = names::generics(graph);
     let fields = graph.results.iter().map(|result| &result.name);
     let labels = fields.clone().map(name_of);
     let types = graph.results.iter().map(field_type);
     quote! {
-        impl<__Profiling> ::core::clone::Clone for #name<__Profiling> {
+        impl<#generics #any> ::core::clone::Clone for #this {
             fn clone(&self) -> Self {
                 Self { graph: ::core::clone::Clone::clone(&self.graph), profiling: ::core::marker::PhantomData }
             }
         }
 
-        impl<__Profiling> ::core::fmt::Debug for #name<__Profiling> {
+        impl<#generics #any> ::core::fmt::Debug for #this {
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 f.debug_struct(::core::stringify!(#name)).finish_non_exhaustive()
             }
         }
 
         // `for<'a>` keeps a bound that does not hold from being an error.
-        impl<__Profiling> ::core::fmt::Debug for #output<__Profiling>
+        impl<#generics #any> ::core::fmt::Debug for #output
         where #(for<'a> #types: ::core::fmt::Debug,)*
         {
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                f.debug_struct(::core::stringify!(#output))#(.field(#labels, &self.#fields))*.finish()
+                f.debug_struct(::core::stringify!(#output_name))#(.field(#labels, &self.#fields))*.finish()
             }
         }
     }
 }
 
+pub fn launcher(graph: &Graph) -> TokenStream {
+    let this = names::graph(graph, Some(&quote!(__Profiling)));
+    let start = start(graph, &parameters(graph));
+    quote!(impl<__Profiling: ::gpu_graph::Profiling> #this { #start })
+}
+
 /// Takes what the launch borrows, runs the body, and gives its results their types back.
 fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
-    let (name, output) = (&graph.name, output_name(graph));
+    let (name, output) = (names::graph(graph, None), names::output(graph, &quote!(__Profiling)));
+    let marker = names::marker(graph).map(|marker| quote!(#marker: ::core::marker::PhantomData,));
     let [recorder, built, slices, is_awaited, results, profile] =
         ["recorder", "built", "slices", "is_awaited", "results", "profile"].map(local);
     let (mut prepared, mut passed) = (Vec::new(), Vec::new());
@@ -256,7 +276,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
     }
     quote! {
         #[allow(unused_mut)]
-        fn __start(&self, #is_awaited: bool, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output<__Profiling>>> {
+        fn __start(&self, #is_awaited: bool, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output>> {
             self.graph.launch(
                 #is_awaited,
                 |mut #recorder, #built, #slices| {
@@ -269,7 +289,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
                 },
                 |#results, #profile| {
                     let #results: (#(#types,)*) = *#results.downcast().ok()?;
-                    ::core::option::Option::Some(#output { #(#fields,)* __profile: __Profiling::from_run(#profile)? })
+                    ::core::option::Option::Some(#output { #(#fields,)* #marker __profile: __Profiling::from_run(#profile)? })
                 },
             )
         }

@@ -5,13 +5,12 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::arithmetic::Arithmetic;
-use super::{constants, content, local, pointing_at, type_checks};
+use super::{constants, content, local, names, pointing_at, settings, type_checks};
 use crate::model::{Code, Item, Meaning, Model, NodeId, Passed, Role, Takes, Work};
 use crate::syntax::{Const, Content, Graph, Passing};
-use crate::tokens::name_of;
 
 pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
-    let (name, unsafety) = (&graph.name, graph.unsafety);
+    let (name, unsafety) = (names::graph(graph, None), graph.unsafety);
     let [builder, recorder, site] = ["builder", "recorder", "site"].map(local);
     let open = graph
         .constants()
@@ -102,16 +101,13 @@ fn arguments(graph: &Graph) -> Vec<Argument> {
 }
 
 fn build(graph: &Graph, model: &Model) -> TokenStream {
-    let [builder, node, defines, callee] = ["builder", "node", "defines", "callee"].map(local);
+    let [builder, node, settings, callee] = ["builder", "node", "settings", "callee"].map(local);
     let late = constants::late(graph);
     let computed = late.iter().filter_map(|Const { name, ty, value }| {
         value.as_ref().map(|value| quote!(let #name: #ty = #value;))
     });
     let stored = late.iter().map(|constant| &constant.name);
-    let spelled = graph.constants().map(|Const { name, ty, .. }| {
-        let text = name_of(name);
-        quote!((#text, <#ty as __g::Constant>::spell(#name)))
-    });
+    let chosen = settings::settings(graph);
     let callees = model.nodes.iter_enumerated().filter_map(|(number, node)| match node.work {
         Work::Subgraph { path, constants, .. } => {
             Some(quote!(#number => #path::__build(#builder, #(#constants),*),))
@@ -120,14 +116,14 @@ fn build(graph: &Graph, model: &Model) -> TokenStream {
     });
     quote! {
         #(#computed)*
-        let #defines = [#(#spelled),*];
+        let #settings = #chosen;
         #[allow(unused_braces, clippy::match_single_binding)]
         let #callee = |#node: usize, #builder: &mut __g::Builder<'_>| match #node {
             #(#callees)*
             _ => ::core::unreachable!(),
         };
         // SAFETY: this is the macro's own definition, and the author wrote `unsafe kernels`.
-        unsafe { #builder.part(&__DEFINITION, (#(#stored,)*), &#defines, &#callee) }
+        unsafe { #builder.part(&__DEFINITION, (#(#stored,)*), &#settings, &#callee) }
     }
 }
 

@@ -32,8 +32,25 @@ fn needs_any(constant: &Const, others: &[&Const]) -> bool {
 }
 
 pub fn items(graph: &Graph) -> TokenStream {
+    items_of(graph, graph.constants())
+}
+
+/// Those that mean the same in every instance of a generic graph, for its heading.
+pub fn untyped_items(graph: &Graph) -> TokenStream {
+    let mut typed: HashSet<_> = graph.types.iter().map(|it| name_of(&it.name)).collect();
+    let mut untyped: Vec<_> = graph.constants().collect();
+    let is_typed = |Const { ty, value, .. }: &Const, typed: &HashSet<_>| {
+        value.is_some() && mentions(ty).chain(mentions(value)).any(|name| typed.contains(&name))
+    };
+    while let Some(next) = untyped.iter().position(|constant| is_typed(constant, &typed)) {
+        typed.insert(name_of(&untyped.remove(next).name));
+    }
+    items_of(graph, untyped)
+}
+
+fn items_of<'a>(graph: &Graph, constants: impl IntoIterator<Item = &'a Const>) -> TokenStream {
     let late = late(graph);
-    let items = graph.constants().map(|constant @ Const { name, ty, value }| {
+    let items = constants.into_iter().map(|constant @ Const { name, ty, value }| {
         if !late.iter().any(|&other| std::ptr::eq(other, constant)) {
             return quote!(const #name: #ty = #value;);
         }

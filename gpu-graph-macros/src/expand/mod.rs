@@ -5,7 +5,10 @@ mod arithmetic;
 mod bodies;
 mod body;
 mod constants;
+mod generics;
+mod names;
 mod outlines;
+mod settings;
 mod tables;
 mod type_checks;
 
@@ -18,23 +21,61 @@ use crate::syntax::{Array, Graph};
 
 /// Without a model, the result is a stub with the same API, so that the graph's errors are the
 /// only ones.
-pub fn expand(graph: &Graph, model: Option<&Model>) -> TokenStream {
+pub fn plain(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let (types, methods) = (api::types(graph, model), api::methods(graph));
+    let workings = workings(graph, model);
+    let hidden = scope(graph, quote!(#workings #methods), model.is_none());
+    quote!(#types #hidden)
+}
+
+/// The instances have the workings, and the generic graph only has methods that call theirs.
+pub fn generic(graph: &Graph, instances: &[Graph], models: &[Option<Model>]) -> TokenStream {
+    let types = api::types(graph, models.iter().flatten().next());
+    let (bounds, methods) = (generics::bounds(graph), api::methods(graph));
+    let (constants, dispatch) =
+        (constants::untyped_items(graph), generics::dispatch(graph, instances));
+    let front = scope(graph, quote!(#constants #methods #dispatch), false);
+    let instances = instances.iter().zip(models).map(|(instance, model)| {
+        scope(instance, workings(instance, model.as_ref()), model.is_none())
+    });
+    quote!(#types #bounds #front #(#instances)*)
+}
+
+fn workings(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let (constants, hidden) = (constants::items(graph), body::hidden_methods(graph, model));
+    let launcher = api::launcher(graph);
     let tables = model.map(|model| tables::definition(graph, model));
     let checks = model.map(|model| type_checks::checks(graph, model));
     let warnings = model.iter().flat_map(|model| &model.warnings).map(warning);
-    let conditions: Vec<_> = graph.attributes.iter().filter(|a| a.path().is_ident("cfg")).collect();
+    quote!(#constants #tables #checks #(#warnings)* #launcher #hidden)
+}
+
+/// Keeps the names of some items from the user's code.
+fn scope(graph: &Graph, items: TokenStream, is_stub: bool) -> TokenStream {
+    let conditions = names::conditions(graph);
     let lints = ["allow", "warn", "deny"];
     let lints =
         graph.attributes.iter().filter(|a| lints.iter().any(|lint| a.path().is_ident(lint)));
-    let allow_stub = model.is_none().then(|| quote!(#[allow(unused)]));
+    let allow_capitals = names::allow_capitals(graph);
+    let allow_stub = is_stub.then(|| quote!(#[allow(unused)]));
+    // What is needless for one type is needed for another.
+    let allow_instance = graph.chosen_types().next().map(|_| {
+        quote!(#[allow(
+            trivial_numeric_casts,
+            unused_comparisons,
+            unused_qualifications,
+            clippy::cast_lossless,
+            clippy::excessive_precision,
+            clippy::unnecessary_cast,
+            clippy::useless_conversion,
+        )])
+    });
     quote! {
-        #types
-
-        #(#conditions)*
+        #conditions
         #(#lints)*
         #allow_stub
+        #allow_capitals
+        #allow_instance
         #[allow(
             dead_code,
             non_snake_case,
@@ -52,12 +93,7 @@ pub fn expand(graph: &Graph, model: Option<&Model>) -> TokenStream {
             #[allow(unused_imports)]
             use __g::{Mixed as _, Narrow as _, Opaque as _};
 
-            #constants
-            #tables
-            #checks
-            #(#warnings)*
-            #methods
-            #hidden
+            #items
         };
     }
 }

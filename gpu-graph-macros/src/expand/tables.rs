@@ -5,16 +5,15 @@ use gpu_graph_core::wrapping;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::{bodies, element, outlines};
+use super::{bodies, element, names, outlines};
 use crate::model::{
     Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Program, Role, Segment,
     Use, Work,
 };
 use crate::syntax::Graph;
-use crate::tokens::name_of;
 
 pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
-    let name = name_of(&graph.name);
+    let name = names::title(graph);
     let (programs, kernels) =
         (model.programs.iter().map(program), model.kernels.iter().map(kernel));
     let (buffers, nodes) = (model.buffers.iter().map(buffer), model.nodes.iter().map(node));
@@ -79,11 +78,16 @@ fn parameter(Parameter { name, type_name, form, data: content }: &Parameter) -> 
     quote!(__g::Expected { name: #name, type_name: #type_name, form: __g::Form::#form, data: #data })
 }
 
+pub fn number(Number { scalar, lanes }: Number) -> TokenStream {
+    let scalar = variant(scalar);
+    quote!(__g::Number { scalar: __g::Scalar::#scalar, lanes: #lanes })
+}
+
 pub fn data(data: Data) -> TokenStream {
     match data {
-        Data::Number(Number { scalar, lanes }) => {
-            let scalar = variant(scalar);
-            quote!(__g::Data::Number(__g::Number { scalar: __g::Scalar::#scalar, lanes: #lanes }))
+        Data::Number(it) => {
+            let number = number(it);
+            quote!(__g::Data::Number(#number))
         }
         Data::Record(size) => quote!(__g::Data::Record(#size)),
         Data::Any => quote!(__g::Data::Any),

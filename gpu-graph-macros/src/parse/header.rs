@@ -8,7 +8,7 @@ use syn::{
     bracketed, parenthesized, token,
 };
 
-use super::{expect_end, keyword, list, list_until_semicolon, statement};
+use super::{expect_end, generics, keyword, list, list_until_semicolon, statement};
 use crate::syntax::{Array, Content, Graph, Output, Parameter, Passing};
 use crate::tokens::{bare_type, primitive};
 
@@ -20,10 +20,7 @@ pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
         return Err(input.error("expected `graph Name(parameters) -> (results) { stages }`"));
     }
     input.parse::<keyword::graph>()?;
-    let name = input.parse()?;
-    if input.peek(Token![<]) {
-        return Err(input.error("a graph cannot be generic; wrap it in `macro_rules!` instead"));
-    }
+    let (name, types) = (input.parse()?, generics::parameters(input)?);
     let inside;
     parenthesized!(inside in input);
     let parameters = list(&inside, parameter)?;
@@ -40,7 +37,7 @@ pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
     braced!(inside in input);
     let body = statement::block(&inside, errors);
     let tokens = between(start, input.cursor());
-    Ok(Graph { attributes, visibility, unsafety, name, parameters, results, body, tokens })
+    Ok(Graph { attributes, visibility, unsafety, name, types, parameters, results, body, tokens })
 }
 
 fn between<'a>(mut start: Cursor<'a>, end: Cursor<'a>) -> TokenStream {

@@ -3,6 +3,7 @@
 
 mod control;
 mod fragments;
+mod generics;
 mod header;
 mod stage;
 mod statement;
@@ -49,6 +50,18 @@ pub fn graphs(tokens: TokenStream) -> (Vec<(Graph, Vec<Error>)>, Option<Error>) 
     };
     let error = parser.parse2(fragments::keep_grouping(tokens)).err();
     (graphs, error)
+}
+
+/// A generic graph for each choice of its types, with the errors in its body.
+pub fn instances(graph: &Graph) -> Result<Vec<(Graph, Vec<Error>)>> {
+    let each = generics::choices(graph).into_iter().map(|choice| {
+        let mut errors = Vec::new();
+        let parser = |input: ParseStream| header::graph(input, &mut errors);
+        let mut instance = parser.parse2(generics::substituted(graph, &choice))?;
+        instance.types.iter_mut().zip(choice).for_each(|(it, place)| it.chosen = Some(place));
+        Ok((instance, errors))
+    });
+    each.collect()
 }
 
 fn too_deep(tokens: TokenStream, depth: usize) -> Option<Span> {

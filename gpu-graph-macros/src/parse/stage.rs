@@ -12,7 +12,7 @@ use syn::{
 
 use super::{expect_end, keyword, list, list_until_semicolon};
 use crate::syntax::{Argument, Launch, Part, Stage, Target, Work};
-use crate::tokens::{as_name, bare, is_capitalised, names_before};
+use crate::tokens::{as_name, bare, is_capitalised, names_before, number_named};
 
 pub fn starts(input: ParseStream) -> bool {
     let is_labelled = input.peek(keyword::stage) && input.peek2(Ident);
@@ -91,13 +91,21 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
     Ok(Stage { label, work, after, span })
 }
 
-/// `path::Other::<16, N>`, as the path and the arguments.
+/// `path::Other::<f32, 16, N>`, as the path with its types, and the arguments of `new`.
 fn path_with_constants(input: ParseStream) -> Result<(Path, Vec<TokenStream>)> {
     let mut path: Path = input.parse()?;
     let arguments = path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments));
     let constants = match arguments {
         Some(PathArguments::AngleBracketed(list)) => {
-            list.args.iter().map(ToTokens::to_token_stream).collect()
+            let mut types: Vec<_> = list.args.iter().map(ToTokens::to_token_stream).collect();
+            let is_type = |tokens: &&TokenStream| {
+                syn::parse2((*tokens).clone()).is_ok_and(|path| number_named(&path).is_some())
+            };
+            let constants = types.split_off(types.iter().take_while(is_type).count());
+            if let Some(last) = path.segments.last_mut().filter(|_| !types.is_empty()) {
+                last.arguments = PathArguments::AngleBracketed(parse_quote!(::<#(#types),*>));
+            }
+            constants
         }
         _ => Vec::new(),
     };

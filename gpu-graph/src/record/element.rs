@@ -1,5 +1,6 @@
 //! Checks of element and argument types, which run in the user's compilation.
 
+use std::any::Any;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
@@ -35,6 +36,12 @@ pub trait Same<First, Second> {
 
 #[diagnostic::do_not_recommend]
 impl<T> Same<T, T> for Probe<T> {}
+
+/// A value as the type that it has already, which generic code cannot show the compiler.
+#[inline]
+pub fn same<Known: Any, Generic: Any + Copy>(value: Known) -> Generic {
+    *<dyn Any>::downcast_ref(&value).expect("the macro picked the instance for these types")
+}
 
 /// Turns a constant's answer into a trait error, which can carry the macro's own message.
 #[derive(Debug)]

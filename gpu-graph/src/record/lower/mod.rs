@@ -12,7 +12,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
-use super::{BufferRole, Definition, Instruction, KernelRow, Node, Work};
+use super::{BufferRole, Definition, Instruction, KernelRow, Node, Settings, Work};
 use crate::Result;
 use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, Request, SegmentId};
 use crate::schedule::Executable;
@@ -79,12 +79,11 @@ impl<'a> Builder<'a> {
         &mut self,
         definition: &'static Definition,
         constants: impl Any + Send + Sync,
-        defines: &[(&str, String)],
+        settings: &Settings,
         callee: &dyn Fn(usize, &mut Self) -> Result<Part>,
     ) -> Result<Part> {
         let mut part = self.lay_out(definition, Box::new(constants));
-        let prelude: String =
-            defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        let (prelude, info) = (settings.prelude(), self.compiler.device().info());
         let (mut kernels, mut nodes) = (HashMap::<_, Arc<Kernel>>::new(), Vec::new());
         for (number, node) in definition.nodes.iter().enumerate() {
             let (name, mut kernel) = (node.label_in(&self.path), None);
@@ -93,8 +92,8 @@ impl<'a> Builder<'a> {
                     let key = (row, node.has_distinct_buffers());
                     kernel = kernels.get(&key).cloned();
                     if kernel.is_none() {
-                        let built = self
-                            .kernel(definition, key, &prelude)
+                        let built = settings
+                            .with_types_on(info, || self.kernel(definition, key, &prelude))
                             .map_err(|error| error.in_stage(&name))?;
                         kernels.insert(key, kernel.insert(built).clone());
                     }
