@@ -95,9 +95,9 @@ impl Surround {
     }
 
     /// The same, for a build that can do without the blank-separated kernels `unwanted`.
-    pub fn guarding_only(wrappers: &str, unwanted: &str) -> Self {
+    pub fn guarding_only(wrappers: &str, unwanted: &str, restricts: bool) -> Self {
         let place = if wrappers.is_empty() { Self::answering(&[]).before } else { wrappers.into() };
-        let mut surround = Self::guarding(&place, true);
+        let mut surround = Self::guarding(&place, restricts);
         surround.drop_others(unwanted, |_| false);
         surround
     }

@@ -8,15 +8,18 @@
 //!
 //! - [`guarded`] is what `new` builds: each kernel behind a guard, with `restrict` pointers;
 //! - [`specialised`] knows some integers, and may do several items in one work-item;
-//! - [`resident`] is one work-group that runs a whole tape of small launches.
+//! - [`resident`] is one work-group that runs a whole tape of small launches;
+//! - [`Shifted`] moves pointers to where views start.
 
 mod entries;
 mod fused;
 mod resident;
+mod shifted;
 mod surround;
 
 pub use entries::{Entry, Specialisation, guarded, guarded_name, specialised};
 pub use resident::{RESIDENT, Resident, StepLayout, TapeLayout, resident};
+pub use shifted::Shifted;
 pub use surround::Surround;
 pub(crate) use surround::WORDS;
 

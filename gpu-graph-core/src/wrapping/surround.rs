@@ -34,7 +34,8 @@ GPU_GRAPH_INLINE gpu_graph_place_t gpu_graph_own_place(ulong4 size) {
   return p;
 }
 GPU_GRAPH_INLINE int gpu_graph_is_inside(gpu_graph_place_t p, uint dimensions) {
-  return p.id.s0 < p.size.s0 && (dimensions < 2 || p.id.s1 < p.size.s1) && (dimensions < 3 || p.id.s2 < p.size.s2);
+  return p.id.s0 - get_global_offset(0) < p.size.s0 && (dimensions < 2 || p.id.s1 - get_global_offset(1) < p.size.s1)
+    && (dimensions < 3 || p.id.s2 - get_global_offset(2) < p.size.s2);
 }
 GPU_GRAPH_INLINE gpu_graph_place_t gpu_graph_next_place(gpu_graph_place_t p, uint dimensions) {
   if (dimensions == 1) p.id.s0 += get_global_size(0);

@@ -104,6 +104,7 @@ impl Stretch {
             }
             Argument::Shared(_, bytes) if *bytes.shifted(words).get(row) == 0 => Argument::Null,
             Argument::Shared(buffer, _) => Argument::Memory(buffer),
+            Argument::View(buffer, span) => Argument::View(buffer, span.shifted(words)),
             Argument::Local(cell) => Argument::Local(cell.shifted(words)),
             other => other,
         });

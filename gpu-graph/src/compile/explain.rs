@@ -110,10 +110,17 @@ impl Compiled {
 impl Kernel {
     /// The first line continues its name.
     fn explain(&self) -> Vec<String> {
-        match (Tuner::of(&self.built), &self.outline) {
+        let mut lines = match (Tuner::of(&self.built), &self.outline) {
             (Some(tuner), _) => tuner.explain(),
             (None, Err(reason)) => vec![format!("runs as it is written, because it {reason}")],
             (None, Ok(_)) => unreachable!("a kernel that can be wrapped has a tuner"),
+        };
+        if self.may_copy_views() {
+            let alignment = self.source.workshop.device().limits().sub_buffer_alignment;
+            lines.push(format!(
+                "a view is copied unless it starts at a multiple of {alignment} bytes"
+            ));
         }
+        lines
     }
 }

@@ -60,6 +60,16 @@ pub struct Kernel {
     pub outline: Result<Outline, &'static str>,
     /// Whether its wrapper has `restrict` on all buffers.
     pub is_restricted: bool,
+    pub(super) views: Views,
+}
+
+/// How a kernel gets the views among its arguments.
+#[derive(Clone, Debug, Default)]
+pub struct Views {
+    /// The arguments that need a span.
+    pub(super) positions: Vec<usize>,
+    /// Those of them that its wrapper moves.
+    pub(super) shifted: Vec<usize>,
 }
 
 impl Kernel {
@@ -69,6 +79,12 @@ impl Kernel {
         if items.is_none_or(|items| items > limits.global_size) {
             let global = show(&size.global, size.dimensions);
             return Err(Error::invalid(format!("the global size {global} is beyond the device")));
+        }
+        let reaches =
+            |axis: usize| (size.origin[axis] as u64).checked_add(size.global[axis] as u64);
+        if (0..3).any(|axis| reaches(axis).is_none_or(|end| end > limits.global_size)) {
+            let first = show(&size.origin, size.dimensions);
+            return Err(Error::invalid(format!("the ids from {first} on are beyond the device")));
         }
         local.map_or(Ok(()), |local| self.check_group(size, local, limits))
     }

@@ -20,7 +20,8 @@ pub struct List {
     pub branches: IndexVec<Branch, Start>,
     /// The uses that no edge of the list orders after earlier work, in the order of the commands.
     pub entries: SmallVec<[Entry; 3]>,
-    /// The uses that later work may have to wait for. A slot's write comes before its reads.
+    /// The uses that later work may have to wait for. They are in the order of the commands, since
+    /// two slots may have one buffer.
     pub exits: SmallVec<[Exit; 3]>,
     /// Each branch that waits for the end of another, and that other one.
     pub joins: Vec<[Branch; 2]>,
@@ -133,7 +134,7 @@ impl List {
             hazards.record(Access::Read, &outside);
             hazards
         };
-        let (mut all, mut entered) = (BTreeMap::new(), BTreeSet::new());
+        let (mut all, mut entered, mut last) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
         for (member, (command, &Command { branch, .. })) in
             members.iter().zip(self.commands.commands.iter_enumerated())
         {
@@ -144,6 +145,7 @@ impl List {
                     self.entries.push(Entry { command, branch, slot, access });
                 }
                 hazards.record(access, &BTreeSet::from([Some(branch)]));
+                last.insert((slot, access, branch), command);
             }
         }
         for (slot, hazards) in all {
@@ -155,5 +157,6 @@ impl List {
                 }));
             }
         }
+        self.exits.sort_by_key(|exit| last[&(exit.slot, exit.access, exit.branch)]);
     }
 }

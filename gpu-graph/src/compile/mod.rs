@@ -27,6 +27,7 @@ mod signature;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod views;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -42,6 +43,7 @@ pub use program::{Builds, Programs, Request};
 pub use reading::Reading;
 pub use routine::{Compiled, Routine, Slot, Step, StepId, StepKind};
 pub use signature::Expected;
+pub use views::{TAKES_A_VIEW, alignment_of};
 
 use crate::build::Workshop;
 use crate::device::Device;

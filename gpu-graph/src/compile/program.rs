@@ -123,6 +123,7 @@ impl Builds {
             body: body.cloned(),
             outline: outline.cloned(),
             is_restricted,
+            views: Default::default(),
         })
     }
 

@@ -84,6 +84,7 @@ impl Context {
     pub fn trim(&self) {
         self.engine().with(|scheduler| scheduler.trim());
         self.engine().host_pool.trim();
+        self.engine().device().trim();
     }
 
     /// Blocks until all work that was started before has ended, on every stream and on none.

@@ -58,6 +58,8 @@ pub struct Limits {
     /// The largest 2D and 3D image, if the device has images.
     pub image_extents: Option<[[usize; 3]; 2]>,
     pub shares_host_memory: bool,
+    /// In bytes.
+    pub sub_buffer_alignment: usize,
     pub priority_hints: bool,
     /// Of all of a kernel's arguments.
     pub argument_bytes: usize,

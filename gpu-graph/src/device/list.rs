@@ -6,7 +6,7 @@ use std::time::Instant;
 use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use super::{Bytes, Cell, Copying, Event, Filling, Kernel, Transfer, Word, WorkSize};
+use super::{Bytes, Cell, Copying, Event, Filling, Kernel, Span, Transfer, Word, WorkSize};
 use crate::Error;
 use crate::index::indices;
 
@@ -72,6 +72,9 @@ pub enum Argument<B = Binding> {
     Memory(B),
     /// Memory that buffers of other sizes share. With no bytes in the cell, it is a null pointer.
     Shared(B, Cell<usize>),
+    /// A part of a buffer, at any offset. An empty one is a null pointer. If one buffer of a call is
+    /// given so, all are that the kernel may see overlap it.
+    View(B, Cell<Span>),
     /// A null pointer.
     Null,
     Value(Bytes),
@@ -143,7 +146,7 @@ impl<B: Copy> Argument<B> {
     /// The buffer that it may point to.
     pub fn buffer(self) -> Option<B> {
         match self {
-            Self::Memory(buffer) | Self::Shared(buffer, _) => Some(buffer),
+            Self::Memory(buffer) | Self::Shared(buffer, _) | Self::View(buffer, _) => Some(buffer),
             Self::Null | Self::Value(_) | Self::Local(_) => None,
         }
     }
@@ -161,6 +164,7 @@ impl<B: Copy> Argument<B> {
         match self {
             Self::Memory(buffer) => Argument::Memory(rename(buffer)),
             Self::Shared(buffer, bytes) => Argument::Shared(rename(buffer), bytes),
+            Self::View(buffer, span) => Argument::View(rename(buffer), span),
             Self::Null => Argument::Null,
             Self::Value(bytes) => Argument::Value(bytes),
             Self::Local(cell) => Argument::Local(cell),

@@ -47,7 +47,7 @@ pub use list::{
 };
 pub use objects::{Declared, Event, Kernel, Memory, Pinned, Program, Queue, Status};
 pub use operation::{BoundLaunch, Destination, Next, Operation, Optimizer, Sender};
-pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Transfer, Word, WorkSize};
+pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Span, Transfer, Word, WorkSize};
 pub use shape::{ImageShape, Layout, Shape};
 pub use submission::Submission;
 
@@ -92,6 +92,9 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
 
     /// Host memory that transfers reach faster, if the device has any to give.
     fn pin(&self, bytes: usize) -> Option<Pinned>;
+
+    /// Gives back any memory that it keeps for its own purposes.
+    fn trim(&self) {}
 
     fn create_queue(&self, class: QueueClass) -> Result<Queue>;
 

@@ -58,6 +58,13 @@ pub struct BoundLaunch<'a, 'm> {
     pub fused_stages: u32,
 }
 
+impl BoundLaunch<'_, '_> {
+    #[inline(always)]
+    pub fn has_views(&self) -> bool {
+        self.arguments.iter().any(|argument| matches!(argument, Argument::View(..)))
+    }
+}
+
 /// A byte offset in a buffer, or a whole image.
 #[derive(Clone, Copy, Debug)]
 pub struct Place<'a> {

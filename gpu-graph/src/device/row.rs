@@ -6,6 +6,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -161,6 +162,8 @@ contents! {
     /// The work-items of one launch. Sizes beyond `dimensions` are 1.
     WorkSize {
         global[3],
+        /// The first global id.
+        origin[3],
         /// Zeros leave the choice to the device.
         local[3],
         dimensions,
@@ -191,7 +194,50 @@ contents! {
     }
 }
 
+/// The bytes of a buffer that a kernel is given, and whether it may write them.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Span([Word; 3]);
+
+// SAFETY: it is a transparent wrapper of words.
+unsafe impl Zeroable for Span {}
+// SAFETY: as above.
+unsafe impl Pod for Span {}
+
+impl Span {
+    #[inline]
+    pub fn new(bytes: Range<usize>, is_written: bool) -> Self {
+        // An empty one is a null pointer, which must not move.
+        let start = if bytes.is_empty() { 0 } else { bytes.start };
+        Self([start as Word, bytes.len() as Word, is_written.into()])
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        self.0[0] as usize..(self.0[0] + self.0[1]) as usize
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.0[2] != 0
+    }
+}
+
+impl Cell<Span> {
+    /// As a kernel's `ulong`.
+    pub fn start(self) -> Bytes {
+        Bytes { word: self.word, len: size_of::<Word>() as u32 }
+    }
+
+    pub fn len(self) -> Cell<usize> {
+        Cell { word: self.word + 1, content: PhantomData }
+    }
+}
+
 impl WorkSize {
+    /// One work-group of this size.
+    pub fn one_group(items: usize) -> Self {
+        Self { global: [items, 1, 1], local: [items, 1, 1], dimensions: 1, ..Self::default() }
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         matches!(self.global, [0, _, _] | [_, 0, _] | [_, _, 0])
@@ -201,8 +247,15 @@ impl WorkSize {
     #[inline]
     pub fn has_items_of(&self, other: &Self) -> bool {
         (0..3).all(|axis| {
-            self.global[axis] == other.global[axis] && self.local[axis] == other.local[axis]
+            self.global[axis] == other.global[axis]
+                && self.origin[axis] == other.origin[axis]
+                && self.local[axis] == other.local[axis]
         })
+    }
+
+    #[inline]
+    pub fn starts_at_zero(&self) -> bool {
+        matches!(self.origin, [0, 0, 0])
     }
 
     #[inline]

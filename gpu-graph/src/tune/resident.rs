@@ -187,8 +187,8 @@ impl Residence {
     fn try_out(&self, kernel: &Arc<Kernel>, group: usize) -> Result<()> {
         let (device, mut layout) = (self.source.workshop.device(), RowLayout::default());
         let (size, tape) = (layout.cell(), layout.bytes(4 * self.layout.words));
-        let (mut row, group) = (vec![0; layout.width()], [group, 1, 1]);
-        size.set(&mut row, WorkSize { global: group, local: group, dimensions: 1, variant: 0 });
+        let mut row = vec![0; layout.width()];
+        size.set(&mut row, WorkSize::one_group(group));
         let arguments =
             [Argument::Null; BUFFERS].into_iter().chain([Argument::Value(tape)]).collect();
         let variants = smallvec![Call { kernel: kernel.clone(), arguments }];

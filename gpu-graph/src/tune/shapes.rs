@@ -144,5 +144,6 @@ pub fn cover(size: &WorkSize, group: Group, items: usize, most: u64) -> Option<W
         };
         all = all.checked_mul(*global as u64)?;
     }
-    (all <= most).then_some(WorkSize { global, local: group, ..*size })
+    let farthest = size.origin.iter().max().map_or(0, |&first| first as u64);
+    (all.checked_add(farthest)? <= most).then_some(WorkSize { global, local: group, ..*size })
 }

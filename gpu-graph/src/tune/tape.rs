@@ -107,6 +107,7 @@ impl<'m> Tape<'m> {
                     step[word] = local_bytes as u32;
                     local_bytes += cell.get(launch.row).next_multiple_of(LOCAL_ALIGNMENT);
                 }
+                Argument::View(..) => return false,
                 Argument::Memory(_) | Argument::Shared(..) | Argument::Null => {
                     let memory =
                         argument.buffer_in(launch.row).and_then(|binding| launch.memory[binding]);
@@ -133,15 +134,12 @@ impl<'m> Tape<'m> {
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
         let Some([first, position]) = self.span else { return Ok(None) };
-        let group = [
-            self.exact_group.unwrap_or(self.most_items.next_multiple_of(32).min(self.built.widest)),
-            1,
-            1,
-        ];
+        let group =
+            self.exact_group.unwrap_or(self.most_items.next_multiple_of(32).min(self.built.widest));
         self.words[0] = self.len as u32;
         let launch = BoundLaunch {
             kernel: &self.built.kernel,
-            size: &WorkSize { global: group, local: group, dimensions: 1, variant: 0 },
+            size: &WorkSize::one_group(group),
             arguments: &*ARGUMENTS,
             memory: IndexSlice::from_slice(&self.buffers),
             row: &[],

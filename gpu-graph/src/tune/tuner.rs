@@ -92,6 +92,7 @@ impl Tuner {
         let is_small = size.global.iter().fold(1, |all: usize, &items| all.saturating_mul(items))
             <= MOST_ITEMS;
         is_small
+            && size.starts_at_zero()
             && match self.subject.kernel.outline.conduct.sight {
                 Sight::Blind => true,
                 Sight::Shape => size.group().is_some(),

@@ -62,6 +62,7 @@ macro_rules! creates {
 
 creates! {
     clCreateImage(context: P, flags: u64, format: P, description: P, host: P);
+    clCreateSubBuffer(buffer: P, flags: u64, kind: u32, region: P);
     clCreateSampler(context: P, normalized: u32, addressing: u32, filter: u32);
     clCreateProgramWithSource(context: P, count: u32, texts: P, lengths: P);
     clCreateKernel(program: P, name: P);

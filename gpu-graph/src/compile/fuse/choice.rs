@@ -92,7 +92,8 @@ impl Choice {
             return Some(size);
         }
         // Past this, a kernel's `int` would not hold its global id.
-        let is_right = size.global.iter().all(|&extent| i32::try_from(extent).is_ok())
+        let is_right = size.starts_at_zero()
+            && size.global.iter().all(|&extent| i32::try_from(extent).is_ok())
             && self.merged.iter().all(|[a, b]| a.get(row) == b.get(row))
             && self.ownership.holds(&Pass { choice: self, size: &size, row });
         let group = size.group().map(|local| local.iter().product::<usize>());
@@ -112,7 +113,8 @@ impl Choice {
     fn common_size(&self, row: &[Word]) -> Option<WorkSize> {
         let (first, others) = self.member_sizes.split_first()?;
         others.iter().map(|cell| cell.get(row)).try_fold(*first.get(row), |size, other| {
-            let is_same = (size.global, size.dimensions) == (other.global, other.dimensions);
+            let is_same = (size.global, size.dimensions) == (other.global, other.dimensions)
+                && other.starts_at_zero();
             let local = match (size.group(), other.group()) {
                 (Some(ours), Some(theirs)) if ours != theirs => return None,
                 (ours, theirs) => ours.or(theirs).copied().unwrap_or_default(),

@@ -44,11 +44,13 @@ pub fn group<'a>(ordered: &'a Ordered, labels: &'a Labels) -> (Vec<fusion::Step<
 
 fn describe<'a>(call: &'a KernelCall, stage: &Stage, segment: &'a Segment) -> fusion::Launch<'a> {
     let arguments = call.arguments.iter().map(|&argument| match argument {
-        Argument::Memory(buffer) | Argument::Shared(buffer, _) => fusion::Operand::Buffer {
-            id: buffer.index(),
-            name: &segment.buffers[buffer].name,
-            writes: stage.use_of(buffer).is_some_and(|usage| usage.access == Access::Write),
-        },
+        Argument::Memory(buffer) | Argument::Shared(buffer, _) | Argument::View(buffer, _) => {
+            fusion::Operand::Buffer {
+                id: buffer.index(),
+                name: &segment.buffers[buffer].name,
+                writes: stage.use_of(buffer).is_some_and(|usage| usage.access == Access::Write),
+            }
+        }
         // Should two cells get one key, `Choice` finds that their values differ.
         Argument::Value(cell) => {
             fusion::Operand::Value(BuildHasherDefault::<DefaultHasher>::default().hash_one(cell))

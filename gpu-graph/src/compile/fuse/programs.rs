@@ -59,7 +59,7 @@ fn empty_host(fused: &Fused) -> Arc<Source> {
 /// kernels are left out where they can be, since they would take most of the time.
 fn build_after(host: &Source, guards: &str, kernels: &str) -> Result<(Program, bool)> {
     let may_wrap = !(guards.is_empty() && host.text.wrappable.is_empty());
-    let lean = Surround::guarding_only(guards, &host.text.wrappable).with_kernels(kernels);
+    let lean = Surround::guarding_only(guards, &host.text.wrappable, true).with_kernels(kernels);
     match may_wrap.then(|| host.build(&lean)) {
         Some(Ok(program)) => Ok((program, true)),
         _ => Ok((host.build(&Surround::default().with_kernels(kernels))?, false)),

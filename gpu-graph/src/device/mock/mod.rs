@@ -60,6 +60,7 @@ impl Mock {
             constant_buffer: TOTAL_MEMORY,
             image_extents: None,
             shares_host_memory: false,
+            sub_buffer_alignment: 1,
             priority_hints: false,
             argument_bytes: 1024,
             contraction: Contraction::WithinExpressions,

@@ -19,15 +19,16 @@ pub struct MockKernel {
 
 /// A kernel's arguments, by position. Each is an array of `u32`, and a value is an array of one.
 #[derive(Debug)]
-pub struct Arguments(Vec<Arc<Storage>>);
+pub struct Arguments(Vec<Region>);
 
 impl Arguments {
     pub fn get(&self, position: usize, index: usize) -> u32 {
-        bytemuck::pod_read_unaligned(&lock(&self.0[position].0)[4 * index..][..4])
+        self.0[position].with(|bytes| bytemuck::pod_read_unaligned(&bytes[4 * index..][..4]))
     }
 
     pub fn set(&self, position: usize, index: usize, value: u32) {
-        lock(&self.0[position].0)[4 * index..][..4].copy_from_slice(&value.to_ne_bytes());
+        self.0[position]
+            .with(|bytes| bytes[4 * index..][..4].copy_from_slice(&value.to_ne_bytes()));
     }
 }
 
@@ -48,6 +49,10 @@ impl Region {
         Self(memory._object.open::<Arc<Storage>>().clone(), offset..offset + bytes)
     }
 
+    fn of_value(bytes: &[u8]) -> Self {
+        Self(Arc::new(Storage(bytes.to_vec().into())), 0..bytes.len())
+    }
+
     fn with<R>(&self, work: impl FnOnce(&mut [u8]) -> R) -> R {
         work(&mut lock(&self.0.0)[self.1.clone()])
     }
@@ -57,7 +62,7 @@ impl Region {
 #[derive(Debug)]
 pub enum Task {
     Nothing,
-    Launch { kernel: MockKernel, items: usize, arguments: Arguments },
+    Launch { kernel: MockKernel, items: Range<usize>, arguments: Arguments },
     Write { from: usize, to: Region },
     Read { from: Region, to: usize },
     Copy { from: Region, to: Region },
@@ -73,15 +78,19 @@ impl Task {
         match operation {
             Operation::Marker | Operation::Publish { .. } => Self::Nothing,
             Operation::Launch(&BoundLaunch { kernel, size, arguments, memory, row, .. }) => {
-                let arguments = arguments.iter().map(|argument| match *argument {
-                    Argument::Value(cell) => Arc::new(Storage(cell.get(row).to_vec().into())),
-                    _ => match argument.buffer_in(row).and_then(|binding| memory[binding]) {
-                        Some(memory) => memory._object.open::<Arc<Storage>>().clone(),
-                        None => Arc::default(),
-                    },
+                let arguments = arguments.iter().map(|&argument| {
+                    let memory = argument.buffer_in(row).and_then(|binding| memory[binding]);
+                    let (memory, bytes) = match (argument, memory) {
+                        (Argument::Value(cell), _) => return Region::of_value(cell.get(row)),
+                        (_, None) => return Region::of_value(&[]),
+                        (Argument::View(_, span), Some(memory)) => (memory, span.get(row).bytes()),
+                        (_, Some(memory)) => (memory, 0..memory.layout.bytes),
+                    };
+                    Region::new(Place { memory, offset: bytes.start }, bytes.len())
                 });
                 let arguments = Arguments(arguments.collect());
-                Self::Launch { kernel: *kernel.object.open(), items: size.global[0], arguments }
+                let items = size.origin[0]..size.origin[0] + size.global[0];
+                Self::Launch { kernel: *kernel.object.open(), items, arguments }
             }
             Operation::Write { from, to, bytes } => {
                 Self::Write { from: from.expose_provenance(), to: Region::new(to, bytes) }
@@ -104,7 +113,7 @@ impl Task {
         match self {
             Self::Nothing => {}
             Self::Launch { kernel, items, arguments } => {
-                (0..items).for_each(|item| (kernel.run)(item, &arguments));
+                items.for_each(|item| (kernel.run)(item, &arguments));
             }
             Self::Write { from, to } => to.with(|to| {
                 let from = ptr::with_exposed_provenance(from);

@@ -83,6 +83,7 @@ entry_points! {
         clCreateCommandQueue(Raw, Raw, u64);
         clCreateCommandQueueWithProperties(Raw, Raw, *const u64);
         clCreateBuffer(Raw, u64, usize, *mut c_void);
+        clCreateSubBuffer(Raw, u64, u32, *const c_void);
         clCreateImage(Raw, u64, *const cl_image_format, *const cl_image_desc, *mut c_void);
         clCreateSampler(Raw, u32, u32, u32);
         clCreateProgramWithSource(Raw, u32, *const *const c_char, Sizes);

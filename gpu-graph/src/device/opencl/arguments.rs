@@ -83,7 +83,7 @@ impl Instances {
                     let (handle, id) = memory.map_or((0, 0), |m| (m.handle, m.id));
                     instance.set(position, Some(id), size_of::<Raw>(), (&raw const handle).cast())
                 }
-
+                Argument::View(..) => unreachable!("`Views` has put memory in its place"),
                 Argument::Local(cell) => {
                     let bytes = *cell.get(row);
                     instance.set(position, Some(bytes as u64), bytes, ptr::null())

@@ -118,6 +118,8 @@ impl Candidate {
             )))?,
             global_size: u64::MAX
                 >> (64 - get::<u32>(raw, cl::CL_DEVICE_ADDRESS_BITS)?.clamp(1, 64)),
+            sub_buffer_alignment: (get::<u32>(raw, cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN)? / 8).max(1)
+                as usize,
             constant_buffer: get(raw, cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?,
             image_extents: has(cl::CL_DEVICE_IMAGE_SUPPORT)?.then_some(image_extents),
             // OpenCL 2.0 deprecates the query, so a driver may refuse it.

@@ -1,11 +1,12 @@
 //! Buffers, images, samplers and pinned host memory.
 
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use cl3::memory as cl;
 
-use super::api::{Failure, Raw, call, create, enumerate, handle};
+use super::api::{Failure, Raw, call, create, enumerate, handle, raw};
 use super::queue::QueueHandle;
 use crate::device::objects::Object;
 use crate::device::{ImageShape, Layout, Memory, Pinned};
@@ -31,6 +32,14 @@ pub unsafe fn borrow(context: Raw, start: *mut u8, bytes: usize) -> Result<Memor
     let handle = buffer(context, cl::CL_MEM_USE_HOST_PTR, bytes, start)?;
     let memory = Memory::new(handle.0.expose_provenance(), Layout { image: None, bytes }, handle);
     Ok(Memory { borrowed: Some(start.addr()), ..memory })
+}
+
+/// It starts at a multiple of the device's alignment.
+pub fn sub_buffer(whole: &Memory, bytes: Range<usize>) -> Result<Memory, Failure> {
+    let (region, kind) = ([bytes.start, bytes.len()], cl::CL_BUFFER_CREATE_TYPE_REGION);
+    let part = create!(clCreateSubBuffer(raw(whole.handle), 0, kind, region.as_ptr().cast()))?;
+    let layout = Layout { image: None, bytes: bytes.len() };
+    Ok(Memory::new(part.expose_provenance(), layout, MemoryHandle(part)))
 }
 
 fn buffer(context: Raw, flags: u64, bytes: usize, host: *mut u8) -> Result<MemoryHandle, Failure> {

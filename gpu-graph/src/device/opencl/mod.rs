@@ -8,6 +8,7 @@ mod huge_launch;
 mod memory;
 mod program;
 mod queue;
+mod views;
 mod vigil;
 
 use std::any::Any;
@@ -38,7 +39,8 @@ pub use discovery::{Candidate, discover};
 use event::{EventHandle, Polled};
 use memory::SamplerHandle;
 use program::ProgramHandle;
-use queue::{QueueHandle, Target};
+use queue::{Enqueued, QueueHandle, Target};
+use views::Views;
 use vigil::{Sentinel, Vigil};
 
 const NVIDIA: &str = "NVIDIA CUDA";
@@ -55,6 +57,7 @@ pub struct OpenCl {
     image_formats: [OnceLock<Vec<Format>>; 2],
     /// Maps pinned memory. A CPU gains nothing from pinning, and would map it behind its kernels.
     mapping_queue: Option<Arc<QueueHandle>>,
+    views: Views,
     vigil: Option<Vigil>,
     /// NVIDIA's results are visible once an event is complete, and its wait costs a microsecond.
     is_polling_enough: bool,
@@ -84,6 +87,7 @@ impl OpenCl {
             samplers: Mutex::default(),
             image_formats: Default::default(),
             mapping_queue: mapping_queue.transpose()?,
+            views: Views::new(&device.description.limits),
             vigil: Vigil::of(info),
             is_polling_enough: info.platform == NVIDIA,
             context,
@@ -146,6 +150,21 @@ struct Submitter<'a> {
     kernels: &'a mut QCellOwner,
 }
 
+impl Submitter<'_> {
+    /// # Safety
+    /// As for [`Device::submit`]. The launch has no views.
+    #[inline(always)]
+    unsafe fn launch(&mut self, launch: &BoundLaunch, target: Target) -> Enqueued {
+        let BoundLaunch { kernel, size, .. } = *launch;
+        let local = huge_launch::local_size(size, kernel, &self.device.description().limits);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bound = kernel.object.open::<Instances>().bind(self.kernels, launch)?;
+            target.launch(bound, size, local)
+        }
+    }
+}
+
 impl Enqueue for Submitter<'_> {
     fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
         let Destination { queue, waits, signals, .. } = to;
@@ -155,12 +174,11 @@ impl Enqueue for Submitter<'_> {
         // SAFETY: the caller of `submit` vouches for arguments, ranges and host memory.
         let event = unsafe {
             match operation {
-                Operation::Launch(launch @ BoundLaunch { kernel, size, .. }) => {
-                    let bound = kernel.object.open::<Instances>().bind(self.kernels, launch)?;
-                    let local =
-                        huge_launch::local_size(size, kernel, &self.device.description().limits);
-                    target.launch(bound, &size.global[..size.dimensions], local)
+                Operation::Launch(launch) if launch.has_views() => {
+                    let OpenCl { views, context, .. } = self.device;
+                    views.launch(context.0, launch, target, |it, target| self.launch(it, target))?
                 }
+                Operation::Launch(launch) => self.launch(launch, target),
                 Operation::Write { from, to, bytes } => target.write(from, to, bytes),
                 Operation::Read { from, to, bytes } => target.read(from, to, bytes),
                 Operation::Publish { memory, bytes } => target.publish(memory, bytes),
@@ -254,6 +272,10 @@ impl Device for OpenCl {
 
     fn pin(&self, bytes: usize) -> Option<Pinned> {
         memory::pin(self.context.0, self.mapping_queue.as_ref()?, bytes)
+    }
+
+    fn trim(&self) {
+        self.views.trim();
     }
 
     fn create_queue(&self, class: QueueClass) -> Result<Queue> {

@@ -10,7 +10,7 @@ use super::api::{Failure, Raw, call, create, handle, raw};
 use super::event::EventHandle;
 use super::vigil::Vigil;
 use crate::device::operation::Place;
-use crate::device::{Memory, Priority, QueueClass};
+use crate::device::{Memory, Priority, QueueClass, WorkSize};
 
 handle!(QueueHandle, clReleaseCommandQueue);
 
@@ -68,7 +68,7 @@ impl Target<'_> {
     }
 
     /// For the first, the middle and the last of several calls that act as one.
-    fn split(self) -> [Self; 3] {
+    pub fn split(self) -> [Self; 3] {
         let middle = Self { waits: &[], signals: false, ..self };
         [Self { waits: self.waits, ..middle }, middle, Self { signals: self.signals, ..middle }]
     }
@@ -79,12 +79,13 @@ impl Target<'_> {
     pub unsafe fn launch(
         self,
         kernel: Raw,
-        global: &[usize],
+        size: &WorkSize,
         local: Option<[usize; 3]>,
     ) -> Enqueued {
-        let (dimensions, global) = (global.len() as u32, global.as_ptr());
+        let (dimensions, global) = (size.dimensions as u32, size.global.as_ptr());
+        let origin = if size.starts_at_zero() { ptr::null() } else { size.origin.as_ptr() };
         let local = local.as_ref().map_or(ptr::null(), |local| local.as_ptr());
-        enqueue!(self.clEnqueueNDRangeKernel(kernel, dimensions, ptr::null(), global, local))
+        enqueue!(self.clEnqueueNDRangeKernel(kernel, dimensions, origin, global, local))
     }
 
     pub fn marker(self) -> Enqueued {
