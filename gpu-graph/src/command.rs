@@ -11,6 +11,7 @@ use crate::compile::{
 };
 use crate::device::{Action, Cell, Copying, Filling, Transfer};
 use crate::memory::{HostBlock, Slices};
+use crate::region::Region;
 use crate::schedule::{
     Batch, Claimed, Engine, Executable, Extra, Handle, HostCode, HostWork, JobBufferId, Launch,
     Progress, Signal,
@@ -106,35 +107,37 @@ impl<'a> Command<'a> {
         Self(Launch::new(COMMANDS.clone(), batch.with_only_pass(routine), Progress::finished()))
     }
 
-    fn transfer(verb: Verb, handle: &Arc<Handle>, access: Access, block: Arc<HostBlock>) -> Self {
-        Self::new(verb, &[(handle, access)], |batch| {
-            batch.words.extend(Transfer::new(block.start(), 0, block.len()).into_row());
+    fn transfer(verb: Verb, region: Region, access: Access, block: Arc<HostBlock>) -> Self {
+        Self::new(verb, &[(region.handle, access)], |batch| {
+            let transfer = Transfer::new(block.start(), region.bytes().start, block.len());
+            batch.words.extend(transfer.into_row());
             batch.host_memory.push(block);
         })
     }
 
-    pub fn write<T: Pod>(to: &Arc<Handle>, data: &'a [T]) -> Result<Self> {
-        if data.len() != to.shape.len() {
-            let message = format!("cannot write {} elements over {}", data.len(), to.shape);
-            return Err(Error::invalid(message));
+    pub fn write<T: Pod>(to: Region, data: &'a [T]) -> Result<Self> {
+        if data.len() != to.len() {
+            return Err(Error::invalid(format!("cannot write {} elements over {to}", data.len())));
         }
         let mut slices = Slices::default();
-        let block = slices.add(&to.engine.host_pool, bytemuck::cast_slice(data))?;
+        let block = slices.add(&to.handle.engine.host_pool, bytemuck::cast_slice(data))?;
         Ok(Self(Launch { slices, ..Self::transfer(Verb::Upload, to, Access::Write, block).0 }))
     }
 
-    pub fn fill<T: Pod>(to: &Arc<Handle>, value: T) -> Self {
-        Self::new(Verb::Fill, &[(to, Access::Write)], |batch| {
-            Filling::append_row(&mut batch.words, to.shape.bytes(), bytemuck::bytes_of(&value));
+    pub fn fill<T: Pod>(to: Region, value: T) -> Self {
+        Self::new(Verb::Fill, &[(to.handle, Access::Write)], |batch| {
+            Filling::append_row(&mut batch.words, to.bytes(), bytemuck::bytes_of(&value));
         })
     }
 
-    pub fn copy(from: &Arc<Handle>, to: &Arc<Handle>) -> Result<Self> {
-        if from.shape != to.shape {
-            return Err(Error::invalid(format!("cannot copy {} over {}", from.shape, to.shape)));
-        }
-        Ok(Self::new(Verb::Copy, &[(from, Access::Read), (to, Access::Write)], |batch| {
-            batch.words.extend(Copying { from: 0, to: 0, bytes: to.shape.bytes() }.into_row());
+    /// The regions are of two buffers, or two images, with one type of element.
+    pub fn copy(from: Region, to: Region) -> Result<Self> {
+        check_alike(from, to)?;
+        let (source, target) = (from.bytes(), to.bytes());
+        let buffers = [(from.handle, Access::Read), (to.handle, Access::Write)];
+        Ok(Self::new(Verb::Copy, &buffers, |batch| {
+            let copying = Copying { from: source.start, to: target.start, bytes: target.len() };
+            batch.words.extend(copying.into_row());
         }))
     }
 
@@ -166,35 +169,80 @@ impl<'a> Command<'a> {
     }
 }
 
+fn check_alike(from: Region, to: Region) -> Result<()> {
+    if from.len() == to.len() && from.handle.shape.image == to.handle.shape.image {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("cannot copy {from} over {to}")))
+}
+
 /// Starts a download through `start`, which puts it on a stream or on none.
 pub fn read<T: Pod>(
-    from: &Arc<Handle>,
+    from: Region,
     start: impl FnOnce(Command) -> Result<Arc<Signal>>,
 ) -> Result<Run<HostBuffer<T>>> {
-    let block = Arc::new(from.engine.host_pool.take(from.shape.bytes())?);
+    let block = Arc::new(from.handle.engine.host_pool.take(from.bytes().len())?);
     let mut download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
-    download.0.progress = Progress::Finished(Box::new((block, from.shape.len())));
+    download.0.progress = Progress::Finished(Box::new((block, from.len())));
     Ok(Run::new(start(download)?, |output, _| {
         let (block, len) = *output.downcast().ok()?;
-        // SAFETY: the block has the buffer's size, and the download has ended.
+        // SAFETY: the block has the region's size, and the download has ended.
         Some(unsafe { HostBuffer::new(block, len) })
     }))
 }
 
-pub fn to_vec<T: Pod>(from: &Arc<Handle>) -> Result<Vec<T>> {
-    let run =
-        read(from, |Command(launch)| Ok(from.engine.start(Launch { is_awaited: true, ..launch })));
-    Ok(run?.wait()?.to_vec())
-}
+/// What the public types do with a region, on no stream. `T` is its type of element.
+impl Region<'_> {
+    pub fn read<T: Pod>(self) -> Result<Run<HostBuffer<T>>> {
+        read(self, |download| Ok(download.start(&self.handle.engine)))
+    }
 
-/// Downloads from one context, and uploads to the other when that has ended.
-pub fn copy_across(from: &Arc<Handle>, to: &Arc<Handle>) -> Result<()> {
-    let block = Arc::new(to.engine.host_pool.take(from.shape.bytes())?);
-    let download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
-    let (download, arrival) = (download.start(&from.engine), Signal::open(&to.engine));
-    let mut upload = Command::transfer(Verb::UploadOnArrival, to, Access::Write, block);
-    upload.0.batch.extras.push(Extra::event(arrival.clone()));
-    upload.0.batch.declared.push((JobBufferId::new(1), Default::default()));
-    download.call_at_end(move |outcome| arrival.engine.with(|s| s.end(&arrival, outcome)));
-    upload.apply(&to.engine)
+    pub fn to_vec<T: Pod>(self) -> Result<Vec<T>> {
+        Ok(self.fetch()?.to_vec())
+    }
+
+    pub fn read_into<T: Pod>(self, out: &mut [T]) -> Result<()> {
+        if out.len() != self.len() {
+            return Err(Error::invalid(format!(
+                "cannot read {self} into a slice of {}",
+                out.len()
+            )));
+        }
+        self.fetch().map(|fetched| out.copy_from_slice(&fetched))
+    }
+
+    pub fn write<T: Pod>(self, data: &[T]) -> Result<()> {
+        Command::write(self, data)?.apply(&self.handle.engine)
+    }
+
+    pub fn fill<T: Pod>(self, value: T) -> Result<()> {
+        Command::fill(self, value).apply(&self.handle.engine)
+    }
+
+    pub fn copy_from(self, from: Region) -> Result<()> {
+        match Arc::ptr_eq(&self.handle.engine, &from.handle.engine) {
+            true => Command::copy(from, self)?.apply(&self.handle.engine),
+            false => self.copy_across(from),
+        }
+    }
+
+    fn fetch<T: Pod>(self) -> Result<HostBuffer<T>> {
+        let engine = &self.handle.engine;
+        read(self, |Command(launch)| Ok(engine.start(Launch { is_awaited: true, ..launch })))?
+            .wait()
+    }
+
+    /// Downloads from one context, and uploads to the other when that has ended.
+    fn copy_across(self, from: Region) -> Result<()> {
+        check_alike(from, self)?;
+        let engine = &self.handle.engine;
+        let block = Arc::new(engine.host_pool.take(from.bytes().len())?);
+        let download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
+        let (download, arrival) = (download.start(&from.handle.engine), Signal::open(engine));
+        let mut upload = Command::transfer(Verb::UploadOnArrival, self, Access::Write, block);
+        upload.0.batch.extras.push(Extra::event(arrival.clone()));
+        upload.0.batch.declared.push((JobBufferId::new(1), Default::default()));
+        download.call_at_end(move |outcome| arrival.engine.with(|s| s.end(&arrival, outcome)));
+        upload.apply(engine)
+    }
 }

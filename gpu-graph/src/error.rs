@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::iter::successors;
 use std::sync::Arc;
 
 /// A result whose error is [`Error`].
@@ -12,8 +13,9 @@ pub(crate) type Foreign = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong, where, and what to do about it.
 ///
-/// The message is complete by itself. If a host stage or a trigger failed with an error of yours,
-/// [`source`](std::error::Error::source) returns that error, ready to downcast.
+/// If a host stage or a trigger failed with an error of yours, [`source`](std::error::Error::source)
+/// returns that error, ready to downcast. `{}` leaves it out, so that a report of the chain has it
+/// once; `{:#}` and `{:?}` add it. Any other cause is part of the message.
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -25,7 +27,10 @@ struct Details {
     message: String,
     /// The failure that has spread to here, if this is not the first.
     root: Option<Arc<str>>,
+    driver_code: Option<i32>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// The source and its own sources, each after a colon. Printing them later could be under a lock.
+    source_text: String,
 }
 
 /// The class of an [`Error`].
@@ -80,6 +85,12 @@ impl Error {
         self.0.stage.as_deref()
     }
 
+    /// The driver's own code for the failure that it goes back to, such as -5 for OpenCL's
+    /// `CL_OUT_OF_RESOURCES`.
+    pub fn driver_code(&self) -> Option<i32> {
+        self.0.driver_code
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
@@ -89,7 +100,9 @@ impl Error {
             stage: None,
             message,
             root: None,
+            driver_code: None,
             source: None,
+            source_text: String::new(),
         }))
     }
 
@@ -99,7 +112,15 @@ impl Error {
     }
 
     pub(crate) fn from_user(kind: ErrorKind, cause: Foreign) -> Self {
-        Self::new(kind, cause.to_string()).edit(|details| details.source = Some(cause.into()))
+        let culprit = if kind == ErrorKind::Event { "its trigger" } else { "Rust code" };
+        let error = Self::new(kind, format!("{culprit} reported an error"));
+        let chain = successors(Some(&*cause as &dyn std::error::Error), |error| error.source());
+        let text = chain.map(|error| format!(": {error}")).collect();
+        error.edit(|details| (details.source, details.source_text) = (Some(cause.into()), text))
+    }
+
+    pub(crate) fn from_driver(kind: ErrorKind, code: i32, message: String) -> Self {
+        Self::new(kind, message).edit(|details| details.driver_code = Some(code))
     }
 
     pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
@@ -110,20 +131,34 @@ impl Error {
 
     /// A new error whose message ends with this one's.
     pub(crate) fn leads_to(&self, kind: ErrorKind, effect: impl fmt::Display) -> Self {
-        let source = self.0.source.clone().unwrap_or_else(|| Arc::new(self.clone()));
-        Self::new(kind, format!("{effect}: {self}")).edit(|details| details.source = Some(source))
+        Self::new(kind, format!("{effect}: {self}")).with_causes_of(self)
     }
 
     /// The same for a failure that passes from run to run, where only the first is worth quoting.
     pub(crate) fn spreads_to(&self, kind: ErrorKind, effect: impl fmt::Display) -> Self {
         let root = self.0.root.clone().unwrap_or_else(|| self.to_string().into());
         let error = Self::new(kind, format!("{effect}: {root}"));
-        error.edit(|details| (details.root, details.source) = (Some(root), self.0.source.clone()))
+        error.edit(|details| details.root = Some(root)).with_causes_of(self)
     }
 
-    /// A copy that holds nothing of the user's, and so can be dropped under a lock.
+    fn with_causes_of(self, cause: &Self) -> Self {
+        let Details { driver_code, source, source_text, .. } = &*cause.0;
+        self.edit(|details| {
+            details.driver_code = *driver_code;
+            details.source.clone_from(source);
+            details.source_text.clone_from(source_text);
+        })
+    }
+
+    /// A copy that holds nothing of the user's, and so can be dropped under a lock. Its message
+    /// quotes the source instead.
     pub(crate) fn without_source(&self) -> Self {
-        self.clone().edit(|details| details.source = None)
+        self.clone().edit(|details| {
+            let quote = std::mem::take(&mut details.source_text);
+            details.message += &quote;
+            details.root = details.root.take().map(|root| format!("{root}{quote}").into());
+            details.source = None;
+        })
     }
 
     /// Names the graph, unless one is named already or `graph` is empty.
@@ -151,14 +186,15 @@ impl fmt::Display for Error {
             (None, Some(stage)) => write!(f, "{stage}: ")?,
             (None, None) => {}
         }
-        f.write_str(&self.0.message)
+        f.write_str(&self.0.message)?;
+        if f.alternate() { f.write_str(&self.0.source_text) } else { Ok(()) }
     }
 }
 
 /// `main` and `unwrap` print this form, so it keeps a build log readable.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {self}", self.kind())
+        write!(f, "{:?}: {self:#}", self.kind())
     }
 }
 

@@ -1,14 +1,17 @@
 //! Events, and the triggers that end them.
 
 use std::ffi::c_void;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
 
 use crate::device::opencl::OpenCl;
-use crate::schedule::Signal;
+use crate::schedule::{Signal, Subscription};
 use crate::{Error, ErrorKind, Result, profile};
 
-/// Something that completes or fails once. Stages wait for it with `after`, and streams with
-/// [`wait`](crate::Stream::wait).
+/// Something that completes or fails once. Stages wait for it with `after`, streams with
+/// [`wait`](crate::Stream::wait), and tasks with `.await`.
 ///
 /// It comes from [`Context::user_event`](crate::Context::user_event),
 /// [`Context::import_event`](crate::Context::import_event), [`Run::event`](crate::Run::event) or
@@ -25,8 +28,17 @@ impl Event {
     /// Blocks until it has ended, and returns its failure if it failed.
     pub fn wait(&self) -> Result<()> {
         self.0.wait()?;
-        profile::flush_trace();
-        self.0.outcome().cloned().unwrap_or(Ok(()))
+        self.outcome().unwrap_or(Ok(()))
+    }
+
+    /// Blocks for at most `timeout`, whatever the driver does, and returns whether it has completed.
+    ///
+    /// # Errors
+    ///
+    /// Its failure, if it has failed.
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
+        self.0.wait_timeout(timeout)?;
+        Ok(self.outcome().transpose()?.is_some())
     }
 
     /// A `cl_event` of this context that ends when this event does, with a negative status if it
@@ -37,6 +49,48 @@ impl Event {
         let (raw, end) = OpenCl::of(self.0.engine.device())?.export_event()?;
         self.0.call_at_end(move |outcome| end(outcome.is_ok()));
         Ok(raw)
+    }
+
+    fn outcome(&self) -> Option<Result<()>> {
+        self.0.outcome().cloned().inspect(|_| profile::flush_trace())
+    }
+}
+
+/// What `.await` makes of an [`Event`]. It needs no particular runtime.
+#[derive(Debug)]
+#[must_use = "nothing waits unless it is awaited"]
+pub struct EventFuture {
+    event: Event,
+    subscription: Subscription,
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = EventFuture;
+
+    fn into_future(self) -> EventFuture {
+        EventFuture { event: self, subscription: Subscription::default() }
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = EventFuture;
+
+    fn into_future(self) -> EventFuture {
+        self.clone().into_future()
+    }
+}
+
+impl Future for EventFuture {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        let Self { event, subscription } = self.get_mut();
+        if event.0.outcome().is_none() {
+            event.0.wake_at_end(subscription, context.waker())?;
+        }
+        event.outcome().map_or(Poll::Pending, Poll::Ready)
     }
 }
 
@@ -53,7 +107,7 @@ impl Trigger {
         self.end(Ok(()));
     }
 
-    /// Skips the stages behind the event. Their runs end with an error that gives `reason`.
+    /// Skips the stages behind the event. Their runs end with an error whose source is `reason`.
     pub fn fail(self, reason: impl Into<Box<dyn std::error::Error + Send + Sync>>) {
         self.end(Err(Error::from_user(ErrorKind::Event, reason.into())));
     }

@@ -8,8 +8,9 @@ use crate::memory::Slices;
 use crate::profile::{Granularity, Profiler};
 use crate::record::{Builder, Built, Definition, Fault, Part, Recorder};
 use crate::run::Unpack;
+use crate::runtime::Runtime;
 use crate::schedule::{Body, Launch, Progress};
-use crate::stream::{Runtime, StreamState};
+use crate::stream::StreamState;
 use crate::{Context, DeviceKind, KernelLimits, Result, Run, Stream};
 
 /// The commands of a loop that `launch` itself submits. Few, so that it returns at once.

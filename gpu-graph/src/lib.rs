@@ -30,6 +30,9 @@ mod schedule;
 mod event;
 
 mod run;
+mod runtime;
+
+mod region;
 
 mod command;
 
@@ -50,13 +53,15 @@ mod graph;
 #[doc(hidden)]
 mod simulation;
 
-pub use buffer::{Buffer, Image, Image2d, Image3d};
+pub use buffer::{Buffer, BufferSlice, BufferSliceMut, Image, Image2d, Image3d};
+#[doc(no_inline)]
+pub use bytemuck::{Pod, Zeroable};
 pub use compile::KernelLimits;
 pub use context::{Context, ContextBuilder};
 pub use dag::Dag;
 pub use device::{DeviceInfo, DeviceKind, Priority};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, Trigger};
+pub use event::{Event, EventFuture, Trigger};
 /// Declares graphs: stages from top to bottom, with the OpenCL C that they call.
 ///
 /// A graph computes what running its stages one at a time would compute. The macro reads the

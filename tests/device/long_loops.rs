@@ -287,7 +287,7 @@ fn a_mistake_in_a_late_pass_names_its_stage_and_ends_the_loop_there() -> Result 
             let mut ends = [1000; 5];
             ends[which] = end;
             let error = graph.run(&mut x, calls.clone(), ends).expect_err("it has a mistake");
-            assert!(error.stage() == stage && error.to_string().contains(phrase), "{error}");
+            assert!(error.stage() == stage && format!("{error:#}").contains(phrase), "{error:#}");
             fails(x.to_vec(), ErrorKind::Poisoned, &[phrase]);
             x.clear_error();
             assert_eq!((x.to_vec()?[0], calls.load(Relaxed)), ((0..end).sum(), end + 1));

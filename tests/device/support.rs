@@ -98,7 +98,7 @@ pub fn fails<T: Debug>(result: gpu_graph::Result<T>, kind: ErrorKind, phrases: &
     let error = result.expect_err("this should fail");
     assert_eq!(error.kind(), kind, "{error}");
     phrases.iter().for_each(|phrase| {
-        assert!(error.to_string().contains(phrase), "no {phrase:?} in: {error}")
+        assert!(format!("{error:#}").contains(phrase), "no {phrase:?} in: {error:#}")
     });
     error
 }

@@ -5,7 +5,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::command::{self, Command};
+use crate::command::Command;
+use crate::region::Region;
+use crate::runtime::Runtime;
 use crate::schedule::Handle;
 use crate::types::Pixel;
 use crate::{HostBuffer, Result, Run};
@@ -16,6 +18,7 @@ use crate::{HostBuffer, Result, Run};
 /// [`Buffer`](crate::Buffer) is.
 pub struct Image<P, const N: usize> {
     pub(crate) handle: Arc<Handle>,
+    pub(crate) runtime: Arc<Runtime>,
     pixel: PhantomData<fn() -> P>,
 }
 
@@ -25,8 +28,22 @@ pub type Image2d<P> = Image<P, 2>;
 pub type Image3d<P> = Image<P, 3>;
 
 impl<P: Pixel, const N: usize> Image<P, N> {
-    pub(crate) fn new(handle: Arc<Handle>) -> Self {
-        Self { handle, pixel: PhantomData }
+    pub(crate) fn new(runtime: &Arc<Runtime>, handle: Arc<Handle>) -> Self {
+        Self { handle, runtime: runtime.clone(), pixel: PhantomData }
+    }
+
+    pub(crate) fn whole(&self) -> Region<'_> {
+        Region::whole(&self.handle)
+    }
+
+    /// The number of pixels.
+    pub fn len(&self) -> usize {
+        self.handle.shape.len()
+    }
+
+    /// Whether it has no pixels.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// The width, the height and, in 3D, the depth.
@@ -36,22 +53,52 @@ impl<P: Pixel, const N: usize> Image<P, N> {
 
     /// Waits for earlier writes and returns the pixels.
     pub fn to_vec(&self) -> Result<Vec<P>> {
-        command::to_vec(&self.handle)
+        self.whole().to_vec()
     }
 
     /// Starts to download the pixels, to wait for or `.await`.
     pub fn read(&self) -> Result<Run<HostBuffer<P>>> {
-        command::read(&self.handle, |command| Ok(command.start(&self.handle.engine)))
+        self.whole().read()
+    }
+
+    /// Waits for earlier writes and copies the pixels to `out`.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, the image is poisoned or the device fails. `out` is unchanged then.
+    pub fn read_into(&self, out: &mut [P]) -> Result<()> {
+        self.whole().read_into(out)
     }
 
     /// Replaces all pixels, which it copies before it returns.
     pub fn write(&mut self, pixels: &[P]) -> Result<()> {
-        Command::write(&self.handle, pixels)?.apply(&self.handle.engine)
+        self.whole().write(pixels)
     }
 
     /// Sets every pixel.
     pub fn fill(&mut self, pixel: P) -> Result<()> {
-        Command::fill(&self.handle, pixel).apply(&self.handle.engine)
+        self.whole().fill(pixel)
+    }
+
+    /// Replaces all pixels with those of another image, which may belong to another context.
+    ///
+    /// # Errors
+    ///
+    /// If the sizes differ, or `from` is known to be poisoned. A failure that is only known later
+    /// poisons this image.
+    pub fn copy_from(&mut self, from: &Self) -> Result<()> {
+        self.whole().copy_from(from.whole())
+    }
+
+    /// A new image with the same pixels, which are copied on the device.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Buffer::try_clone`](crate::Buffer::try_clone).
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut clone =
+            Self::new(&self.runtime, Handle::new(&self.handle.engine, self.handle.shape));
+        clone.copy_from(self).map(|()| clone)
     }
 
     /// Accepts whatever the image holds after the runs launched so far, even if they fail.

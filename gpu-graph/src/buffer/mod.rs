@@ -1,17 +1,23 @@
 //! Typed device memory.
 
 mod image;
+mod slice;
 
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
 pub use image::{Image, Image2d, Image3d};
+pub use slice::{BufferSlice, BufferSliceMut};
 
-use crate::command::{self, Command};
+use crate::command::Command;
+use crate::device::Shape;
+use crate::region::Region;
+use crate::runtime::Runtime;
 use crate::schedule::Handle;
 use crate::{HostBuffer, Result, Run};
 
@@ -19,18 +25,24 @@ use crate::{HostBuffer, Result, Run};
 /// [`zeros`](crate::Context::zeros).
 ///
 /// Its methods take effect in order with launches, as if each ran to its end when called. Only
-/// [`to_vec`](Self::to_vec) blocks. It may be dropped at any time: work in flight keeps the memory.
+/// [`to_vec`](Self::to_vec) and [`read_into`](Self::read_into) block. It may be dropped at any time:
+/// work in flight keeps the memory.
 ///
 /// If a run that should have written it fails, it is *poisoned*: using it is an error until
 /// something replaces all of it, or until [`clear_error`](Self::clear_error).
 pub struct Buffer<T> {
     pub(crate) handle: Arc<Handle>,
+    pub(crate) runtime: Arc<Runtime>,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Buffer<T> {
-    pub(crate) fn new(handle: Arc<Handle>) -> Self {
-        Self { handle, element: PhantomData }
+    pub(crate) fn new(runtime: &Arc<Runtime>, handle: Arc<Handle>) -> Self {
+        Self { handle, runtime: runtime.clone(), element: PhantomData }
+    }
+
+    pub(crate) fn whole(&self) -> Region<'_> {
+        Region::whole(&self.handle)
     }
 
     /// The number of elements.
@@ -43,24 +55,51 @@ impl<T: Pod> Buffer<T> {
         self.len() == 0
     }
 
+    /// Some of its elements, to read.
+    ///
+    /// # Errors
+    ///
+    /// If the range does not lie within the buffer.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<BufferSlice<'_, T>> {
+        self.whole().part(range).map(BufferSlice::new)
+    }
+
+    /// Some of its elements, to write.
+    ///
+    /// # Errors
+    ///
+    /// If the range does not lie within the buffer.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<BufferSliceMut<'_, T>> {
+        self.whole().part(range).map(BufferSliceMut::new)
+    }
+
     /// Waits for earlier writes and returns the contents.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        command::to_vec(&self.handle)
+        self.whole().to_vec()
     }
 
     /// Starts to download the contents, to wait for or `.await`.
     pub fn read(&self) -> Result<Run<HostBuffer<T>>> {
-        command::read(&self.handle, |command| Ok(command.start(&self.handle.engine)))
+        self.whole().read()
+    }
+
+    /// Waits for earlier writes and copies the contents to `out`.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, the buffer is poisoned or the device fails. `out` is unchanged then.
+    pub fn read_into(&self, out: &mut [T]) -> Result<()> {
+        self.whole().read_into(out)
     }
 
     /// Replaces the contents with a slice of the same length, which it copies before it returns.
     pub fn write(&mut self, data: &[T]) -> Result<()> {
-        Command::write(&self.handle, data)?.apply(&self.handle.engine)
+        self.whole().write(data)
     }
 
     /// Sets every element.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        Command::fill(&self.handle, value).apply(&self.handle.engine)
+        self.whole().fill(value)
     }
 
     /// Replaces the contents with those of a buffer of the same length.
@@ -68,12 +107,29 @@ impl<T: Pod> Buffer<T> {
     /// `from` may belong to another context. The data then passes through the host, and a failure
     /// on the way poisons this buffer.
     pub fn copy_from(&mut self, from: &Self) -> Result<()> {
-        let copy = Command::copy(&from.handle, &self.handle)?;
-        if Arc::ptr_eq(&self.handle.engine, &from.handle.engine) {
-            copy.apply(&self.handle.engine)
-        } else {
-            command::copy_across(&from.handle, &self.handle)
-        }
+        self.whole().copy_from(from.whole())
+    }
+
+    /// A new buffer with the same contents, which are copied on the device.
+    ///
+    /// # Errors
+    ///
+    /// If the device is full, or the buffer is poisoned. A failure that is only known later poisons
+    /// the new buffer.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut clone =
+            Self::new(&self.runtime, Handle::new(&self.handle.engine, self.handle.shape));
+        clone.copy_from(self).map(|()| clone)
+    }
+
+    /// The same bytes as elements of `U`. Nothing is copied, and earlier work stays in order.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are no whole number of `U`s.
+    pub fn cast<U: Pod>(self) -> Result<Buffer<U>> {
+        let shape = Shape::of_bytes::<U>(self.handle.shape.bytes())?;
+        Ok(Buffer::new(&self.runtime, self.handle.reshaped(shape)))
     }
 
     /// Accepts whatever the buffer holds after the runs launched so far, even if they fail.
@@ -85,7 +141,8 @@ impl<T: Pod> Buffer<T> {
     ///
     /// The library does not know what other code does with it, so order that work yourself, with
     /// [`Context::synchronize`](crate::Context::synchronize) or through events. The handle stands
-    /// for this buffer until that is dropped, or passed to a graph that `swap`s it.
+    /// for this buffer until that is dropped, or passed to a graph that `swap`s it. An
+    /// [adopted](crate::Context::buffer_from_raw) buffer keeps its handle for good.
     pub fn as_raw(&self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.handle.foreign())
     }

@@ -1,5 +1,6 @@
 //! Chooses a device and the settings for it, and opens it.
 
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fmt};
@@ -54,15 +55,35 @@ impl ContextBuilder {
     /// environment variables makes no sense.
     pub fn open(self) -> Result<Context> {
         let device = self.find_device()?;
-        profile::open_trace()?;
-        let optimizes = self.optimizes.map_or_else(|| switch("GPU_GRAPH_OPTIMIZE"), Ok)?;
-        let (fuses, info) = (switch("GPU_GRAPH_FUSE")?, &device.description.info);
+        let info = &device.description.info;
         tracing::debug!(device = %info, "opening a context");
         let opened = OpenCl::open(device.clone()).map_err(|error| {
             let cause = if device.is_available { "" } else { ", which is not available" };
             error.leads_to(error.kind(), format_args!("could not open {}{cause}", info.name))
         });
-        let device: Arc<dyn Device> = Arc::new(opened?);
+        self.finish(Arc::new(opened?))
+    }
+
+    /// [`Context::from_raw`] with these settings. The handles choose the device.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Context::from_raw`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Context::from_raw`].
+    pub unsafe fn adopt(self, context: *mut c_void, device: *mut c_void) -> Result<Context> {
+        // SAFETY: the caller's promise.
+        let adopted = unsafe { OpenCl::adopt(context, device) }?;
+        tracing::debug!(device = %adopted.description().info, "adopting a context");
+        self.finish(Arc::new(adopted))
+    }
+
+    fn finish(self, device: Arc<dyn Device>) -> Result<Context> {
+        profile::open_trace()?;
+        let optimizes = self.optimizes.map_or_else(|| switch("GPU_GRAPH_OPTIMIZE"), Ok)?;
+        let fuses = switch("GPU_GRAPH_FUSE")?;
         let cache = self.cache.unwrap_or_else(Cache::default_parent);
         let workshop = Workshop::new(device.clone(), cache.as_deref().map(Cache::inside));
         Ok(Context::around(Engine::new(device)?, Compiler::new(workshop, optimizes, fuses)))

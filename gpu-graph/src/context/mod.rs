@@ -13,8 +13,8 @@ pub use builder::ContextBuilder;
 use crate::compile::Compiler;
 use crate::device::opencl::{self, OpenCl};
 use crate::device::{Device, Shape};
+use crate::runtime::Runtime;
 use crate::schedule::{Engine, Handle, Signal};
-use crate::stream::Runtime;
 use crate::sync::lock;
 use crate::types::Pixel;
 use crate::{
@@ -55,6 +55,21 @@ impl Context {
     /// Opens a context with other settings than the environment gives.
     pub fn builder() -> ContextBuilder {
         ContextBuilder::default()
+    }
+
+    /// Works in a `cl_context` that other code has made, on one of its devices. The library takes a
+    /// reference of its own, and makes its own queues.
+    ///
+    /// # Errors
+    ///
+    /// If a handle is null, or the device is not one of the context's.
+    ///
+    /// # Safety
+    ///
+    /// `context` must be a valid `cl_context` and `device` a valid `cl_device_id`, or null.
+    pub unsafe fn from_raw(context: *mut c_void, device: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::builder().adopt(context, device) }
     }
 
     pub(crate) fn around(engine: Arc<Engine>, compiler: Compiler) -> Self {
@@ -102,20 +117,49 @@ impl Context {
 
     /// A buffer that holds a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self.allocate(Shape::buffer(data.len(), size_of::<T>())?)?);
+        let mut buffer =
+            Buffer::new(&self.0, self.allocate(Shape::buffer(data.len(), size_of::<T>())?)?);
         buffer.write(data).map(|()| buffer)
     }
 
     /// A buffer of `len` elements whose bytes are zero.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self.allocate(Shape::buffer(len, size_of::<T>())?)?);
+        let mut buffer = Buffer::new(&self.0, self.allocate(Shape::buffer(len, size_of::<T>())?)?);
         buffer.fill(T::zeroed()).map(|()| buffer)
+    }
+
+    /// A buffer whose memory is a `cl_mem` that other code has made. The library takes a reference of
+    /// its own until the buffer and its work are gone.
+    ///
+    /// The contents always stay in that `cl_mem`. So a `swap` of the buffer copies, where it otherwise
+    /// costs nothing.
+    ///
+    /// # Errors
+    ///
+    /// If it is null, an image, of another `cl_context` or no whole number of `T`s. Also if it shares
+    /// a byte with another buffer of this context: a `cl_mem` can only be adopted once at a time, and
+    /// sub-buffers only where they do not overlap.
+    ///
+    /// # Safety
+    ///
+    /// - `buffer` must be a valid `cl_mem`, or null.
+    /// - Other code, another `Context` too, must not write it while the library uses it, nor read it
+    ///   while the library writes it. Finish the one's work before the other's starts, or order them
+    ///   with [events](Self::import_event).
+    /// - Kernels must keep to its `CL_MEM_READ_ONLY` or `CL_MEM_WRITE_ONLY`.
+    /// - With `CL_MEM_USE_HOST_PTR`, that memory must outlive the library's work, and be no other
+    ///   buffer's.
+    pub unsafe fn buffer_from_raw<T: Pod>(&self, buffer: *mut c_void) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise.
+        let memory = unsafe { OpenCl::of(self.device())?.adopt_buffer(buffer) }?;
+        let shape = Shape::of_bytes::<T>(memory.layout.bytes)?;
+        Ok(Buffer::new(&self.0, Handle::adopt(self.engine(), shape, memory)?))
     }
 
     /// An image of `[width, height]` or `[width, height, depth]` pixels that are zero.
     pub fn image<P: Pixel, const N: usize>(&self, size: [usize; N]) -> Result<Image<P, N>> {
         const { assert!(N == 2 || N == 3, "an image has two or three dimensions") };
-        let mut image = Image::new(self.allocate(Shape::of_pixels::<P>(&size)?)?);
+        let mut image = Image::new(&self.0, self.allocate(Shape::of_pixels::<P>(&size)?)?);
         image.fill(P::zeroed()).map(|()| image)
     }
 
@@ -208,6 +252,20 @@ impl Context {
     }
 }
 
+impl<T> Buffer<T> {
+    /// The context that it belongs to.
+    pub fn context(&self) -> Context {
+        Context(self.runtime.clone())
+    }
+}
+
+impl<P, const N: usize> Image<P, N> {
+    /// The context that it belongs to.
+    pub fn context(&self) -> Context {
+        Context(self.runtime.clone())
+    }
+}
+
 /// For tests and benchmarks: blocks until the builds in the background have ended.
 #[doc(hidden)]
 pub fn finish_builds(context: &Context) {
@@ -219,6 +277,15 @@ pub fn finish_builds(context: &Context) {
 pub fn try_everything(context: &Context) {
     context.0.compiler.tuners.try_everything();
 }
+
+/// Two are equal if they are handles to the same context.
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Context {}
 
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -111,8 +111,15 @@ pub struct Refusal {
 
 impl CommandList {
     pub fn of_one(action: Action) -> Self {
-        let (branch, waits) = (Branch::new(0), SmallVec::new());
-        Self { commands: vec![Command { action, branch, waits, is_awaited: false }].into() }
+        Self::in_order([action])
+    }
+
+    /// With all its commands on one branch.
+    pub fn in_order(actions: impl IntoIterator<Item = Action>) -> Self {
+        let branch = Branch::new(0);
+        let command =
+            |action| Command { action, branch, waits: SmallVec::new(), is_awaited: false };
+        Self { commands: actions.into_iter().map(command).collect() }
     }
 }
 

@@ -45,7 +45,7 @@ pub use list::{
     Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Position,
     Refusal, Timing,
 };
-pub use objects::{Declared, Event, Kernel, Memory, Pinned, Program, Queue, Status};
+pub use objects::{Declared, Event, Kernel, Memory, Origin, Pinned, Program, Queue, Status};
 pub use operation::{BoundLaunch, Destination, Next, Operation, Optimizer, Sender};
 pub use row::{Bytes, Cell, Copying, Filling, RowLayout, Rows, Span, Transfer, Word, WorkSize};
 pub use shape::{ImageShape, Layout, Shape};

@@ -92,16 +92,39 @@ pub struct Memory {
     pub layout: Layout,
     /// The address of the host memory that it borrows, if it does.
     pub borrowed: Option<usize>,
+    /// Set if foreign code made it. That code expects its buffer's contents here, whatever happens.
+    pub adopted: Option<Origin>,
     /// Unlike the handle, never used again for other memory. It is not zero.
     pub(super) id: u64,
     pub(super) _object: Object,
+}
+
+/// Where memory lies in the buffer that it is a part of. That may be itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub parent: usize,
+    pub offset: usize,
 }
 
 impl Memory {
     pub(super) fn new(handle: usize, layout: Layout, object: impl Any + Send + Sync) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        Self { handle, layout, borrowed: None, id, _object: Object::new(object) }
+        Self { handle, layout, borrowed: None, adopted: None, id, _object: Object::new(object) }
+    }
+
+    /// Whether it is the library's to use again for another buffer.
+    pub fn is_own(&self) -> bool {
+        self.borrowed.is_none() && self.adopted.is_none()
+    }
+
+    /// Whether a byte of one is also a byte of the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other]
+            .map(|memory| memory.adopted.unwrap_or(Origin { parent: memory.handle, offset: 0 }));
+        ours.parent == theirs.parent
+            && ours.offset < theirs.offset + other.layout.bytes
+            && theirs.offset < ours.offset + self.layout.bytes
     }
 }
 

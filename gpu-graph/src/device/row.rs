@@ -292,12 +292,13 @@ impl Copying {
 }
 
 impl Filling {
-    /// Appends a row that holds only a fill of the first `bytes` with `element`.
-    pub fn append_row(to: &mut Vec<Word>, bytes: usize, element: &[u8]) {
+    /// Appends a row that holds only a fill of these bytes with `element`.
+    pub fn append_row(to: &mut Vec<Word>, range: Range<usize>, element: &[u8]) {
         let (mut layout, start) = (RowLayout::default(), to.len());
         let (cell, following) = (layout.cell(), layout.bytes(element.len()));
         to.resize(start + layout.width(), 0);
-        cell.set(&mut to[start..], Self { offset: 0, bytes, element_bytes: element.len() });
+        let (offset, bytes) = (range.start, range.len());
+        cell.set(&mut to[start..], Self { offset, bytes, element_bytes: element.len() });
         following.get_mut(&mut to[start..]).copy_from_slice(element);
     }
 

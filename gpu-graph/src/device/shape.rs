@@ -63,6 +63,17 @@ impl Shape {
         }
     }
 
+    /// A buffer of `T` that has exactly this many bytes.
+    pub fn of_bytes<T>(bytes: usize) -> Result<Self> {
+        let (element, name) = (size_of::<T>(), std::any::type_name::<T>());
+        match bytes.checked_rem(element) {
+            Some(0) => Self::buffer(bytes / element, element),
+            _ => Err(Error::invalid(format!(
+                "the buffer's {bytes} bytes are no whole number of `{name}`, which has {element}"
+            ))),
+        }
+    }
+
     /// `sizes` holds two or three.
     pub fn image(format: Format, element: usize, sizes: &[usize]) -> Result<Self> {
         let extent = [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));

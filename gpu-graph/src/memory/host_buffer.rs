@@ -1,5 +1,6 @@
 //! Typed host memory for transfers.
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -31,6 +32,23 @@ impl<T: Pod> HostBuffer<T> {
 
     pub(crate) fn into_block(self) -> Arc<HostBlock> {
         self.block
+    }
+}
+
+/// The clone comes from the same pool. Like a `Vec`, it ends the process if the host has no memory.
+impl<T: Pod> Clone for HostBuffer<T> {
+    fn clone(&self) -> Self {
+        let block = self.block.pool().take(size_of_val(&**self));
+        let mut block = block.unwrap_or_else(|_| handle_alloc_error(Layout::for_value(&**self)));
+        block.bytes_mut().copy_from_slice(bytemuck::cast_slice(self));
+        // SAFETY: the block has that size and no other owner.
+        unsafe { Self::new(Arc::new(block), self.len) }
+    }
+}
+
+impl<T: Pod> From<HostBuffer<T>> for Vec<T> {
+    fn from(buffer: HostBuffer<T>) -> Self {
+        buffer.to_vec()
     }
 }
 

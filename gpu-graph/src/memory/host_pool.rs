@@ -154,6 +154,10 @@ impl HostBlock {
         self.len
     }
 
+    pub fn pool(&self) -> &Arc<HostPool> {
+        &self.pool
+    }
+
     pub fn is_pinned(&self) -> bool {
         matches!(*self.span.slab, Slab::Pinned(_))
     }

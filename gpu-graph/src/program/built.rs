@@ -7,7 +7,7 @@ use gpu_graph_core::opencl_c::Signature;
 use super::pattern::{Pattern, Stage};
 use crate::build::Source;
 use crate::compile::{self, Builds, Reading};
-use crate::stream::Runtime;
+use crate::runtime::Runtime;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 

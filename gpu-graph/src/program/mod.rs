@@ -19,7 +19,7 @@ pub use call::Call;
 pub use kernel::Kernel;
 
 use crate::Result;
-use crate::stream::Runtime;
+use crate::runtime::Runtime;
 use built::{BuiltKernel, BuiltProgram};
 
 /// OpenCL C that was read and built at run time, by [`Context::program`](crate::Context::program).

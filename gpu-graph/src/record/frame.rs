@@ -228,7 +228,7 @@ impl<'a> Frame<'a> {
         };
         let (first_buffer, first_word) = (batch.buffers.len(), batch.words.len());
         batch.buffers.push(buffer);
-        Filling::append_row(&mut batch.words, bytes, Filling::zeros(bytes));
+        Filling::append_row(&mut batch.words, 0..bytes, Filling::zeros(bytes));
         let row_width = batch.words.len() - first_word;
         batch.passes.push(Passes {
             routine,

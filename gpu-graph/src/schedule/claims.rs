@@ -162,6 +162,15 @@ impl Buffers {
         }
     }
 
+    /// Gives a buffer whose handle is gone, and that jobs still use, another one.
+    pub fn revive(&mut self, buffer: BufferId) {
+        self[buffer].has_handle = true;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (BufferId, &BufferState)> {
+        self.0.iter().map(|(id, state)| (BufferId(id), state))
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut BufferState> {
         self.0.iter_mut().map(|(_, state)| state)
     }

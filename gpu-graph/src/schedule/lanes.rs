@@ -116,6 +116,13 @@ impl Lanes {
         Point { lane, position: self.all[lane].submitted }
     }
 
+    /// When all that has been submitted ends.
+    pub fn tails(&self) -> Points {
+        let mut points = Points::default();
+        self.all.indices().for_each(|lane| points.add(self.tail(lane)));
+        points
+    }
+
     #[inline]
     pub fn has_passed(&self, point: Point) -> bool {
         self.all[point.lane].completed >= point.position

@@ -81,6 +81,10 @@ impl Pool {
         &self.released_at
     }
 
+    pub fn free_memory(&self) -> impl Iterator<Item = &Memory> {
+        self.free.values().flatten().map(|free| &*free.memory)
+    }
+
     fn block_for(&self, wanted: Layout) -> Layout {
         let bytes = wanted.rounded_up().bytes.min(self.largest_block).max(wanted.bytes);
         Layout { bytes, ..wanted }
@@ -177,7 +181,7 @@ impl Pool {
 
     /// Takes the memory of a buffer that has ended.
     pub fn put_back(&mut self, mut buffer: BufferState) {
-        let Some(memory) = buffer.memory.take().filter(|memory| memory.borrowed.is_none()) else {
+        let Some(memory) = buffer.memory.take().filter(|memory| memory.is_own()) else {
             return;
         };
         let (layout, mut busy_until) = (memory.layout, Points::default());

@@ -7,7 +7,6 @@ use std::{fmt, mem};
 
 use slab::Slab;
 
-use super::dispatch;
 use super::effects::{Effects, Garbage};
 use super::job::{Job, SpareLists, Start};
 use super::lanes::DeviceFault;
@@ -15,7 +14,8 @@ use super::ready::JobId;
 use super::resources::Resources;
 use super::workers::HostTask;
 use super::{BufferId, Signal};
-use crate::device::{Device, Event, Priority, Status};
+use super::{adoption, dispatch};
+use crate::device::{Device, Event, Memory, Priority, Status};
 use crate::{ErrorKind, Result, Stats};
 
 /// A thread that waits for a job may be kept from the job's task by the user's code: a destructor,
@@ -290,6 +290,10 @@ impl Scheduler {
 
     pub(super) fn create_buffer(&mut self) -> BufferId {
         self.shared.buffers.create(true)
+    }
+
+    pub(super) fn adopt_buffer(&mut self, memory: Memory) -> Result<BufferId> {
+        adoption::adopt(memory, &mut self.shared)
     }
 
     pub(super) fn abandon_buffer(&mut self, buffer: BufferId) {

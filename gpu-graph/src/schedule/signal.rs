@@ -150,7 +150,7 @@ impl Signal {
                 tracing::debug!(graph = executable.compiled.name, run, "run ended");
             }
             (EndedBy::Job { run, .. }, Some(Err(error))) => {
-                tracing::warn!(run, %error, "run failed")
+                tracing::warn!(run, error = %format_args!("{error:#}"), "run failed")
             }
             _ => {}
         }

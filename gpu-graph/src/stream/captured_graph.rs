@@ -4,8 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::{Runtime, StreamState};
+use super::StreamState;
 use crate::profile::{Granularity, Profiler, Profiling};
+use crate::runtime::Runtime;
 use crate::schedule::{Batch, Executable, Launch, Progress};
 use crate::sync::lock;
 use crate::{Dag, Profile, Result, Run, Stream, capture};

@@ -2,7 +2,6 @@
 //! graph on a stream still spreads over lanes.
 
 mod captured_graph;
-mod pool;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -11,21 +10,13 @@ use bytemuck::Pod;
 
 use crate::capture::Capture;
 use crate::command::{self, Command};
-use crate::compile::Compiler;
 use crate::device::Shape;
-use crate::schedule::{Engine, Handle, HostArguments, Launch, Signal, StreamTurn, Unreported};
+use crate::runtime::Runtime;
+use crate::schedule::{Handle, HostArguments, Launch, Signal, StreamTurn, Unreported};
 use crate::sync::lock;
-use crate::{Buffer, Error, ErrorKind, Event, HostBuffer, Priority, Result, Run};
+use crate::types::Pixel;
+use crate::{Buffer, Error, ErrorKind, Event, HostBuffer, Image, Priority, Result, Run};
 pub use captured_graph::CapturedGraph;
-pub use pool::StreamPool;
-
-/// The parts of a context, which its graphs and streams share.
-#[derive(Debug)]
-pub(crate) struct Runtime {
-    pub engine: Arc<Engine>,
-    pub compiler: Compiler,
-    pub streams: Mutex<StreamPool>,
-}
 
 /// Runs its work in the order of the calls: each item starts when the one before has ended.
 ///
@@ -51,7 +42,11 @@ pub(crate) struct StreamState {
 impl Runtime {
     /// Starts a launch, on a stream or on none, or records it if the stream is capturing.
     #[inline]
-    pub fn start(&self, launch: Launch, stream: Option<&StreamState>) -> Result<Arc<Signal>> {
+    pub(crate) fn start(
+        &self,
+        launch: Launch,
+        stream: Option<&StreamState>,
+    ) -> Result<Arc<Signal>> {
         let Some(stream) = stream else { return Ok(self.engine.start(launch)) };
         self.engine.check_owns(&stream.runtime.engine, "the stream")?;
         stream.put(launch)
@@ -147,23 +142,59 @@ impl Stream {
 
     /// Replaces a buffer's contents with `data`, which it copies before it returns.
     pub fn upload<T: Pod>(&self, to: &mut Buffer<T>, data: &[T]) -> Result<()> {
-        self.put(Command::write(&to.handle, data)?).map(drop)
+        self.put(Command::write(to.whole(), data)?).map(drop)
     }
 
     /// Copies a buffer over another of the same length.
     pub fn copy<T: Pod>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
-        self.put(Command::copy(&from.handle, &to.handle)?).map(drop)
+        self.put(Command::copy(from.whole(), to.whole())?).map(drop)
     }
 
     /// Sets every element of a buffer.
     pub fn fill<T: Pod>(&self, buffer: &mut Buffer<T>, value: T) -> Result<()> {
-        self.put(Command::fill(&buffer.handle, value)).map(drop)
+        self.put(Command::fill(buffer.whole(), value)).map(drop)
     }
 
     /// Downloads a buffer.
     pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Run<HostBuffer<T>>> {
         self.0.refuse_if_capturing("read a buffer")?;
-        command::read(&buffer.handle, |download| self.put(download))
+        command::read(buffer.whole(), |download| self.put(download))
+    }
+
+    /// [`upload`](Self::upload) for an image.
+    pub fn upload_image<P: Pixel, const N: usize>(
+        &self,
+        to: &mut Image<P, N>,
+        pixels: &[P],
+    ) -> Result<()> {
+        self.put(Command::write(to.whole(), pixels)?).map(drop)
+    }
+
+    /// Copies an image over another of the same size.
+    pub fn copy_image<P: Pixel, const N: usize>(
+        &self,
+        from: &Image<P, N>,
+        to: &mut Image<P, N>,
+    ) -> Result<()> {
+        self.put(Command::copy(from.whole(), to.whole())?).map(drop)
+    }
+
+    /// Sets every pixel of an image.
+    pub fn fill_image<P: Pixel, const N: usize>(
+        &self,
+        image: &mut Image<P, N>,
+        pixel: P,
+    ) -> Result<()> {
+        self.put(Command::fill(image.whole(), pixel)).map(drop)
+    }
+
+    /// Downloads an image.
+    pub fn read_image<P: Pixel, const N: usize>(
+        &self,
+        image: &Image<P, N>,
+    ) -> Result<Run<HostBuffer<P>>> {
+        self.0.refuse_if_capturing("read an image")?;
+        command::read(image.whole(), |download| self.put(download))
     }
 
     /// An event that ends with the work so far, and fails if that does.

@@ -76,6 +76,23 @@ pub unsafe extern "system" fn clGetPlatformInfo(
     unsafe { answer(b"Hostile\0", room, value, size) }
 }
 
+/// gpu-graph only asks for the devices. All guises are the one real device.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn clGetContextInfo(
+    _context: P,
+    _name: u32,
+    room: P,
+    value: *mut u8,
+    size: *mut P,
+) -> i32 {
+    if should_fail() {
+        return OUT_OF_RESOURCES;
+    }
+    let handles: Vec<_> = (1..=quirks().devices.len()).flat_map(P::to_ne_bytes).collect();
+    // SAFETY: the caller's promise.
+    unsafe { answer(&handles, room, value, size) }
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "system" fn clGetDeviceInfo(
     device: P,

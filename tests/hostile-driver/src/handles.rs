@@ -33,7 +33,9 @@ fn note_release(handle: P) -> bool {
 }
 
 forward! {
+    clRetainContext(context: P) { note_reference(context); };
     clRetainEvent(event: P) { note_reference(event); };
+    clRetainMemObject(memory: P) { note_reference(memory); };
 }
 
 macro_rules! releases {

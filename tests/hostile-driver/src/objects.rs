@@ -19,6 +19,7 @@ forward! {
     clGetProgramBuildInfo(program: P, _device: P, name: u32, room: P, value: P, size: P) {
         let _device = real_device();
     };
+    clGetMemObjectInfo(memory: P, name: u32, room: P, value: P, size: P);
     clGetProgramInfo(program: P, name: u32, room: P, value: P, size: P);
     clGetKernelInfo(kernel: P, name: u32, room: P, value: P, size: P);
     clGetKernelWorkGroupInfo(kernel: P, _device: P, name: u32, room: P, value: P, size: P) {

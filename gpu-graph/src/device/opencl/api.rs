@@ -58,9 +58,13 @@ entry_points! {
         clWaitForEvents(u32, *const Raw);
         clFlush(Raw);
         clFinish(Raw);
+        clRetainContext(Raw);
+        clRetainDevice(Raw);
         clRetainEvent(Raw);
+        clRetainMemObject(Raw);
         clReleaseCommandQueue(Raw);
         clReleaseContext(Raw);
+        clReleaseDevice(Raw);
         clReleaseEvent(Raw);
         clReleaseKernel(Raw);
         clReleaseMemObject(Raw);
@@ -70,6 +74,8 @@ entry_points! {
     (u32, usize, *mut c_void, *mut usize) -> i32 {
         clGetPlatformInfo(Raw);
         clGetDeviceInfo(Raw);
+        clGetContextInfo(Raw);
+        clGetMemObjectInfo(Raw);
         clGetProgramInfo(Raw);
         clGetProgramBuildInfo(Raw, Raw);
         clGetKernelInfo(Raw);
@@ -184,7 +190,7 @@ impl From<Failure> for Error {
             CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => ErrorKind::OutOfMemory,
             _ => ErrorKind::Driver,
         };
-        Self::new(kind, failure.to_string())
+        Self::from_driver(kind, failure.code, failure.to_string())
     }
 }
 

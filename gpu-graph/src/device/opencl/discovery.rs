@@ -24,7 +24,7 @@ pub struct Candidate {
     pub is_available: bool,
 }
 
-// SAFETY: the handles of platforms and root devices are valid on every thread, for good.
+// SAFETY: the handles of platforms and devices are valid on every thread.
 unsafe impl Send for Candidate {}
 // SAFETY: as above.
 unsafe impl Sync for Candidate {}
@@ -71,7 +71,7 @@ pub fn discover() -> Result<Vec<Result<Candidate>>> {
 }
 
 impl Candidate {
-    fn describe(id: usize, raw: Raw, platform: Raw) -> Result<Self, Failure> {
+    pub(super) fn describe(id: usize, raw: Raw, platform: Raw) -> Result<Self, Failure> {
         fn get<T: Pod>(device: Raw, name: u32) -> Result<T, Failure> {
             query(info!(clGetDeviceInfo(device, name)))
         }

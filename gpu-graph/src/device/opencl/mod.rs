@@ -1,5 +1,6 @@
 //! The [`Device`] that talks to an OpenCL driver.
 
+mod adoption;
 mod api;
 mod arguments;
 mod discovery;
@@ -33,7 +34,8 @@ use super::{
 use crate::sync::{lock, warn};
 use crate::types::{Format, Sampler};
 use crate::{Error, ErrorKind, Result};
-use api::{Failure, Raw, call, create, handle, raw};
+use adoption::{ContextHandle, SubDeviceHandle};
+use api::{Failure, Raw, call, create, raw};
 use arguments::Instances;
 pub use discovery::{Candidate, discover};
 use event::{EventHandle, Polled};
@@ -44,8 +46,6 @@ use views::Views;
 use vigil::{Sentinel, Vigil};
 
 const NVIDIA: &str = "NVIDIA CUDA";
-
-handle!(ContextHandle, clReleaseContext);
 
 /// An OpenCL context on one device.
 pub struct OpenCl {
@@ -63,6 +63,7 @@ pub struct OpenCl {
     is_polling_enough: bool,
     context: ContextHandle,
     device: Candidate,
+    _sub_device: Option<SubDeviceHandle>,
 }
 
 /// What an [`Event`] holds.
@@ -77,7 +78,25 @@ impl OpenCl {
     pub fn open(device: Candidate) -> Result<Self> {
         let (properties, none) = ([CL_CONTEXT_PLATFORM, device.platform as _, 0], ptr::null_mut());
         let context = create!(clCreateContext(properties.as_ptr(), 1, &device.raw, none, none))?;
-        let (context, info) = (ContextHandle(context), &device.description.info);
+        Self::around(ContextHandle(context), device, None)
+    }
+
+    /// Works in a context that other code has made.
+    ///
+    /// # Safety
+    /// Each handle is null or valid.
+    pub unsafe fn adopt(context: *mut c_void, device: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let (context, device, sub_device) = unsafe { adoption::context(context, device) }?;
+        Self::around(context, device, sub_device)
+    }
+
+    fn around(
+        context: ContextHandle,
+        device: Candidate,
+        sub_device: Option<SubDeviceHandle>,
+    ) -> Result<Self> {
+        let info = &device.description.info;
         let mapping_queue = (info.kind == DeviceKind::Gpu)
             .then(|| queue::create(context.0, device.raw, QueueClass::default()).map(Arc::new));
         let kernels = QCellOwner::new();
@@ -92,6 +111,7 @@ impl OpenCl {
             is_polling_enough: info.platform == NVIDIA,
             context,
             device,
+            _sub_device: sub_device,
         })
     }
 
@@ -109,6 +129,13 @@ impl OpenCl {
 
     pub fn raw_device(&self) -> *mut c_void {
         self.device.raw
+    }
+
+    /// # Safety
+    /// `buffer` is null or a valid `cl_mem`.
+    pub unsafe fn adopt_buffer(&self, buffer: *mut c_void) -> Result<Memory> {
+        // SAFETY: the caller's promise.
+        unsafe { adoption::buffer(self.context.0, buffer) }
     }
 
     /// # Safety
@@ -260,7 +287,9 @@ impl Device for OpenCl {
         });
         cleared.map_err(|failure| match failure.code {
             // Intel's GPU driver says this of a full device.
-            CL_OUT_OF_RESOURCES => Error::new(ErrorKind::OutOfMemory, failure.to_string()),
+            CL_OUT_OF_RESOURCES => {
+                Error::from_driver(ErrorKind::OutOfMemory, failure.code, failure.to_string())
+            }
             _ => failure.into(),
         })
     }

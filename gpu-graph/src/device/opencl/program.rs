@@ -49,7 +49,7 @@ fn finish(program: ProgramHandle, device: Raw, text: &str, options: &str) -> Res
     };
     let log = query_text(info!(clGetProgramBuildInfo(raw, device, CL_PROGRAM_BUILD_LOG)));
     let log = relocate(&log.unwrap_or_default(), text);
-    Err(Error::new(ErrorKind::Build, format!("{failure}:\n{log}")))
+    Err(Error::from_driver(ErrorKind::Build, failure.code, format!("{failure}:\n{log}")))
 }
 
 fn c_string(text: &str) -> Result<CString> {

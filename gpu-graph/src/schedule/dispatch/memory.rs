@@ -49,7 +49,7 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    fn take_from_pool(
+    pub(super) fn take_from_pool(
         &mut self,
         layout: Layout,
         lane: LaneId,
@@ -88,7 +88,7 @@ impl Dispatcher<'_> {
         Obstacle::Waiting
     }
 
-    fn explain(&self, obstacle: Obstacle, name: &str, layout: Layout) -> Obstacle {
+    pub(super) fn explain(&self, obstacle: Obstacle, name: &str, layout: Layout) -> Obstacle {
         match obstacle {
             Obstacle::Failed(cause) if cause.kind() == ErrorKind::OutOfMemory => {
                 Obstacle::Failed(self.out_of_memory(&cause, name, layout.bytes))

@@ -4,6 +4,7 @@
 //! parts are tried one by one, so that independent stages still finish. If none of them can go
 //! either, the step is held whole, and may still go whole later.
 
+mod exchange;
 mod host;
 mod list;
 mod memory;
@@ -181,7 +182,10 @@ impl<'a> Dispatcher<'a> {
             StepKind::List(list) => {
                 self.check(at)?;
                 self.await_slices(at)?;
-                self.send_list(at, list)
+                match self.swaps_adopted_memory(at, list) {
+                    true => self.exchange(at, list),
+                    false => self.send_list(at, list),
+                }
             }
             StepKind::Host(stage) => self.advance_host(at, stage).map(|()| 1),
             StepKind::Gate(event) => self.check(at).and_then(|()| self.pass_gate(at, *event)),

@@ -38,7 +38,7 @@ impl Dispatcher<'_> {
     /// A slice's upload reaches to the end of its block.
     fn missing_of(&self, upload: Transfer) -> usize {
         let mut blocks = self.flight.batch.host_memory.iter();
-        let block = blocks.find(|block| block.start().addr() + upload.offset == upload.host);
+        let block = blocks.find(|it| upload.host.wrapping_sub(it.start().addr()) < it.len());
         block.map_or(0, |block| block.missing())
     }
 

@@ -141,6 +141,6 @@ pub fn fails<T: Debug>(result: Result<T>, kind: ErrorKind, phrases: &[&str]) {
     let error = result.expect_err("this should fail");
     assert_eq!(error.kind(), kind, "{error}");
     for phrase in phrases {
-        assert!(error.to_string().contains(phrase), "no {phrase:?} in: {error}");
+        assert!(format!("{error:#}").contains(phrase), "no {phrase:?} in: {error:#}");
     }
 }
