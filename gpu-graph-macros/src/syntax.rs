@@ -2,6 +2,7 @@
 
 #![allow(clippy::large_enum_variant, reason = "each is built once, and then only borrowed")]
 
+use gpu_graph_core::opencl_c::ImageKind;
 use gpu_graph_core::opencl_c::Number;
 use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Block, Expr, Ident, LitStr, Pat, Path, Token, Type, Visibility};
@@ -58,12 +59,12 @@ pub enum Passing {
     Event(Type),
 }
 
-/// `[T; n]`, `image2d[P; w, h]` or `image3d[P; w, h, d]`.
+/// `[T; n]`, or an image such as `image2d[P; w, h]`.
 #[derive(Clone)]
 pub struct Array {
     pub element: Type,
-    /// 1 for a buffer.
-    pub dimensions: usize,
+    /// `None` for a buffer.
+    pub image: Option<ImageKind>,
     /// Empty where they are left open.
     pub sizes: Vec<Expr>,
 }

@@ -53,7 +53,10 @@ mod graph;
 #[doc(hidden)]
 mod simulation;
 
-pub use buffer::{Buffer, BufferSlice, BufferSliceMut, Image, Image2d, Image3d};
+pub use buffer::{
+    Buffer, BufferSlice, BufferSliceMut, Image, Image1d, Image1dArray, Image1dBuffer, Image2d,
+    Image2dArray, Image3d,
+};
 #[doc(no_inline)]
 pub use bytemuck::{Pod, Zeroable};
 pub use compile::KernelLimits;

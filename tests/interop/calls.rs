@@ -230,3 +230,88 @@ fn threads_share_a_kernel_and_a_call_can_go_again() -> Result {
     assert_eq!(x.to_vec()?, [500; 7]);
     Ok(())
 }
+
+/// A wrapper moves the pointers of the first. The second has `__local` variables, and so gets
+/// sub-buffers or copies.
+const SHIFTS: [&str; 2] = [
+    "kernel void k(global const uint *from, global uint *to) {
+        to[get_global_id(0)] = from[get_global_id(0)] + 1000; }",
+    "kernel void k(global const uint *from, global uint *to) {
+        volatile local uint more;
+        if (get_local_id(0) == 0) more = 1000;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        to[get_global_id(0)] = from[get_global_id(0)] + more; }",
+];
+
+#[test]
+fn slices_of_one_buffer_are_arguments_at_any_offset() -> Result {
+    for (ctx, source) in [optimizing()?, Context::builder().optimize(false).open()?]
+        .iter()
+        .flat_map(|ctx| SHIFTS.map(|source| (ctx, source)))
+    {
+        let (k, mut want) = (kernel(ctx, source, "k")?, Vec::from_iter(0..700u32));
+        let mut x = ctx.upload(&want)?;
+        for (from, to, len) in [(0, 256, 67), (257, 3, 67), (5, 699, 1), (700, 700, 0)] {
+            let call = k.call().arg(x.slice(from..from + len)?).arg(x.slice_mut(to..to + len)?);
+            launch(call.global([len]))?;
+            (0..len).for_each(|i| want[to + i] = want[from + i] + 1000);
+        }
+        let mut y = ctx.zeros::<u32>(2)?;
+        launch(k.call().arg(x.slice(3..)?).arg(&mut y).global([2]))?;
+        assert_eq!(
+            (x.to_vec()?, y.to_vec()?),
+            (want.clone(), vec![want[3] + 1000, want[4] + 1000])
+        );
+        refused(k.call().arg(&y).arg(x.slice(1..)?).global([1]), &["to`", "writes it"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn captured_slices_of_one_buffer_keep_their_order() -> Result {
+    let ctx = optimizing()?;
+    let (k, stream) = (kernel(&ctx, SHIFTS[0], "k")?, ctx.stream()?);
+    let mut x = ctx.upload(&[0u32, 1, 2, 0, 0, 0, 0])?;
+    stream.begin_capture()?;
+    for (from, to) in [(0, 3), (4, 0), (1, 5)] {
+        let call = k.call().arg(x.slice(from..from + 2)?).arg(x.slice_mut(to..to + 2)?);
+        launch(call.global([2]).on(&stream))?;
+    }
+    stream.end_capture()?.run()?;
+    assert_eq!(
+        (x.to_vec()?, ctx.stats().fused_stages),
+        (vec![2001, 1000, 2, 1000, 1001, 2000, 1002], 0)
+    );
+    Ok(())
+}
+
+#[test]
+fn a_slice_must_be_aligned_and_only_its_own_size_counts() -> Result {
+    let source = "kernel void k(constant float4 *table, global float *out) { *out = table->x; }";
+    let ctx = open();
+    let device = opencl3::device::Device::new(ctx.raw_device());
+    let limit = device.max_constant_buffer_size()? as usize / 4;
+    let (k, mut out, mut large) =
+        (kernel(&ctx, source, "k")?, ctx.zeros::<f32>(1)?, ctx.zeros(limit + 8)?);
+    large.slice_mut(4..5)?.fill(7.0f32)?;
+    let mut run = |call: Call| call.arg(&mut out).global([1]);
+    refused(run(k.call().arg(&large)), &["table`", "`__constant` memory holds"]);
+    refused(run(k.call().arg(large.slice(1..5)?)), &["table`", "byte 4", "multiple of 16"]);
+    launch(run(k.call().arg(large.slice(4..8)?)))?;
+    assert_eq!(out.to_vec()?, [7.0]);
+    Ok(())
+}
+
+#[test]
+fn ids_start_at_the_offset() -> Result {
+    let source = "kernel void k(global uint *x) {
+        x[get_global_id(1) * 4 + get_global_id(0)] = get_global_size(0); }";
+    let ctx = open();
+    let (k, mut x) = (kernel(&ctx, source, "k")?, ctx.zeros::<u32>(12)?);
+    let mut call = || k.call().arg(&mut x).global([3, 1]);
+    refused(call().offset([1]), &["the offset has 1 dimensions", "has 2"]);
+    refused(call().offset([usize::MAX, 0]), &["beyond the device"]);
+    launch(call().offset([1, 1]))?;
+    assert_eq!(x.to_vec()?, [0, 0, 0, 0, 0, 3, 3, 3, 0, 0, 0, 0]);
+    Ok(())
+}

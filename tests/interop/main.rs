@@ -4,6 +4,7 @@
 mod adoption;
 mod buffers;
 mod calls;
+mod images;
 mod limits;
 mod programs;
 #[allow(dead_code, reason = "the other tests of devices use the rest")]

@@ -16,6 +16,7 @@ mod elementwise;
 mod embed;
 mod expression;
 mod files;
+mod image;
 mod kernel;
 mod lexer;
 pub mod limits;
@@ -38,6 +39,7 @@ use crate::wrapping::Outline;
 
 pub use built_ins::is_built_in_function;
 pub use configurations::read;
+pub use image::ImageKind;
 pub use kernel::{Access, Data, Element, Form, Kernel, Parameter, Signature};
 pub use log::relocate;
 pub use types::{Number, Scalar, Space};

@@ -20,7 +20,7 @@ pub fn check_part<'a>(
 ) -> Option<(BufferId, &'a Array, Bounds)> {
     let (buffer, array) = buffer_and_array(cx, &part.buffer)?;
     let bounds = [&part.start, &part.end].map(|bound| bound.as_ref().map(|bound| cx.size(bound)));
-    if array.dimensions > 1 && bounds != [None; 2] {
+    if array.image.is_some() && bounds != [None; 2] {
         cx.diagnostics
             .error(&part.buffer, format!("`{}` is an image, which has no ranges", part.buffer));
     }
@@ -49,7 +49,7 @@ pub fn copy<'a>(cx: &mut Context<'a>, from: &'a Part, to: &'a Part) -> Checked<'
     let ((source, first, from_bounds), (target, second, to_bounds)) = source.zip(target)?;
     cx.note_read(source, &from.buffer);
     cx.note_write(target, &to.buffer, "`copy` writes it", "; the order is `copy(from, to)`");
-    if first.dimensions > 1 && second.dimensions > 1 {
+    if first.image.is_some() && second.image.is_some() {
         same_kind(cx, (&from.buffer, first), (&to.buffer, second));
     }
     same_element(cx, (&from.buffer, &first.element), (&to.buffer, &second.element));
@@ -90,8 +90,8 @@ pub fn check_result_type<'a>(
 }
 
 fn same_kind(cx: &mut Context, (a, first): (&Ident, &Array), (b, second): (&Ident, &Array)) {
-    let kind = |array: &Array| ["a buffer", "a 2D image", "a 3D image"][array.dimensions - 1];
-    if first.dimensions != second.dimensions {
+    let kind = |array: &Array| array.image.map_or("a buffer".into(), |kind| format!("a {kind}"));
+    if first.image != second.image {
         cx.diagnostics.error(b, format!("`{a}` is {}, but `{b}` is {}", kind(first), kind(second)));
     }
 }

@@ -102,28 +102,22 @@ fn local_memory<'a>(
 fn check_buffer(cx: &mut Context, buffer: BufferId, name: &Ident, slot: Slot) -> bool {
     let Some(array) = cx.buffers.get(buffer).array else { return true };
     let type_name = &slot.parameter.type_name;
-    let problem = match (slot.parameter.form, array.dimensions) {
+    let problem = match (slot.parameter.form, array.image) {
         (Form::Unknown, _) => return true,
-        (Form::Pointer(Space::Global | Space::Constant), 1) => {
+        (Form::Pointer(Space::Global | Space::Constant), None) => {
             check_element(cx, &array.element, &format!("`{name}` holds"), name.span(), slot);
             return true;
         }
         (Form::Pointer(Space::Local), _) => {
             format!("`{name}` is in global memory\nhelp: pass `local[T; n]`")
         }
-        (Form::Value, 1) if matches!(slot.parameter.data, Data::Number(n) if !n.scalar.is_float()) =>
+        (Form::Value, None) if matches!(slot.parameter.data, Data::Number(n) if !n.scalar.is_float()) =>
         {
             format!("`{name}` is a buffer\nhelp: its length is `{name}.len()`")
         }
-        (_, 1) => format!("`{name}` is a buffer"),
-        (Form::Image, n)
-            if !type_name.ends_with("_t")
-                || !type_name.starts_with("image")
-                || *type_name == format!("image{n}d_t") =>
-        {
-            return true;
-        }
-        (_, dimensions) => format!("`{name}` is a {dimensions}D image"),
+        (_, None) => format!("`{name}` is a buffer"),
+        (Form::Image, Some(kind)) if kind.suits(type_name) => return true,
+        (_, Some(kind)) => format!("`{name}` is a {kind}"),
     };
     cx.diagnostics.error(name, slot.mismatch(&problem));
     false

@@ -34,7 +34,7 @@ pub fn open<'a>(cx: &mut Context<'a>, labels: &mut Labels<'a>, survey: &Survey) 
     for (name, buffer, array, passing) in declared {
         cx.declare(buffer, &array.sizes);
         // The parameter has its length already, but not an image's other sizes.
-        if array.dimensions > 1 {
+        if array.image.is_some() {
             cx.name_buffer(name, buffer, survey);
         }
         if !matches!(passing, Passing::Resident { .. }) {

@@ -241,7 +241,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
                 Some(quote!(<::gpu_graph::Event as ::core::clone::Clone>::clone(#name)))
             }
             Passing::Resident { array, is_mut, .. } => {
-                let method = if array.dimensions == 1 { quote!(buffer) } else { quote!(image) };
+                let method = if array.image.is_none() { quote!(buffer) } else { quote!(image) };
                 let reads = quote!(#recorder.#method(#text, #name, #is_mut)?);
                 Some(if *is_mut { quote!(__g::Writes(#reads)) } else { reads })
             }

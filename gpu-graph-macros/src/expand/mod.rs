@@ -122,11 +122,10 @@ fn pointing_at(span: Span) -> Span {
 
 /// What `Reads` and `Writes` are of.
 fn content(array: &Array) -> TokenStream {
-    let (element, dimensions) = (&array.element, array.dimensions);
-    if dimensions == 1 {
-        quote!([#element])
-    } else {
-        quote!(::gpu_graph::Image<#element, #dimensions>)
+    let element = &array.element;
+    match array.image.map(tables::variant) {
+        None => quote!([#element]),
+        Some(image) => quote!(::gpu_graph::#image<#element>),
     }
 }
 

@@ -97,9 +97,9 @@ pub fn data(data: Data) -> TokenStream {
 
 fn buffer(Buffer { name, array, role }: &Buffer) -> TokenStream {
     let element = element(array.map_or(&syn::parse_quote!(()), |array| &array.element));
-    let image = option(array.filter(|array| array.dimensions > 1).map(|array| {
-        let (pixel, dimensions) = (&array.element, array.dimensions);
-        quote!((<#pixel as ::gpu_graph::types::Pixel>::FORMAT, #dimensions))
+    let image = option(array.and_then(|array| {
+        let (pixel, kind) = (&array.element, variant(array.image?));
+        Some(quote!((<#pixel as ::gpu_graph::types::Pixel>::FORMAT, __g::ImageKind::#kind)))
     }));
     let role = match role {
         Role::Parameter(place) => quote!(Parameter(#place)),

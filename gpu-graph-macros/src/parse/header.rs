@@ -1,5 +1,6 @@
 //! A graph's name, parameters and results.
 
+use gpu_graph_core::opencl_c::ImageKind;
 use proc_macro2::TokenStream;
 use syn::buffer::Cursor;
 use syn::parse::ParseStream;
@@ -71,22 +72,20 @@ fn parameter(input: ParseStream) -> Result<Parameter> {
         Type::Reference(borrow) => (&*borrow.elem, Some(borrow)),
         owned => (owned, None),
     };
-    let of = |element, dimensions| Array { element, dimensions, sizes: Vec::new() };
+    let of = |element, image| Array { element, image, sizes: Vec::new() };
     let is_mut = borrow.is_some_and(|borrow| borrow.mutability.is_some());
     let passing = match (last_segment(target), borrow) {
         (Some((kind, Some(element))), None) if kind == "HostBuffer" => {
-            Passing::HostBuffer { array: of(element, 1), ty }
+            Passing::HostBuffer { array: of(element, None), ty }
         }
-        (Some((kind, Some(element))), _) if matches!(&*kind, "Buffer" | "Image2d" | "Image3d") => {
+        (Some((kind, Some(element))), _) if kind == "Buffer" || image_type(&kind).is_some() => {
             if borrow.is_none() {
                 return Err(Error::new_spanned(
                     ty,
                     format!("borrow it: `&{kind}<T>` or `&mut {kind}<T>`"),
                 ));
             }
-            let dimensions =
-                1 + ["Buffer", "Image2d", "Image3d"].iter().take_while(|&&k| k != kind).count();
-            Passing::Resident { array: of(element, dimensions), ty, is_mut }
+            Passing::Resident { array: of(element, image_type(&kind)), ty, is_mut }
         }
         (Some((kind, None)), Some(_)) if kind == "Event" => Passing::Event(ty),
         (_, Some(borrow)) if borrow.lifetime.is_none() => {
@@ -97,6 +96,14 @@ fn parameter(input: ParseStream) -> Result<Parameter> {
         _ => Passing::Value { ty, mutability },
     };
     Ok(Parameter { name, passing })
+}
+
+fn image_type(name: &str) -> Option<ImageKind> {
+    ImageKind::ALL.into_iter().find(|kind| format!("{kind:?}") == name)
+}
+
+fn image_keyword(word: &Ident) -> Option<ImageKind> {
+    ImageKind::ALL.into_iter().find(|kind| word == kind.keyword())
 }
 
 /// A path's last name, with its first type argument.
@@ -129,16 +136,12 @@ fn output(input: ParseStream) -> Result<Output> {
 }
 
 pub fn starts_array(input: ParseStream) -> bool {
-    let is_image = input.peek(keyword::image2d) || input.peek(keyword::image3d);
+    let is_image = input.cursor().ident().is_some_and(|(word, _)| image_keyword(&word).is_some());
     input.peek(token::Bracket) || (is_image && input.peek2(token::Bracket))
 }
 
 pub fn array(input: ParseStream) -> Result<Array> {
-    let (dimensions, form) = match input.parse::<Option<Ident>>()? {
-        None => (1, "a buffer has one size, as in `[T; w * h]`; an image is `image2d[P; w, h]`"),
-        Some(image) if image == "image2d" => (2, "a 2D image has two sizes: `image2d[P; w, h]`"),
-        Some(_) => (3, "a 3D image has three sizes: `image3d[P; w, h, d]`"),
-    };
+    let image = input.parse::<Option<Ident>>()?.as_ref().and_then(image_keyword);
     let inside;
     let brackets = bracketed!(inside in input);
     let (element, semicolon): (Type, Option<Token![;]>) = (inside.parse()?, inside.parse()?);
@@ -147,8 +150,16 @@ pub fn array(input: ParseStream) -> Result<Array> {
     }
     let sizes = if semicolon.is_some() { list_until_semicolon(&inside)? } else { Vec::new() };
     expect_end(&inside)?;
-    if semicolon.is_some() && sizes.len() != dimensions {
-        return Err(Error::new(brackets.span.join(), form));
+    if semicolon.is_some() && sizes.len() != image.map_or(1, |kind| kind.sizes().len()) {
+        return Err(Error::new(brackets.span.join(), how_to_size(image)));
     }
-    Ok(Array { element, dimensions, sizes })
+    Ok(Array { element, image, sizes })
+}
+
+fn how_to_size(image: Option<ImageKind>) -> String {
+    let Some(kind) = image else {
+        return "a buffer has one size, as in `[T; w * h]`; an image is `image2d[P; w, h]`".into();
+    };
+    let count = ["one size", "two sizes", "three sizes"][kind.sizes().len() - 1];
+    format!("a {kind} has {count}: `{}[P; {}]`", kind.keyword(), kind.sizes().join(", "))
 }

@@ -22,8 +22,6 @@ mod keyword {
     syn::custom_keyword!(after);
     syn::custom_keyword!(graph);
     syn::custom_keyword!(host);
-    syn::custom_keyword!(image2d);
-    syn::custom_keyword!(image3d);
     syn::custom_keyword!(inline);
     syn::custom_keyword!(kernels);
     syn::custom_keyword!(local);

@@ -9,25 +9,35 @@ use crate::command::Command;
 use crate::region::Region;
 use crate::runtime::Runtime;
 use crate::schedule::Handle;
-use crate::types::Pixel;
+use crate::types::{Buffered, Layered, Pixel, Single};
 use crate::{HostBuffer, Result, Run};
 
-/// An image of `N` dimensions on the device, from [`Context::image`](crate::Context::image).
+/// An image with `N` sizes on the device, from [`image`](crate::Context::image),
+/// [`image_array`](crate::Context::image_array) or [`image_buffer`](crate::Context::image_buffer).
 ///
-/// On the host its pixels lie row after row, with no padding. It is ordered and poisoned as a
+/// On the host its pixels lie row after row and layer after layer, with no padding.
+/// It is ordered and poisoned as a
 /// [`Buffer`](crate::Buffer) is.
-pub struct Image<P, const N: usize> {
+pub struct Image<P, const N: usize, A = Single> {
     pub(crate) handle: Arc<Handle>,
     pub(crate) runtime: Arc<Runtime>,
-    pixel: PhantomData<fn() -> P>,
+    pixel: PhantomData<fn() -> (P, A)>,
 }
 
+/// What an `image1d_t` parameter takes.
+pub type Image1d<P> = Image<P, 1>;
+/// What an `image1d_buffer_t` parameter takes.
+pub type Image1dBuffer<P> = Image<P, 1, Buffered>;
+/// What an `image1d_array_t` parameter takes.
+pub type Image1dArray<P> = Image<P, 2, Layered>;
 /// What an `image2d_t` parameter takes.
 pub type Image2d<P> = Image<P, 2>;
+/// What an `image2d_array_t` parameter takes.
+pub type Image2dArray<P> = Image<P, 3, Layered>;
 /// What an `image3d_t` parameter takes.
 pub type Image3d<P> = Image<P, 3>;
 
-impl<P: Pixel, const N: usize> Image<P, N> {
+impl<P: Pixel, const N: usize, A> Image<P, N, A> {
     pub(crate) fn new(runtime: &Arc<Runtime>, handle: Arc<Handle>) -> Self {
         Self { handle, runtime: runtime.clone(), pixel: PhantomData }
     }
@@ -46,7 +56,7 @@ impl<P: Pixel, const N: usize> Image<P, N> {
         self.len() == 0
     }
 
-    /// The width, the height and, in 3D, the depth.
+    /// The sizes that it was made with: the width first, and the layers of an array last.
     pub fn size(&self) -> [usize; N] {
         std::array::from_fn(|axis| self.handle.shape.extent()[axis])
     }
@@ -112,7 +122,7 @@ impl<P: Pixel, const N: usize> Image<P, N> {
     }
 }
 
-impl<P, const N: usize> fmt::Debug for Image<P, N> {
+impl<P, const N: usize, A> fmt::Debug for Image<P, N, A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Image<{}>({})", std::any::type_name::<P>(), self.handle.shape)
     }

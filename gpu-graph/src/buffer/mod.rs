@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-pub use image::{Image, Image2d, Image3d};
+pub use image::{Image, Image1d, Image1dArray, Image1dBuffer, Image2d, Image2dArray, Image3d};
 pub use slice::{BufferSlice, BufferSliceMut};
 
 use crate::command::Command;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gpu_graph_core::fusion::Body;
-use gpu_graph_core::opencl_c::{Data, Form, Space};
+use gpu_graph_core::opencl_c::{Data, Form, ImageKind, Space};
 use gpu_graph_core::wrapping::Outline;
 
 use crate::build::Source;
@@ -21,13 +21,8 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// Whether it takes an image of this many dimensions. Behind a typedef, only the driver can tell.
-    pub fn takes_image(&self, dimensions: usize) -> bool {
-        let is_built_in = |word: &&str| {
-            word.starts_with("image") && word.ends_with("_t") && word.get(6..7) == Some("d")
-        };
-        let built_in = self.type_name.split(' ').find(is_built_in);
-        self.form == Form::Image && built_in.is_none_or(|it| it == format!("image{dimensions}d_t"))
+    pub fn takes_image(&self, kind: ImageKind) -> bool {
+        self.form == Form::Image && kind.suits(&self.type_name)
     }
 
     /// What is wrong with the size of a buffer or an image that it is given, if anything is.

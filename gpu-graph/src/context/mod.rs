@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, ptr};
 
 use bytemuck::Pod;
+use gpu_graph_core::opencl_c::ImageKind;
 
 pub use builder::ContextBuilder;
 
@@ -16,10 +17,10 @@ use crate::device::{Device, Shape};
 use crate::runtime::Runtime;
 use crate::schedule::{Engine, Handle, Signal};
 use crate::sync::lock;
-use crate::types::Pixel;
+use crate::types::{Layered, Pixel};
 use crate::{
-    Buffer, DeviceInfo, Event, HostBuffer, Image, Priority, Program, Result, Run, Stats, Stream,
-    Trigger,
+    Buffer, DeviceInfo, Event, HostBuffer, Image, Image1dBuffer, Priority, Program, Result, Run,
+    Stats, Stream, Trigger,
 };
 
 /// One OpenCL device, with its queues, memory pools and streams.
@@ -156,11 +157,36 @@ impl Context {
         Ok(Buffer::new(&self.0, Handle::adopt(self.engine(), shape, memory)?))
     }
 
-    /// An image of `[width, height]` or `[width, height, depth]` pixels that are zero.
+    /// An image of `[width]`, `[width, height]` or `[width, height, depth]` pixels that are zero.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the device has no such format or size.
     pub fn image<P: Pixel, const N: usize>(&self, size: [usize; N]) -> Result<Image<P, N>> {
-        const { assert!(N == 2 || N == 3, "an image has two or three dimensions") };
-        let mut image = Image::new(&self.0, self.allocate(Shape::of_pixels::<P>(&size)?)?);
-        image.fill(P::zeroed()).map(|()| image)
+        const { assert!(matches!(N, 1..=3), "an image has one to three dimensions") };
+        self.blank_image([ImageKind::Image1d, ImageKind::Image2d, ImageKind::Image3d][N - 1], size)
+    }
+
+    /// An array of images, of `[width, layers]` or `[width, height, layers]` pixels that are zero.
+    ///
+    /// # Errors
+    ///
+    /// As for [`image`](Self::image).
+    pub fn image_array<P: Pixel, const N: usize>(
+        &self,
+        size: [usize; N],
+    ) -> Result<Image<P, N, Layered>> {
+        const { assert!(N == 2 || N == 3, "an array has one or two dimensions, and then its layers") };
+        self.blank_image([ImageKind::Image1dArray, ImageKind::Image2dArray][N - 2], size)
+    }
+
+    /// A 1D image in a buffer of its own, of `width` pixels that are zero.
+    ///
+    /// # Errors
+    ///
+    /// As for [`image`](Self::image).
+    pub fn image_buffer<P: Pixel>(&self, width: usize) -> Result<Image1dBuffer<P>> {
+        self.blank_image(ImageKind::Image1dBuffer, [width])
     }
 
     /// Pinned host memory for `len` elements whose bytes are zero.
@@ -247,6 +273,15 @@ impl Context {
         self.engine().device()
     }
 
+    fn blank_image<P: Pixel, const N: usize, A>(
+        &self,
+        kind: ImageKind,
+        size: [usize; N],
+    ) -> Result<Image<P, N, A>> {
+        let mut image = Image::new(&self.0, self.allocate(Shape::of_pixels::<P>(kind, &size)?)?);
+        image.fill(P::zeroed()).map(|()| image)
+    }
+
     fn allocate(&self, shape: Shape) -> Result<Arc<Handle>> {
         self.device().check(&shape).map(|()| Handle::new(self.engine(), shape))
     }
@@ -259,7 +294,7 @@ impl<T> Buffer<T> {
     }
 }
 
-impl<P, const N: usize> Image<P, N> {
+impl<P, const N: usize, A> Image<P, N, A> {
     /// The context that it belongs to.
     pub fn context(&self) -> Context {
         Context(self.runtime.clone())

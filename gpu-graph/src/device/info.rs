@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use gpu_graph_core::opencl_c::ImageKind;
+
 /// What a device is and how much it holds. Prints as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,8 +57,8 @@ pub struct Limits {
     pub group_extent: Vec<usize>,
     pub global_size: u64,
     pub constant_buffer: u64,
-    /// The largest 2D and 3D image, if the device has images.
-    pub image_extents: Option<[[usize; 3]; 2]>,
+    /// The largest image of each kind, if the device has images.
+    pub image_extents: Option<[[usize; 3]; ImageKind::ALL.len()]>,
     pub shares_host_memory: bool,
     /// In bytes.
     pub sub_buffer_alignment: usize,

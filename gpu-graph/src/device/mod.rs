@@ -40,6 +40,8 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::time::Instant;
 
+use gpu_graph_core::opencl_c::ImageKind;
+
 pub use info::{Contraction, Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
 pub use list::{
     Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Position,
@@ -77,7 +79,7 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
     fn sampler(&self, sampler: Sampler) -> Result<usize>;
 
     /// Those of the library's formats that kernels can both read and write.
-    fn image_formats(&self, is_3d: bool) -> Result<&[Format]>;
+    fn image_formats(&self, kind: ImageKind) -> Result<&[Format]>;
 
     /// New memory, which a command on `queue` sets to zero. A full device gives
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), here and not at some later use.

@@ -94,6 +94,8 @@ pub struct Memory {
     pub borrowed: Option<usize>,
     /// Set if foreign code made it. That code expects its buffer's contents here, whatever happens.
     pub adopted: Option<Origin>,
+    /// The handle of the buffer that holds its bytes: its own, that behind a 1D image buffer, or none.
+    pub(super) buffer: Option<usize>,
     /// Unlike the handle, never used again for other memory. It is not zero.
     pub(super) id: u64,
     pub(super) _object: Object,
@@ -110,7 +112,16 @@ impl Memory {
     pub(super) fn new(handle: usize, layout: Layout, object: impl Any + Send + Sync) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        Self { handle, layout, borrowed: None, adopted: None, id, _object: Object::new(object) }
+        let buffer = layout.image.is_none().then_some(handle);
+        Self {
+            handle,
+            layout,
+            borrowed: None,
+            adopted: None,
+            buffer,
+            id,
+            _object: Object::new(object),
+        }
     }
 
     /// Whether it is the library's to use again for another buffer.

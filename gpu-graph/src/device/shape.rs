@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use gpu_graph_core::opencl_c::ImageKind;
+
 use super::Device;
 use crate::types::{Format, Pixel};
 use crate::{Error, ErrorKind, Result};
@@ -10,9 +12,9 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ImageShape {
     pub format: Format,
-    /// A 2D image has a depth of 1.
+    /// Its sizes, and then ones.
     pub extent: [usize; 3],
-    pub is_3d: bool,
+    pub kind: ImageKind,
 }
 
 /// The size in bytes of a shape always fits a `usize`.
@@ -31,8 +33,8 @@ pub struct Layout {
 }
 
 impl ImageShape {
-    pub fn dimensions(&self) -> usize {
-        if self.is_3d { 3 } else { 2 }
+    fn sizes(&self) -> &[usize] {
+        &self.extent[..self.kind.sizes().len()]
     }
 }
 
@@ -74,17 +76,21 @@ impl Shape {
         }
     }
 
-    /// `sizes` holds two or three.
-    pub fn image(format: Format, element: usize, sizes: &[usize]) -> Result<Self> {
-        let extent = [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
-        let image = ImageShape { format, extent, is_3d: sizes.len() == 3 };
+    pub fn image(
+        kind: ImageKind,
+        format: Format,
+        element: usize,
+        extent: [usize; 3],
+    ) -> Result<Self> {
+        let image = ImageShape { format, extent, kind };
         let len = extent.into_iter().try_fold(1, usize::checked_mul);
         let len = len.ok_or_else(|| beyond_addresses(format_args!("{image} pixels")))?;
         Ok(Self { image: Some(image), ..Self::buffer(len, element)? })
     }
 
-    pub fn of_pixels<P: Pixel>(sizes: &[usize]) -> Result<Self> {
-        Self::image(P::FORMAT, size_of::<P>(), sizes)
+    pub fn of_pixels<P: Pixel>(kind: ImageKind, sizes: &[usize]) -> Result<Self> {
+        let extent = [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
+        Self::image(kind, P::FORMAT, size_of::<P>(), extent)
     }
 
     pub fn len(&self) -> usize {
@@ -100,9 +106,18 @@ impl Shape {
         Layout { image: self.image, bytes: self.bytes() }
     }
 
-    /// An image's width, height and depth; a buffer is one row.
+    /// An image's sizes, and then ones; a buffer is one row.
     pub fn extent(&self) -> [usize; 3] {
         self.image.map_or([self.len, 1, 1], |image| image.extent)
+    }
+
+    /// The width, the height and the depth: of one layer, if it is an array.
+    pub fn layer(&self) -> [usize; 3] {
+        let mut extent = self.extent();
+        if let Some(image) = self.image.filter(|image| image.kind.is_array()) {
+            extent[image.sizes().len() - 1] = 1;
+        }
+        extent
     }
 
     /// The bytes of a range of elements that lies inside the shape.
@@ -132,11 +147,11 @@ impl dyn Device {
         let Some(extents) = self.limits().image_extents else {
             return unsupported(format!("{name} has no images"));
         };
-        let largest = ImageShape { extent: extents[usize::from(image.is_3d)], ..image };
+        let largest = ImageShape { extent: extents[image.kind as usize], ..image };
         if image.extent.iter().zip(largest.extent).any(|(&size, limit)| size > limit) {
             return unsupported(format!("an image of {image} exceeds the device's {largest}"));
         }
-        let formats = self.image_formats(image.is_3d)?;
+        let formats = self.image_formats(image.kind)?;
         if formats.contains(&image.format) {
             return Ok(());
         }
@@ -152,9 +167,8 @@ fn beyond_addresses(what: fmt::Arguments) -> Error {
 
 impl fmt::Display for ImageShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [width, height, depth] = self.extent;
-        write!(f, "{width} x {height}")?;
-        if self.is_3d { write!(f, " x {depth}") } else { Ok(()) }
+        let sizes: Vec<_> = self.sizes().iter().map(usize::to_string).collect();
+        f.write_str(&sizes.join(" x "))
     }
 }
 

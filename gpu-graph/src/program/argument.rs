@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -10,15 +11,16 @@ use gpu_graph_core::opencl_c::{Element, Form, Space};
 
 use crate::compile::Parameter;
 use crate::record::Value;
+use crate::region::Region;
 use crate::schedule::Handle;
 use crate::types::{Pixel, Sampler, scalar_of};
-use crate::{Buffer, Image};
+use crate::{Buffer, BufferSlice, BufferSliceMut, Image};
 
 /// What [`Call::arg`](crate::Call::arg) takes.
 ///
 /// | Parameter | Argument |
 /// |---|---|
-/// | `__global` or `__constant` pointer | `&Buffer<T>` or `&mut Buffer<T>` |
+/// | `__global` or `__constant` pointer | `&Buffer<T>`, `&mut Buffer<T>`, [`BufferSlice`] or [`BufferSliceMut`] |
 /// | An image | `&Image` or `&mut Image` |
 /// | An integer type | Any integer that is in its range |
 /// | `float`, `double`, `half` | `f32`, `f64`, [`f16`](struct@crate::types::f16) |
@@ -51,6 +53,8 @@ pub(super) enum Operand {
 pub(super) struct Memory {
     pub handle: Arc<Handle>,
     pub access: Access,
+    /// The bytes of a slice.
+    pub part: Option<Range<usize>>,
     /// Missing if it is to be whatever the kernel points to.
     pub element: Option<Element>,
 }
@@ -60,8 +64,22 @@ pub(super) fn element_of<T: Pod>() -> Element {
 }
 
 fn memory<T: Pod>(handle: &Arc<Handle>, access: Access) -> Given {
-    let (handle, element) = (handle.clone(), Some(element_of::<T>()));
-    Given(Operand::Memory(Memory { handle, access, element }))
+    Given(Operand::Memory(Memory::whole::<T>(handle, access)))
+}
+
+fn part<T: Pod>(region: Region, access: Access) -> Given {
+    let whole = Memory::whole::<T>(region.handle, access);
+    Given(Operand::Memory(Memory { part: Some(region.bytes()), ..whole }))
+}
+
+impl Memory {
+    fn whole<T: Pod>(handle: &Arc<Handle>, access: Access) -> Self {
+        Self { handle: handle.clone(), access, part: None, element: Some(element_of::<T>()) }
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        self.part.clone().unwrap_or(0..self.handle.shape.bytes())
+    }
 }
 
 impl<T: Pod> Argument for &Buffer<T> {
@@ -76,13 +94,25 @@ impl<T: Pod> Argument for &mut Buffer<T> {
     }
 }
 
-impl<P: Pixel, const N: usize> Argument for &Image<P, N> {
+impl<T: Pod> Argument for BufferSlice<'_, T> {
+    fn into_given(self) -> Given {
+        part::<T>(self.region, Access::Read)
+    }
+}
+
+impl<T: Pod> Argument for BufferSliceMut<'_, T> {
+    fn into_given(self) -> Given {
+        part::<T>(self.region, Access::Write)
+    }
+}
+
+impl<P: Pixel, const N: usize, A> Argument for &Image<P, N, A> {
     fn into_given(self) -> Given {
         memory::<P>(&self.handle, Access::Read)
     }
 }
 
-impl<P: Pixel, const N: usize> Argument for &mut Image<P, N> {
+impl<P: Pixel, const N: usize, A> Argument for &mut Image<P, N, A> {
     fn into_given(self) -> Given {
         memory::<P>(&self.handle, Access::Write)
     }
@@ -118,7 +148,7 @@ impl Operand {
         let is_pointer = matches!(parameter.form, Form::Pointer(Space::Global | Space::Constant));
         match self {
             Self::Memory(Memory { handle, element, .. }) => match handle.shape.image {
-                Some(image) => parameter.takes_image(image.dimensions()),
+                Some(image) => parameter.takes_image(image.kind),
                 None => is_pointer && element.is_none_or(|element| element.fits(parameter.data)),
             },
             Self::Null => is_pointer,
@@ -147,7 +177,7 @@ impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Memory(Memory { handle, element, .. }) => match (handle.shape.image, element) {
-                (Some(image), _) => write!(f, "a {}D image", image.dimensions()),
+                (Some(image), _) => write!(f, "a {}", image.kind),
                 (None, Some(element)) => write!(f, "a buffer of {element}"),
                 (None, None) => f.write_str("a buffer"),
             },

@@ -9,7 +9,7 @@ use super::argument::{Memory, Operand};
 use super::built::BuiltKernel;
 use super::pattern::{Passed, Pattern, Stage};
 use crate::compile::{Kernel, Parameter, SegmentBuffer};
-use crate::device::{Argument, Device, Word, WorkSize};
+use crate::device::{Argument, Device, Span, Word, WorkSize};
 use crate::record::Value;
 use crate::schedule::{Batch, Claimed, JobBufferId, Launch, Progress};
 use crate::{Error, Result};
@@ -19,6 +19,7 @@ use crate::{Error, Result};
 pub struct Sizes {
     pub global: Option<([usize; 3], usize)>,
     pub local: Option<([usize; 3], usize)>,
+    pub offset: Option<([usize; 3], usize)>,
 }
 
 pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result<Launch<'static>> {
@@ -39,7 +40,7 @@ pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result
 }
 
 fn check_count(kernel: &BuiltKernel, given: usize) -> Result<()> {
-    let parameters = &kernel.distinct.parameters;
+    let parameters = &kernel.usual.parameters;
     if parameters.len() == given {
         return Ok(());
     }
@@ -58,14 +59,15 @@ fn pass(
     operand: &Operand,
     batch: &mut Batch,
 ) -> Result<Passed> {
-    let parameter = &kernel.distinct.parameters[position];
+    let parameter = &kernel.usual.parameters[position];
     if !operand.suits(parameter) {
         return Err(mismatch(position, parameter, operand, operand.remedy(parameter)));
     }
     Ok(match operand {
         Operand::Memory(memory) => {
             check_memory(kernel, position, memory)?;
-            Passed::Memory(claim(position, parameter, memory, batch)?, memory.access)
+            let buffer = claim(position, parameter, memory, batch)?;
+            Passed::Memory { buffer, access: memory.access, is_view: memory.part.is_some() }
         }
         Operand::Null => Passed::Null,
         Operand::Value(_) => Passed::Value,
@@ -74,15 +76,16 @@ fn pass(
 }
 
 fn check_memory(kernel: &BuiltKernel, position: usize, memory: &Memory) -> Result<()> {
-    let (engine, parameter) =
-        (&kernel.program.runtime.engine, &kernel.distinct.parameters[position]);
+    let (engine, parameter) = (&kernel.program.runtime.engine, &kernel.usual.parameters[position]);
     engine.check_owns(&memory.handle.engine, format_args!("the argument for {parameter}"))?;
     let read = kernel.signature.as_ref().map(|signature| &signature.parameters[position].access);
     if let (Access::Read, Some(opencl_c::Access::Writes(at))) = (memory.access, read) {
         let problem = format_args!("is borrowed to be read, but {at} writes it; borrow it mutably");
         return Err(wrong(position, parameter, problem));
     }
-    let objection = parameter.objects_to(memory.handle.shape.bytes(), engine.device().limits());
+    let bytes = memory.bytes();
+    let misaligned = || parameter.objects_to_start(bytes.start).filter(|_| !bytes.is_empty());
+    let objection = parameter.objects_to(bytes.len(), engine.device().limits()).or_else(misaligned);
     objection.map_or(Ok(()), |problem| Err(wrong(position, parameter, problem)))
 }
 
@@ -125,6 +128,9 @@ fn encode(
                     .encode(parameter.data, cell.get_mut(row))
                     .map_err(|problem| mismatch(position, parameter, problem, ""))?;
             }
+            (Operand::Memory(memory), Argument::View(_, cell)) => {
+                cell.set(row, Span::new(memory.bytes(), memory.access == Access::Write));
+            }
             (Operand::Local(element, len), Argument::Local(cell)) => {
                 let bytes = element.size.saturating_mul(*len);
                 if bytes == 0 {
@@ -143,12 +149,15 @@ impl Sizes {
     fn check(&self, kernel: &Kernel, device: &dyn Device) -> Result<WorkSize> {
         let missing = || Error::invalid("the call has no global size; give it one with `global`");
         let (global, dimensions) = self.global.ok_or_else(missing)?;
-        if let Some((_, count)) = self.local.filter(|&(_, count)| count != dimensions) {
-            return Err(Error::invalid(format!(
-                "the local size has {count} dimensions, but the global size has {dimensions}"
-            )));
+        for (name, sizes) in [("local size", self.local), ("offset", self.offset)] {
+            if let Some((_, count)) = sizes.filter(|&(_, count)| count != dimensions) {
+                return Err(Error::invalid(format!(
+                    "the {name} has {count} dimensions, but the global size has {dimensions}"
+                )));
+            }
         }
-        let mut size = WorkSize { global, dimensions, ..WorkSize::default() };
+        let origin = self.offset.map(|(origin, _)| origin).unwrap_or_default();
+        let mut size = WorkSize { global, dimensions, origin, ..WorkSize::default() };
         if !size.is_empty() {
             let group = self.local.map(|(local, _)| local).or(kernel.built.required_group);
             size.local = group.unwrap_or_default();

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use gpu_graph_core::opencl_c::Signature;
 
-use super::pattern::{Pattern, Stage};
+use super::pattern::{Needs, Pattern, Stage};
 use crate::build::Source;
 use crate::compile::{self, Builds, Reading};
 use crate::runtime::Runtime;
@@ -27,8 +27,8 @@ pub struct BuiltKernel {
     pub program: Arc<BuiltProgram>,
     /// Missing if the reader could not find it.
     pub signature: Option<Signature>,
-    /// For calls that pass no written buffer twice.
-    pub distinct: Arc<compile::Kernel>,
+    /// For calls that pass no slice, and no written buffer twice.
+    pub usual: Arc<compile::Kernel>,
     stages: Mutex<Vec<Arc<Stage>>>,
 }
 
@@ -63,16 +63,12 @@ impl BuiltProgram {
         Error::new(ErrorKind::Build, format!("the program has no kernel `{name}`; it has {names}"))
     }
 
-    fn build(
-        &self,
-        name: &str,
-        parameters: usize,
-        has_distinct_buffers: bool,
-    ) -> Result<Arc<compile::Kernel>> {
-        let built = self.reading.request(name, parameters, has_distinct_buffers, |request| {
-            self.builds.clone().kernel(&self.runtime.compiler, request)
-        });
-        built.map(Arc::new)
+    fn build(&self, name: &str, parameters: usize, needs: &Needs) -> Result<Arc<compile::Kernel>> {
+        let compiler = &self.runtime.compiler;
+        self.reading.request(name, parameters, needs.has_distinct_buffers, |request| {
+            let kernel = self.builds.clone().kernel(compiler, request)?;
+            Ok(Arc::new(kernel.with_views(&needs.views, &request, compiler)))
+        })
     }
 }
 
@@ -82,21 +78,20 @@ impl BuiltKernel {
         Ok(Self {
             program: program.clone(),
             signature: program.reading.signature(name, parameters),
-            distinct: program.build(name, parameters, true)?,
+            usual: program.build(name, parameters, &Needs::USUAL)?,
             stages: Mutex::default(),
         })
     }
 
-    /// The first call that passes a written buffer twice waits for a build without `restrict`.
+    /// The first call that the usual build does not suit waits for another.
     pub fn stage(&self, pattern: Pattern) -> Result<Arc<Stage>> {
         if let Some(known) = lock(&self.stages).iter().find(|stage| stage.pattern == pattern) {
             return Ok(known.clone());
         }
-        let kernel = match pattern.has_distinct_buffers() {
-            true => self.distinct.clone(),
-            false => {
-                self.program.build(&self.distinct.name, self.distinct.parameters.len(), false)?
-            }
+        let (needs, usual) = (pattern.needs(), &self.usual);
+        let kernel = match needs == Needs::USUAL {
+            true => usual.clone(),
+            false => self.program.build(&usual.name, usual.parameters.len(), &needs)?,
         };
         let stage = Arc::new(Stage::compile(pattern, kernel, self.signature.as_ref()));
         let mut stages = lock(&self.stages);
@@ -109,7 +104,7 @@ impl BuiltKernel {
     pub fn explain(&self) -> String {
         let stages = lock(&self.stages).clone();
         if stages.is_empty() {
-            return format!("`{}` has not been launched\n", self.distinct.name);
+            return format!("`{}` has not been launched\n", self.usual.name);
         }
         stages.iter().map(|stage| stage.executable.compiled.explain()).collect()
     }

@@ -38,7 +38,7 @@ pub struct Call {
 
 impl Call {
     pub(super) fn new(kernel: Arc<BuiltKernel>) -> Self {
-        let operands = Vec::with_capacity(kernel.distinct.parameters.len());
+        let operands = Vec::with_capacity(kernel.usual.parameters.len());
         Self { kernel, operands, sizes: Sizes::default(), stream: None }
     }
 
@@ -80,6 +80,12 @@ impl Call {
         self
     }
 
+    /// The first global id in each dimension; zero by default.
+    pub fn offset<const N: usize>(mut self, ids: [usize; N]) -> Self {
+        self.sizes.offset = Some(extent(ids, 0));
+        self
+    }
+
     /// Launches on `stream`, which records the launch if it is capturing.
     pub fn on(self, stream: &Stream) -> Self {
         Self { stream: Some(stream.0.clone()), ..self }
@@ -94,13 +100,13 @@ impl Call {
     ///
     /// # Safety
     ///
-    /// With these arguments and sizes the kernel stays within its buffers and its `__local` memory,
+    /// With these arguments and sizes the kernel stays within its buffers, its slices and its `__local` memory,
     /// follows no null pointer, and writes nothing that is only passed as `&x`.
     pub unsafe fn launch(&self) -> Result<Run<()>> {
         let runtime = &self.kernel.program.runtime;
         let started = bind(&self.kernel, &self.operands, &self.sizes)
             .and_then(|launch| runtime.start(launch, self.stream.as_deref()));
-        Ok(Run::of(started.map_err(|error| error.in_stage(&self.kernel.distinct.name))?))
+        Ok(Run::of(started.map_err(|error| error.in_stage(&self.kernel.usual.name))?))
     }
 
     fn with(mut self, operand: Operand) -> Self {
@@ -118,6 +124,6 @@ fn extent<const N: usize>(sizes: [usize; N], beyond: usize) -> ([usize; 3], usiz
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let arguments: Vec<_> = self.operands.iter().map(Operand::to_string).collect();
-        write!(f, "{}({})", self.kernel.distinct.name, arguments.join(", "))
+        write!(f, "{}({})", self.kernel.usual.name, arguments.join(", "))
     }
 }

@@ -15,7 +15,7 @@ pub struct Kernel(pub(super) Arc<BuiltKernel>);
 impl Kernel {
     /// Its name in the source.
     pub fn name(&self) -> &str {
-        &self.0.distinct.name
+        &self.0.usual.name
     }
 
     /// A call that has no arguments and no sizes yet.
@@ -25,7 +25,7 @@ impl Kernel {
 
     /// What it allows and uses on this device.
     pub fn limits(&self) -> KernelLimits {
-        self.0.distinct.limits()
+        self.0.usual.limits()
     }
 
     /// Short for [`limits().max_group_size()`](KernelLimits::max_group_size).
@@ -43,6 +43,6 @@ impl Kernel {
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.distinct.fmt(f)
+        self.0.usual.fmt(f)
     }
 }

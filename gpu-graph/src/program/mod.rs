@@ -1,7 +1,7 @@
 //! Programs whose source is only known at run time, and calls of their kernels outside a graph.
 //!
 //! A call is a graph of one stage. Which stage that is depends on its [`pattern`]: which
-//! arguments are written, null or the same buffer. Each pattern is compiled once, and from there on
+//! arguments are written, null, slices or the same buffer. Each pattern is compiled once, and from there on
 //! a launch goes the way of all others.
 
 mod argument;

@@ -20,11 +20,24 @@ pub struct Pattern(pub SmallVec<[Passed; 16]>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passed {
-    /// Buffers are numbered as they first appear.
-    Memory(SegmentBuffer, Access),
+    Memory {
+        /// Buffers are numbered as they first appear.
+        buffer: SegmentBuffer,
+        access: Access,
+        is_view: bool,
+    },
     Null,
     Value,
     Local,
+}
+
+/// What a kernel's build depends on.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Needs {
+    /// Whether no buffer that is written is also another argument, in whatever part.
+    pub has_distinct_buffers: bool,
+    /// The positions of the slices.
+    pub views: Vec<usize>,
 }
 
 /// A graph of one stage, and the cells of its row.
@@ -34,19 +47,29 @@ pub struct Stage {
     pub kernel: Arc<Kernel>,
     pub executable: Arc<Executable>,
     pub size: Cell<WorkSize>,
+    /// One for each parameter.
     pub arguments: Box<[Argument<SegmentBuffer>]>,
 }
 
+impl Needs {
+    pub const USUAL: Self = Self { has_distinct_buffers: true, views: Vec::new() };
+}
+
 impl Pattern {
-    /// Whether no buffer that is written is also another argument.
-    pub fn has_distinct_buffers(&self) -> bool {
+    pub fn needs(&self) -> Needs {
+        let is_view = |&at: &usize| matches!(self.0[at], Passed::Memory { is_view: true, .. });
+        let views = (0..self.0.len()).filter(is_view).collect();
+        Needs { has_distinct_buffers: self.has_distinct_buffers(), views }
+    }
+
+    fn has_distinct_buffers(&self) -> bool {
         let count = |buffer| self.buffers().filter(|&(other, _)| other == buffer).count();
         self.buffers().all(|(buffer, access)| access == Access::Read || count(buffer) == 1)
     }
 
     fn buffers(&self) -> impl Iterator<Item = (SegmentBuffer, Access)> {
         self.0.iter().filter_map(|passed| match *passed {
-            Passed::Memory(buffer, access) => Some((buffer, access)),
+            Passed::Memory { buffer, access, .. } => Some((buffer, access)),
             _ => None,
         })
     }
@@ -62,13 +85,16 @@ impl Stage {
         let size = segment.row.cell();
         let arguments = pattern.0.iter().zip(&kernel.parameters).enumerate();
         let arguments = arguments.map(|(position, (&passed, parameter))| match passed {
-            Passed::Memory(buffer, access) => {
+            Passed::Memory { buffer, access, .. } => {
                 if buffer == segment.buffers.next_idx() {
                     segment.add_buffer(&parameter.name);
                 }
                 let may_load = signature.is_none_or(|it| it.parameters[position].may_load);
                 uses.push(Use { buffer, access, may_load: may_load || access == Access::Read });
-                Argument::Memory(buffer)
+                match kernel.needs_span(position) {
+                    true => Argument::View(buffer, segment.row.cell()),
+                    false => Argument::Memory(buffer),
+                }
             }
             Passed::Null => Argument::Null,
             Passed::Local => Argument::Local(segment.row.cell()),
@@ -81,8 +107,12 @@ impl Stage {
         let label = graph.labels.push(Label::new(&kernel.name, Kind::Kernel, true));
         // Only fusion looks at it, and a capture makes its own.
         let size_key = SizeKey { dimensions: 1, global: 0, local: None };
-        let call =
-            KernelCall { kernel: kernel.clone(), size, size_key, arguments: arguments.clone() };
+        let call = KernelCall {
+            kernel: kernel.clone(),
+            size,
+            size_key,
+            arguments: kernel.arguments(arguments.to_vec()),
+        };
         segment.stages.push(compile::Stage { label, uses, work: Work::Kernel(call) });
         graph.segments.push(segment);
         let executable = Executable::new(compile::compile_unfused(graph));

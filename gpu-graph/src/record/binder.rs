@@ -279,11 +279,9 @@ impl Binder<'_, '_> {
     fn declared_shape(&mut self, row: &BufferRow, sizes: &[Expression]) -> Result<Option<Shape>> {
         let shape = match (sizes, row.image) {
             ([], _) => return Ok(None),
-            (_, Some((format, dimensions))) => Shape::image(
-                format,
-                row.element.size,
-                &self.evaluator.extent(sizes)?[..dimensions],
-            )?,
+            (_, Some((format, kind))) => {
+                Shape::image(kind, format, row.element.size, self.evaluator.extent(sizes)?)?
+            }
             (&[len, ..], None) => Shape::buffer(self.evaluator.size(len)?, row.element.size)?,
         };
         self.device().check(&shape).map(|()| Some(shape))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gpu_graph_core::fusion::StaticBody;
-use gpu_graph_core::opencl_c::Element;
+use gpu_graph_core::opencl_c::{Element, ImageKind};
 use gpu_graph_core::wrapping::Outline;
 
 use crate::build::ProgramText;
@@ -43,8 +43,7 @@ pub struct KernelRow {
 pub struct BufferRow {
     pub name: &'static str,
     pub element: Element,
-    /// An image's format and dimensions.
-    pub image: Option<(Format, usize)>,
+    pub image: Option<(Format, ImageKind)>,
     pub role: BufferRole,
 }
 

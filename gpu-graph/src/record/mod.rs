@@ -29,7 +29,7 @@ mod value;
 pub use std::option::Option::{None, Some};
 
 pub use bytemuck::{Pod, Zeroable};
-pub use gpu_graph_core::opencl_c::{Data, Element, Form, Number, Scalar, Space};
+pub use gpu_graph_core::opencl_c::{Data, Element, Form, ImageKind, Number, Scalar, Space};
 pub use gpu_graph_core::{fusion, wrapping};
 
 pub use crate::build::ProgramText;

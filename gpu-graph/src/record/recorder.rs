@@ -17,7 +17,7 @@ use crate::compile::SegmentId;
 use crate::device::Shape;
 use crate::memory::Slices;
 use crate::schedule::{Batch, Engine, Handle, Mailbox, Until};
-use crate::types::Pixel;
+use crate::types::{Layered, Pixel};
 use crate::{Buffer, HostBuffer, Image, Result};
 
 /// A buffer, as a body's expressions see it and as a subgraph takes it to read.
@@ -47,17 +47,23 @@ impl<T: ?Sized> Reads<T> {
     }
 }
 
-impl<P, const N: usize> Reads<Image<P, N>> {
+impl<P, const N: usize, A> Reads<Image<P, N, A>> {
     pub fn width(&self) -> usize {
-        self.shape.extent()[0]
+        self.shape.layer()[0]
     }
 
     pub fn height(&self) -> usize {
-        self.shape.extent()[1]
+        self.shape.layer()[1]
     }
 
     pub fn depth(&self) -> usize {
-        self.shape.extent()[2]
+        self.shape.layer()[2]
+    }
+}
+
+impl<P, const N: usize> Reads<Image<P, N, Layered>> {
+    pub fn layers(&self) -> usize {
+        self.shape.extent()[N - 1]
     }
 }
 
@@ -163,12 +169,12 @@ impl Recorder {
         self.resident(name, &buffer.handle, writes)
     }
 
-    pub fn image<P: Pixel, const N: usize>(
+    pub fn image<P: Pixel, const N: usize, A>(
         &mut self,
         name: &'static str,
-        image: &Image<P, N>,
+        image: &Image<P, N, A>,
         writes: bool,
-    ) -> Result<Reads<Image<P, N>>> {
+    ) -> Result<Reads<Image<P, N, A>>> {
         self.resident(name, &image.handle, writes)
     }
 

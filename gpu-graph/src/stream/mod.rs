@@ -162,36 +162,36 @@ impl Stream {
     }
 
     /// [`upload`](Self::upload) for an image.
-    pub fn upload_image<P: Pixel, const N: usize>(
+    pub fn upload_image<P: Pixel, const N: usize, A>(
         &self,
-        to: &mut Image<P, N>,
+        to: &mut Image<P, N, A>,
         pixels: &[P],
     ) -> Result<()> {
         self.put(Command::write(to.whole(), pixels)?).map(drop)
     }
 
     /// Copies an image over another of the same size.
-    pub fn copy_image<P: Pixel, const N: usize>(
+    pub fn copy_image<P: Pixel, const N: usize, A>(
         &self,
-        from: &Image<P, N>,
-        to: &mut Image<P, N>,
+        from: &Image<P, N, A>,
+        to: &mut Image<P, N, A>,
     ) -> Result<()> {
         self.put(Command::copy(from.whole(), to.whole())?).map(drop)
     }
 
     /// Sets every pixel of an image.
-    pub fn fill_image<P: Pixel, const N: usize>(
+    pub fn fill_image<P: Pixel, const N: usize, A>(
         &self,
-        image: &mut Image<P, N>,
+        image: &mut Image<P, N, A>,
         pixel: P,
     ) -> Result<()> {
         self.put(Command::fill(image.whole(), pixel)).map(drop)
     }
 
     /// Downloads an image.
-    pub fn read_image<P: Pixel, const N: usize>(
+    pub fn read_image<P: Pixel, const N: usize, A>(
         &self,
-        image: &Image<P, N>,
+        image: &Image<P, N, A>,
     ) -> Result<Run<HostBuffer<P>>> {
         self.0.refuse_if_capturing("read an image")?;
         command::read(image.whole(), |download| self.put(download))

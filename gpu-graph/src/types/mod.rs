@@ -2,11 +2,13 @@
 //!
 //! Scalars are Rust's own (`uint` is `u32`), and `half` is [`f16`](struct@f16).
 
+mod arrangement;
 mod numeric;
 mod pixel;
 mod sampler;
 mod vector;
 
+pub use arrangement::{Buffered, Layered, Single};
 pub use half::f16;
 pub(crate) use numeric::Numeric;
 pub(crate) use pixel::{ChannelType, Format};

@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 pub use task::{Arguments, MockKernel};
 
+use gpu_graph_core::opencl_c::ImageKind;
+
 use super::objects::Object;
 use super::operation::{Destination, Enqueue, Operation};
 use super::replay::replay;
@@ -138,7 +140,7 @@ impl Device for Mock {
         lacks("samplers")
     }
 
-    fn image_formats(&self, _: bool) -> Result<&[Format]> {
+    fn image_formats(&self, _: ImageKind) -> Result<&[Format]> {
         Ok(&[])
     }
 

@@ -5,6 +5,7 @@ use std::{env, ptr};
 
 use bytemuck::Pod;
 use cl3::platform::CL_PLATFORM_NAME;
+use gpu_graph_core::opencl_c::ImageKind;
 use opencl3::device as cl;
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
 
@@ -99,14 +100,25 @@ impl Candidate {
                 .map(Into::into)
                 .collect(),
         };
-        let image_extents = [
-            [size(cl::CL_DEVICE_IMAGE2D_MAX_WIDTH)?, size(cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT)?, 1],
-            [
-                size(cl::CL_DEVICE_IMAGE3D_MAX_WIDTH)?,
-                size(cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT)?,
-                size(cl::CL_DEVICE_IMAGE3D_MAX_DEPTH)?,
-            ],
+        let (width, height) =
+            (size(cl::CL_DEVICE_IMAGE2D_MAX_WIDTH)?, size(cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT)?);
+        let volume = [
+            size(cl::CL_DEVICE_IMAGE3D_MAX_WIDTH)?,
+            size(cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT)?,
+            size(cl::CL_DEVICE_IMAGE3D_MAX_DEPTH)?,
         ];
+        // A driver that refuses these still serves for all else.
+        let [in_buffer, layers] =
+            [cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE]
+                .map(|name| size(name).unwrap_or(0));
+        let image_extents = ImageKind::ALL.map(|kind| match kind {
+            ImageKind::Image1d => [width, 1, 1],
+            ImageKind::Image1dBuffer => [in_buffer, 1, 1],
+            ImageKind::Image1dArray => [width, layers, 1],
+            ImageKind::Image2d => [width, height, 1],
+            ImageKind::Image2dArray => [width, height, layers],
+            ImageKind::Image3d => volume,
+        });
         let has = |name| get::<u32>(raw, name).map(|flag| flag != 0);
         let is_pocl = info.platform == "Portable Computing Language";
         let is_simulator = info.platform == "Oclgrind";

@@ -5,6 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use cl3::memory as cl;
+use gpu_graph_core::opencl_c::ImageKind;
 
 use super::api::{Failure, Raw, call, create, enumerate, handle, raw};
 use super::queue::QueueHandle;
@@ -19,11 +20,15 @@ handle!(SamplerHandle, clReleaseSampler);
 
 /// Its contents are not initialised.
 pub fn create(context: Raw, layout: Layout) -> Result<Memory, Failure> {
-    let handle = match layout.image {
-        Some(shape) => image(context, shape),
-        None => buffer(context, 0, layout.bytes, ptr::null_mut()),
-    }?;
-    Ok(Memory::new(handle.0.expose_provenance(), layout, handle))
+    let new_buffer = || buffer(context, 0, layout.bytes, ptr::null_mut());
+    let Some(shape) = layout.image else {
+        return new_buffer()
+            .map(|handle| Memory::new(handle.0.expose_provenance(), layout, handle));
+    };
+    let storage = (shape.kind == ImageKind::Image1dBuffer).then(new_buffer).transpose()?;
+    let handle = image(context, shape, storage.as_ref())?;
+    let buffer = storage.as_ref().map(|buffer| buffer.0.expose_provenance());
+    Ok(Memory { buffer, ..Memory::new(handle.0.expose_provenance(), layout, (handle, storage)) })
 }
 
 /// # Safety
@@ -47,26 +52,35 @@ fn buffer(context: Raw, flags: u64, bytes: usize, host: *mut u8) -> Result<Memor
         .map(MemoryHandle)
 }
 
-fn image(context: Raw, shape: ImageShape) -> Result<MemoryHandle, Failure> {
+fn image(
+    context: Raw,
+    shape: ImageShape,
+    storage: Option<&MemoryHandle>,
+) -> Result<MemoryHandle, Failure> {
+    let [width, height, depth, layers] = match (shape.kind, shape.extent) {
+        (ImageKind::Image1dArray, [width, layers, _]) => [width, 1, 1, layers],
+        (ImageKind::Image2dArray, [width, height, layers]) => [width, height, 1, layers],
+        (_, [width, height, depth]) => [width, height, depth, 0],
+    };
     let description = cl::cl_image_desc {
-        image_type: image_type(shape.is_3d),
-        image_width: shape.extent[0],
-        image_height: shape.extent[1],
-        image_depth: shape.extent[2],
-        image_array_size: 0,
+        image_type: image_type(shape.kind),
+        image_width: width,
+        image_height: height,
+        image_depth: depth,
+        image_array_size: layers,
         image_row_pitch: 0,
         image_slice_pitch: 0,
         num_mip_levels: 0,
         num_samples: 0,
-        buffer: ptr::null_mut(),
+        buffer: storage.map_or(ptr::null_mut(), |buffer| buffer.0),
     };
     let (flags, format) = (cl::CL_MEM_READ_WRITE, encode(shape.format));
     create!(clCreateImage(context, flags, &format, &description, ptr::null_mut())).map(MemoryHandle)
 }
 
-pub fn image_formats(context: Raw, is_3d: bool) -> Result<Vec<Format>, Failure> {
+pub fn image_formats(context: Raw, kind: ImageKind) -> Result<Vec<Format>, Failure> {
     let blank = cl::cl_image_format { image_channel_order: 0, image_channel_data_type: 0 };
-    let (flags, kind) = (cl::CL_MEM_READ_WRITE, image_type(is_3d));
+    let (flags, kind) = (cl::CL_MEM_READ_WRITE, image_type(kind));
     let found = enumerate(blank, |room, list, count| {
         call!(clGetSupportedImageFormats(context, flags, kind, room, list, count))
     })?;
@@ -75,8 +89,15 @@ pub fn image_formats(context: Raw, is_3d: bool) -> Result<Vec<Format>, Failure> 
     Ok(Format::all().filter(is_found).collect())
 }
 
-fn image_type(is_3d: bool) -> u32 {
-    if is_3d { cl::CL_MEM_OBJECT_IMAGE3D } else { cl::CL_MEM_OBJECT_IMAGE2D }
+fn image_type(kind: ImageKind) -> u32 {
+    match kind {
+        ImageKind::Image1d => cl::CL_MEM_OBJECT_IMAGE1D,
+        ImageKind::Image1dBuffer => cl::CL_MEM_OBJECT_IMAGE1D_BUFFER,
+        ImageKind::Image1dArray => cl::CL_MEM_OBJECT_IMAGE1D_ARRAY,
+        ImageKind::Image2d => cl::CL_MEM_OBJECT_IMAGE2D,
+        ImageKind::Image2dArray => cl::CL_MEM_OBJECT_IMAGE2D_ARRAY,
+        ImageKind::Image3d => cl::CL_MEM_OBJECT_IMAGE3D,
+    }
 }
 
 fn encode(format: Format) -> cl::cl_image_format {

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{fmt, mem, ptr};
 
 use cl3::context::CL_CONTEXT_PLATFORM;
+use gpu_graph_core::opencl_c::ImageKind;
 use opencl3::error_codes::CL_OUT_OF_RESOURCES;
 use qcell::{QCellOwner, QCellOwnerID};
 use smallvec::SmallVec;
@@ -53,8 +54,8 @@ pub struct OpenCl {
     kernels: Mutex<QCellOwner>,
     kernels_id: QCellOwnerID,
     samplers: Mutex<HashMap<Sampler, SamplerHandle>>,
-    /// For 2D and 3D.
-    image_formats: [OnceLock<Vec<Format>>; 2],
+    /// By kind.
+    image_formats: [OnceLock<Vec<Format>>; ImageKind::ALL.len()],
     /// Maps pinned memory. A CPU gains nothing from pinning, and would map it behind its kernels.
     mapping_queue: Option<Arc<QueueHandle>>,
     views: Views,
@@ -268,12 +269,12 @@ impl Device for OpenCl {
         Ok(handle.0.expose_provenance())
     }
 
-    fn image_formats(&self, is_3d: bool) -> Result<&[Format]> {
-        let known = &self.image_formats[usize::from(is_3d)];
+    fn image_formats(&self, kind: ImageKind) -> Result<&[Format]> {
+        let known = &self.image_formats[kind as usize];
         if let Some(formats) = known.get() {
             return Ok(formats);
         }
-        let formats = memory::image_formats(self.context.0, is_3d)?;
+        let formats = memory::image_formats(self.context.0, kind)?;
         Ok(known.get_or_init(|| formats))
     }
 

@@ -10,7 +10,7 @@ use super::api::{Failure, Raw, call, create, handle, raw};
 use super::event::EventHandle;
 use super::vigil::Vigil;
 use crate::device::operation::Place;
-use crate::device::{Memory, Priority, QueueClass, WorkSize};
+use crate::device::{ImageShape, Memory, Priority, QueueClass, WorkSize};
 
 handle!(QueueHandle, clReleaseCommandQueue);
 
@@ -95,7 +95,7 @@ impl Target<'_> {
     /// # Safety
     /// The host memory stays valid, and unchanged, until the command ends.
     pub unsafe fn write(self, from: *const u8, to: Place, bytes: usize) -> Enqueued {
-        let (memory, from) = (raw(to.memory.handle), from.cast());
+        let (memory, from) = (object(to), from.cast());
         match extent(to) {
             Some(all) => {
                 enqueue!(self.clEnqueueWriteImage(memory, CL_FALSE, ORIGIN, all, 0, 0, from))
@@ -107,7 +107,7 @@ impl Target<'_> {
     /// # Safety
     /// The host memory stays valid, and unused, until the command ends.
     pub unsafe fn read(self, from: Place, to: *mut u8, bytes: usize) -> Enqueued {
-        let (memory, to) = (raw(from.memory.handle), to.cast());
+        let (memory, to) = (object(from), to.cast());
         match extent(from) {
             Some(all) => enqueue!(self.clEnqueueReadImage(memory, CL_FALSE, ORIGIN, all, 0, 0, to)),
             None => enqueue!(self.clEnqueueReadBuffer(memory, CL_FALSE, from.offset, bytes, to)),
@@ -115,7 +115,7 @@ impl Target<'_> {
     }
 
     pub fn copy(self, from: Place, to: Place, bytes: usize) -> Enqueued {
-        let (a, b) = (raw(from.memory.handle), raw(to.memory.handle));
+        let (a, b) = (object(from), object(to));
         match (extent(from), extent(to)) {
             (None, None) => enqueue!(self.clEnqueueCopyBuffer(a, b, from.offset, to.offset, bytes)),
             (None, Some(all)) => {
@@ -131,8 +131,8 @@ impl Target<'_> {
     /// # Safety
     /// `element` stays valid, and unchanged, until the command ends.
     pub unsafe fn fill(self, to: Place, bytes: usize, element: &[u8]) -> Enqueued {
-        let memory = raw(to.memory.handle);
-        if let Some(image) = &to.memory.layout.image {
+        let memory = object(to);
+        if let Some(image) = image(to) {
             let colour = image.format.fill_colour(element);
             let (colour, all) = (colour.as_ptr().cast(), image.extent.as_ptr());
             return enqueue!(self.clEnqueueFillImage(memory, colour, ORIGIN, all));
@@ -177,8 +177,18 @@ impl Target<'_> {
     }
 }
 
+/// A 1D image buffer is moved and filled as the buffer behind it, since PoCL crashes on the image.
+fn object(place: Place) -> Raw {
+    raw(place.memory.buffer.unwrap_or(place.memory.handle))
+}
+
+/// Set if its [`object`] is an image.
+fn image(place: Place<'_>) -> Option<&ImageShape> {
+    place.memory.layout.image.as_ref().filter(|_| place.memory.buffer.is_none())
+}
+
 fn extent(place: Place) -> Option<*const usize> {
-    place.memory.layout.image.as_ref().map(|image| image.extent.as_ptr())
+    image(place).map(|image| image.extent.as_ptr())
 }
 
 /// The longest start of `element` that it repeats and that `clEnqueueFillBuffer` accepts.

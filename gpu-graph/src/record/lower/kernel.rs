@@ -211,20 +211,12 @@ fn check_buffer(row: &BufferRow, kernel: &Kernel, parameter: &Parameter) -> Resu
     let BufferRow { name, element, image, .. } = *row;
     let fits = match (image, parameter.form) {
         (None, Form::Pointer(space)) => space != Space::Local && element.fits(parameter.data),
-        (Some((_, dimensions)), Form::Image) => {
-            let built_in = parameter.type_name.split(' ').find(|word| word.starts_with("image"));
-            let is_image_type = |word: &&str| word.ends_with("_t") && word.get(6..7) == Some("d");
-            built_in
-                .filter(is_image_type)
-                .is_none_or(|word| word == format!("image{dimensions}d_t"))
-        }
+        (Some((_, kind)), _) => parameter.takes_image(kind),
         _ => false,
     };
     match image {
         _ if fits => Ok(()),
-        Some((_, dimensions)) => {
-            Err(mismatch(kernel, parameter, &format!("`{name}`, a {dimensions}D image")))
-        }
+        Some((_, kind)) => Err(mismatch(kernel, parameter, &format!("`{name}`, a {kind}"))),
         None => Err(mismatch(kernel, parameter, &format!("`{name}`, a buffer of {element}"))),
     }
 }
