@@ -50,6 +50,8 @@ pub struct Model<'a> {
     pub buffers: TiVec<BufferId, Buffer<'a>>,
     pub nodes: TiVec<NodeId, Node<'a>>,
     pub blocks: TiVec<BlockId, String>,
+    /// The blocks that the constants may rule out.
+    pub guards: Vec<(BlockId, Guard<'a>)>,
     pub segments: TiVec<SegmentId, Segment>,
     pub instructions: TiVec<InstructionId, Instruction>,
     pub expressions: TiVec<ExpressionId, Expression<'a>>,
@@ -67,6 +69,24 @@ pub struct Warning {
     pub span: Span,
 }
 
+/// What the constants must satisfy for a branch to run. A test is a `bool`, or a `let`.
+pub struct Guard<'a> {
+    /// The tests of its own that `new` can evaluate.
+    pub needs: Vec<&'a Expr>,
+    /// All the tests of each earlier branch that `new` can decide.
+    pub unless: Vec<Vec<&'a Expr>>,
+}
+
+impl<'a> Guard<'a> {
+    pub fn tests(&self) -> impl Iterator<Item = &'a Expr> {
+        self.needs.iter().chain(self.unless.iter().flatten()).copied()
+    }
+
+    pub fn has_tests(&self) -> bool {
+        self.tests().next().is_some()
+    }
+}
+
 pub struct Program {
     pub name: String,
     pub read: opencl_c::Program,
@@ -78,6 +98,19 @@ pub struct Kernel {
     pub parameters: Vec<Parameter>,
     pub body: Result<Body, &'static str>,
     pub outline: Result<Outline, &'static str>,
+    /// For each parameter, if `new` reads the kernel's program again.
+    pub reliances: Vec<Reliance>,
+}
+
+/// Why the plan takes it that a kernel does not write through a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reliance {
+    /// It does not take that.
+    Nothing,
+    /// The signature says so, and the real text must prove it.
+    Proof,
+    /// The call says so with `&x`, and the real text must not contradict it.
+    Promise,
 }
 
 /// What holds of a kernel's parameter on every device. The names are empty if they are unknown.

@@ -2,12 +2,16 @@
 
 #![allow(clippy::large_enum_variant, reason = "each is built once, and then only borrowed")]
 
-use gpu_graph_core::opencl_c::ImageKind;
-use gpu_graph_core::opencl_c::Number;
-use proc_macro2::{Span, TokenStream};
-use syn::{Attribute, Block, Expr, Ident, LitStr, Pat, Path, Token, Type, Visibility};
+use std::path::PathBuf;
 
-use crate::tokens::name_of;
+use gpu_graph_core::opencl_c::{ImageKind, Number};
+use proc_macro2::{Span, TokenStream};
+use syn::{
+    Attribute, Block, Expr, GenericArgument, Ident, LitStr, Pat, Path, PathArguments, Token, Type,
+    Visibility,
+};
+
+use crate::tokens::{bare_type, name_of};
 
 pub struct Graph {
     pub attributes: Vec<Attribute>,
@@ -93,9 +97,37 @@ pub enum Statement {
 
 pub struct Kernels {
     pub unsafety: Token![unsafe],
-    pub is_inline: bool,
-    pub source: LitStr,
-    pub options: Option<LitStr>,
+    pub origin: Origin,
+    pub options: Option<Text>,
+    /// The text constant that has more of them.
+    pub late_options: Option<Ident>,
+    /// After `as`.
+    pub name: Option<Ident>,
+}
+
+pub enum Origin {
+    /// With its path.
+    File(Text),
+    Inline(Text),
+    /// `source` is a text constant.
+    Runtime {
+        source: Ident,
+        prototypes: Text,
+    },
+}
+
+/// A string, with the macros that made it carried out.
+pub struct Text {
+    pub literal: LitStr,
+    /// The file that it is, if it is just an `include_str!`.
+    pub file: Option<String>,
+    pub inputs: Vec<Input>,
+}
+
+/// What the crate must be rebuilt for when it changes.
+pub enum Input {
+    File { name: String, path: PathBuf },
+    Variable(String),
 }
 
 pub struct Const {
@@ -118,6 +150,8 @@ pub struct Branch {
     /// All that comes before its block.
     pub heading: TokenStream,
     pub binds: Vec<Pat>,
+    /// For a branch of an `if` or an arm: it is taken if all these hold, and no earlier one is.
+    pub tests: Option<Vec<Expr>>,
     pub is_loop: bool,
     pub body: Vec<Statement>,
 }
@@ -163,6 +197,10 @@ pub struct Target {
 }
 
 pub struct Launch {
+    /// The `fast` of `fast::k`.
+    pub program: Option<Ident>,
+    /// With a program, it may instead be Rust that calls a function in a module's table.
+    pub as_rust: Option<Rust>,
     pub kernel: Ident,
     pub global: Vec<Expr>,
     pub local: Vec<Expr>,
@@ -198,7 +236,58 @@ impl TypeParameter {
     }
 }
 
+impl Kernels {
+    /// The text constant that has the source.
+    pub fn late_source(&self) -> Option<&Ident> {
+        match &self.origin {
+            Origin::Runtime { source, .. } => Some(source),
+            Origin::File(_) | Origin::Inline(_) => None,
+        }
+    }
+
+    /// Whether `new` has text for it, and so must read it again.
+    pub fn is_late(&self) -> bool {
+        self.late_source().is_some() || self.late_options.is_some()
+    }
+}
+
+impl Origin {
+    pub fn text(&self) -> &Text {
+        let (Self::File(text) | Self::Inline(text) | Self::Runtime { prototypes: text, .. }) = self;
+        text
+    }
+}
+
+impl Const {
+    /// Whether it is a `&str`. That is source or options, and no macro of the kernels.
+    pub fn is_text(&self) -> bool {
+        let Type::Reference(borrow) = bare_type(&self.ty) else { return false };
+        matches!(bare_type(&borrow.elem), Type::Path(target) if target.path.is_ident("str"))
+    }
+
+    /// The `T` of an `Option<T>`.
+    pub fn optional_type(&self) -> Option<&Type> {
+        let Type::Path(ty) = bare_type(&self.ty) else { return None };
+        let last = ty.path.segments.last().filter(|last| last.ident == "Option")?;
+        let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+        let GenericArgument::Type(inner) = arguments.args.first()? else { return None };
+        Some(inner)
+    }
+}
+
 impl Graph {
+    pub fn programs(&self) -> impl Iterator<Item = &Kernels> {
+        self.body.iter().filter_map(|statement| match statement {
+            Statement::Kernels(kernels) => Some(kernels),
+            _ => None,
+        })
+    }
+
+    /// Whether `new` takes code, which only its caller can vouch for.
+    pub fn takes_text(&self) -> bool {
+        self.constants().any(|constant| constant.value.is_none() && constant.is_text())
+    }
+
     /// The type that each parameter has in this instance.
     pub fn chosen_types(&self) -> impl Iterator<Item = (&Ident, &ListedType)> {
         self.types.iter().filter_map(|it| Some((&it.name, &it.types[it.chosen?])))

@@ -6,11 +6,14 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
 const VALID: &str = r#"
-    pub graph All(n: u32, x: &[f32; n], h: HostBuffer<f32>, m: &mut Buffer<f32>, go: &Event, p: &image2d[f32; n, 2])
+    pub graph All<R in [f32]>(n: u32, x: &[f32; n], h: HostBuffer<f32>, m: &mut Buffer<f32>, go: &Event, p: &image2d[f32; n, 2])
         -> (y: [f32; n], kept: [f32], total: f32)
     {
         unsafe kernels inline "kernel void k(global const float *a, global float *b, float s, int c, local float *l) { *b = *a; }
             kernel void im(read_only image2d_t i, sampler_t s) {}" options "-D A=1";
+        unsafe kernels runtime TEXT declares "kernel void j(global R *a);" options "-w", TEXT as made;
+        const TEXT: &str;
+        const O: Option<u32>;
         const B: u32 = 16;
         const C: u32;
         require x.len() >= n * 2;
@@ -26,6 +29,7 @@ const VALID: &str = r#"
         }
         while total > 0.0 { unsafe raw(q, &x, &mut y) { g(q) } after s; }
         match n { 0 | 1 => fill(t, 0), k if k > 2 => { host(&t) { let f = |v| v + k; f(n); }; } _ => () }
+        if let Some(o) = O && o > B { made::j[n](y); }
         let kept: [f32; n];
         copy(y, kept);
     }

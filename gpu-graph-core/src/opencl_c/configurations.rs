@@ -4,17 +4,22 @@ use std::collections::{BTreeSet, VecDeque};
 
 use typed_arena::Arena;
 
-use super::embed::{IncludeTree, check_undefined};
+use super::embed::{IncludeTree, check_undefined, note_given};
 use super::files::Files;
 use super::lexer::Lexer;
 use super::options::Options;
 use super::preprocess::{Assumptions, Preprocessor};
 use super::survey::Survey;
 use super::unit::Unit;
-use super::{Error, Location, Program, Request, Source, limits, outline};
+use super::{Error, Location, Program, Request, Source, Unseen, limits, outline, prototypes};
 
 /// Reads a program's kernels and prepares its text for embedding.
 pub fn read(request: &Request) -> Result<Program, Error> {
+    read_in_part(request, Unseen::default())
+}
+
+/// The same, with only what holds however the unseen parts turn out.
+pub fn read_in_part(request: &Request, unseen: Unseen) -> Result<Program, Error> {
     let options = Options::parse(request.options)?;
     let arena = Arena::new();
     let mut files = Files::new(Lexer::new(&arena), request.root, &options.include_folders);
@@ -25,18 +30,22 @@ pub fn read(request: &Request) -> Result<Program, Error> {
     let (mut includes, mut survey) = (IncludeTree::new(&sources), Survey::default());
     let (mut complete, mut any_valid, mut first_error) = (true, false, None);
     let (mut skips_code, mut assumed_undefined) = (options.selects_cpp(), BTreeSet::new());
-    let (mut search, mut has_state) = (Search::new(), false);
+    let (mut search, mut has_state, mut maybe_given) = (Search::new(), false, BTreeSet::new());
     while let Some(given) = search.next() {
         let settled = given.len();
-        let mut preprocessor = Preprocessor::new(&mut files, request.constants, given);
+        let mut preprocessor = Preprocessor::new(&mut files, request.constants, unseen, given);
         let tokens = preprocessor.run(&sources);
         let (assumptions, findings) = preprocessor.finish();
         search.branch(&assumptions, settled);
         search.steps += findings.steps;
         includes.merge(&findings.inclusions, &assumptions);
         assumed_undefined.extend(&findings.assumed_undefined);
+        maybe_given.extend(&findings.maybe_given);
         match tokens {
-            Ok(tokens) => {
+            Ok(mut tokens) => {
+                if unseen.bodies {
+                    tokens = prototypes::with_empty_bodies(&tokens, &mut files.lexer);
+                }
                 let unit = Unit::parse(&tokens, &files)?;
                 survey.add(&unit, &files, &findings.ending, &options, request.constants);
                 unit.check_effort(&files)?;
@@ -49,7 +58,7 @@ pub fn read(request: &Request) -> Result<Program, Error> {
                 // A driver can take options from its environment too.
                 assumed_undefined.extend(unit.names_floats.then_some("__FAST_RELAXED_MATH__"));
             }
-            Err(error) if error.exceeds_limit => return Err(error),
+            Err(error) if error.is_fatal => return Err(error),
             // `#error` in one branch only means that such a device cannot build the program.
             Err(error) => _ = first_error.get_or_insert(error),
         }
@@ -58,11 +67,14 @@ pub fn read(request: &Request) -> Result<Program, Error> {
         return Err(error);
     }
     let is_read_in_full = search.is_exhaustive() && !skips_code;
+    let text = includes.flatten(&files, is_read_in_full);
+    // The second reading makes its own checks.
+    let checks = if unseen.options { String::new() } else { check_undefined(&assumed_undefined) };
     Ok(Program {
-        text: check_undefined(&assumed_undefined) + &includes.flatten(&files, is_read_in_full),
+        text: checks + &note_given(&maybe_given, &text) + &text,
         options: options.others.join(" "),
         files: files.paths,
-        kernels: survey.into_kernels(is_read_in_full),
+        kernels: survey.into_kernels(is_read_in_full, unseen),
         complete: complete && is_read_in_full,
         // Only OpenCL C 2.0 and later can have variables outside a launch.
         has_state: has_state || (!(complete && is_read_in_full) && options.selects_a_standard()),

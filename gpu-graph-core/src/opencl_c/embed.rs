@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use super::files::{File, Files};
 use super::log::line_directive;
-use super::preprocess::{Assumptions, Inclusion};
+use super::preprocess::{Assumptions, Inclusion, given_marker};
 use crate::fusion::MISREAD;
 
 /// A configuration that was not read may be the first to need a guarded header at a later
@@ -19,6 +19,14 @@ const SPARE_COPIES: usize = 8;
 /// Text to put before a program, which the reader has read as if no driver defined these names.
 pub(super) fn check_undefined(names: &BTreeSet<&str>) -> String {
     names.iter().map(|name| format!("#ifdef {name}\n#define {MISREAD}\n#endif\n")).collect()
+}
+
+/// Text to put before a program, which remembers which of these macros the host has defined. The
+/// program may define one itself before `text` asks.
+pub(super) fn note_given(names: &BTreeSet<&str>, text: &str) -> String {
+    let markers = names.iter().map(|name| (name, given_marker(name)));
+    let asked = markers.filter(|(_, marker)| text.contains(marker));
+    asked.map(|(name, marker)| format!("#ifdef {name}\n#define {marker}\n#endif\n")).collect()
 }
 
 /// A file at one place in the tree of includes.

@@ -31,6 +31,8 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// Its `reqd_work_group_size`, if it has one whose value is known.
     pub required_group: Option<[usize; 3]>,
+    /// Whether the reader has only seen it declared.
+    pub is_prototype: bool,
 }
 
 /// A kernel's parameter.

@@ -1,5 +1,7 @@
 //! Points a build log at the user's files: with `#line`, and by hand for drivers that ignore that.
 
+use super::Location;
+
 /// The name is a string literal of C, in which `src\util.rs` would hold a broken escape.
 pub(super) fn line_directive(line: usize, file: &str) -> String {
     let escaped = file.replace('\\', r"\\").replace('"', "\\\"").replace('?', r"\?");
@@ -13,13 +15,25 @@ fn unescape(literal: &str) -> Option<String> {
     Some(std::iter::from_fn(next).collect())
 }
 
-/// `text` is what the driver was given.
-pub fn relocate(log: &str, text: &str) -> String {
+/// Each `#line` of a text: where it stands, and the line and the file that it names.
+fn marks(text: &str) -> Vec<(u64, u64, String)> {
     let marks = text.lines().zip(1..).filter_map(|(line, physical): (_, u64)| {
         let (number, file) = line.strip_prefix("#line ")?.split_once(' ')?;
         Some((physical, number.parse::<u64>().ok()?, unescape(file)?))
     });
-    let marks: Vec<_> = marks.collect();
+    marks.collect()
+}
+
+/// Where a line of a program's embedded text has come from.
+pub fn original_location(text: &str, line: u32) -> Option<Location> {
+    let (physical, first, file) = marks(text).into_iter().rfind(|mark| mark.0 < line.into())?;
+    let line = first.checked_add(u64::from(line) - physical - 1)?.try_into().ok()?;
+    Some(Location { file, line })
+}
+
+/// `text` is what the driver was given.
+pub fn relocate(log: &str, text: &str) -> String {
+    let marks = marks(text);
     let moved = |message: &str| {
         let (file, rest) = message.split_once(':')?;
         let (line, rest) = rest.split_once(':')?;

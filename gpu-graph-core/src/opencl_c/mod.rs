@@ -25,6 +25,7 @@ mod options;
 mod outline;
 mod portability;
 mod preprocess;
+mod prototypes;
 mod qualifiers;
 mod survey;
 mod text;
@@ -38,10 +39,10 @@ use std::path::{Path, PathBuf};
 use crate::wrapping::Outline;
 
 pub use built_ins::is_built_in_function;
-pub use configurations::read;
+pub use configurations::{read, read_in_part};
 pub use image::ImageKind;
 pub use kernel::{Access, Data, Element, Form, Kernel, Parameter, Signature};
-pub use log::relocate;
+pub use log::{original_location, relocate};
 pub use types::{Number, Scalar, Space};
 
 /// A program to read.
@@ -75,6 +76,17 @@ pub struct Constant {
     pub value: Option<String>,
     /// Whether it is certain to be an integer.
     pub is_integer: bool,
+}
+
+/// What the reader is not shown, because it is only settled later.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unseen<'a> {
+    /// Those of the constants that the host may leave undefined.
+    pub optional_constants: &'a [String],
+    /// More options will follow, which may define any macro. The text must then be read again.
+    pub options: bool,
+    /// The kernels are only declared, so each may write whatever is not `const`.
+    pub bodies: bool,
 }
 
 /// What the reader found.
@@ -127,16 +139,20 @@ pub struct Error {
     pub location: Option<Location>,
     /// What is wrong.
     pub message: String,
-    /// A limit ends the whole reading; other faults only rule out one configuration.
-    exceeds_limit: bool,
+    /// Whether it ends the whole reading, as a limit does. Most only rule out one configuration.
+    is_fatal: bool,
 }
 
 impl Error {
     fn new(location: Option<Location>, message: impl Into<String>) -> Self {
-        Self { location, message: message.into(), exceeds_limit: false }
+        Self { location, message: message.into(), is_fatal: false }
     }
 
     fn limit(location: Location, message: impl Into<String>) -> Self {
-        Self { exceeds_limit: true, ..Self::new(Some(location), message) }
+        Self::new(Some(location), message).fatal()
+    }
+
+    fn fatal(self) -> Self {
+        Self { is_fatal: true, ..self }
     }
 }

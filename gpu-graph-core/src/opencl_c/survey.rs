@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Constant;
 use super::access::Analysis;
 use super::effect::{Effect, Write};
 use super::elementwise::{Copier, Obstacle};
@@ -15,6 +14,7 @@ use super::outline::Outliner;
 use super::preprocess::Ending;
 use super::types::{Shape, Space, Type};
 use super::unit::{Function, Unit};
+use super::{Constant, Unseen};
 use crate::fusion::Body;
 use crate::wrapping::Outline;
 
@@ -80,10 +80,13 @@ impl Survey {
         }
     }
 
-    pub fn into_kernels(mut self, is_read_in_full: bool) -> Vec<Kernel> {
+    pub fn into_kernels(mut self, is_read_in_full: bool, unseen: Unseen) -> Vec<Kernel> {
         for kernel in &mut self.kernels {
-            if !is_read_in_full || self.unread.contains(&kernel.name) {
+            if !is_read_in_full || unseen.bodies || self.unread.contains(&kernel.name) {
                 trust_only_const(kernel);
+            }
+            if unseen.bodies || unseen.options {
+                leave_to_second_reading(kernel, unseen.bodies);
             }
         }
         self.kernels
@@ -102,6 +105,16 @@ fn trust_only_const(kernel: &mut Kernel) {
                 parameter.access = Access::MayWrite(signature.location.clone());
             }
         }
+    }
+}
+
+/// Keeps only what calls are checked against. The reading of the real text must confirm that.
+fn leave_to_second_reading(kernel: &mut Kernel, is_prototype: bool) {
+    const REASON: &str = "is only read in full when the graph is built";
+    (kernel.body, kernel.outline) = (Err(REASON), Err(REASON));
+    for signature in &mut kernel.signatures {
+        signature.is_prototype = is_prototype;
+        signature.parameters.iter_mut().for_each(|it| (it.is_unused, it.may_load) = (false, true));
     }
 }
 
@@ -148,6 +161,7 @@ fn signature(unit: &Unit, files: &Files, index: usize, analysis: &mut Analysis) 
         location: locate(function.name),
         parameters: parameters.collect(),
         required_group: required_group(unit, function),
+        is_prototype: false,
     }
 }
 

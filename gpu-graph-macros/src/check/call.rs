@@ -154,6 +154,10 @@ fn is_write(
         (Some(false), _) | (None, Some(Access::Reads)) => return false,
         (Some(true), _) => ("it is passed as `&mut`".into(), ""),
         (None, Some(Access::Writes(at))) => (format!("{kernel} writes it at {at}{note}"), ""),
+        (None, Some(Access::MayWrite(_))) if slot.is_some_and(|it| it.signature.is_prototype) => (
+            format!("{kernel} may write it, as its prototype does not say `const`{note}"),
+            ", or make the pointer `const` in `declares`",
+        ),
         (None, Some(Access::MayWrite(at))) => {
             (format!("{kernel} may write it, as the pointer escapes at {at}{note}"), &*trust)
         }

@@ -47,7 +47,11 @@ impl<'a> Labels<'a> {
     pub fn choose(&mut self, stage: &Stage, survey: &Survey) -> String {
         let word = match (&stage.label, &stage.work) {
             (Some(label), _) => return name_of(label),
-            (_, Work::Kernel(launch)) => name_of(&launch.kernel),
+            (_, Work::Kernel(launch)) => {
+                let path: Vec<_> =
+                    launch.program.iter().chain([&launch.kernel]).map(name_of).collect();
+                path.join("::")
+            }
             (_, Work::Fill(..)) => "fill".into(),
             (_, Work::Copy(..)) => "copy".into(),
             (_, Work::Swap(..)) => "swap".into(),
@@ -94,7 +98,7 @@ impl<'a> Labels<'a> {
                     "`{name}` is a buffer; `after` takes stages and events, and data orders itself"
                 ),
                 None => {
-                    let labels = self.stages.keys().filter(|label| !label.contains('#'));
+                    let labels = self.stages.keys().filter(|label| !label.contains(['#', ':']));
                     let help = suggest(&name_of(name), "labels", labels.map(String::as_str));
                     format!("there is no stage or event `{name}`{help}")
                 }

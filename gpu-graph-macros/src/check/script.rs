@@ -43,6 +43,11 @@ impl<'a> Script<'a> {
         self.open_blocks.len()
     }
 
+    /// The innermost open block, unless that is a bare one.
+    pub fn block(&self) -> Option<BlockId> {
+        self.open_blocks.last()?.id
+    }
+
     pub fn is_in_loop(&self) -> bool {
         self.open_blocks.iter().any(|block| block.is_loop)
     }

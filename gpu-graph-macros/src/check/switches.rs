@@ -21,7 +21,8 @@ pub fn warnings<'a>(
         let Line { file, number, .. } = programs.iter().find_map(|it| first_test(it, &text))?;
         let message = format!(
             "{file}:{number} asks whether `{text}` is defined, but it is defined even when it is \
-             false; write `#if {text}` or `#if !{text}`"
+             false; write `#if {text}` or `#if !{text}`, or declare it `Option<bool>`, which \
+             `None` leaves undefined"
         );
         Some(Warning { message, span: name.span() })
     });

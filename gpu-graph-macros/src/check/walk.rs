@@ -7,16 +7,19 @@ use super::catalogue::Catalogue;
 use super::constants::known_integer;
 use super::context::Context;
 use super::diagnostics::{Diagnostics, suggest};
+use super::guards::Guards;
 use super::labels::{Labelled, Labels, Wait};
 use super::survey::Survey;
-use super::{built_in, call, code, heading};
-use crate::model::{self, Instruction, Item, Meaning, Model, Passed, Role, Use};
+use super::{built_in, call, code, heading, texts};
+use crate::model::{self, BlockId, Guard, Instruction, Item, Meaning, Model, Passed, Role, Use};
 use crate::syntax::{Array, Branch, Graph, Rust, Stage, Statement, Work};
 use crate::tokens::{as_borrowed_name, is_capitalised, mentions, name_of, names_before};
 
 struct Walk<'a> {
     cx: Context<'a>,
-    catalogue: Catalogue,
+    catalogue: Catalogue<'a>,
+    guards: Guards<'a>,
+    guarded: Vec<(BlockId, Guard<'a>)>,
     labels: Labels<'a>,
     survey: Survey,
 }
@@ -25,7 +28,10 @@ struct Walk<'a> {
 pub fn walk(graph: &Graph) -> (Model<'_>, Vec<Wait<'_>>, Diagnostics) {
     let mut cx = Context::new(graph);
     let catalogue = Catalogue::read(graph, &mut cx.diagnostics);
-    let mut walk = Walk { cx, catalogue, labels: Labels::default(), survey: Survey::of(graph) };
+    let (guards, survey) = (Guards::new(graph), Survey::of(graph));
+    texts::check(graph, &survey, &mut cx.diagnostics);
+    let mut walk =
+        Walk { cx, catalogue, guards, guarded: Vec::new(), labels: Labels::default(), survey };
     heading::open(&mut walk.cx, &mut walk.labels, &walk.survey);
     walk.statements(&graph.body);
     heading::close(&mut walk.cx);
@@ -37,6 +43,7 @@ pub fn walk(graph: &Graph) -> (Model<'_>, Vec<Wait<'_>>, Diagnostics) {
     let mut model = script.finish();
     model.buffers = buffers.finish(&mut model.segments);
     (model.programs, model.kernels) = walk.catalogue.finish();
+    model.guards = walk.guarded;
     (model.expectations, model.type_checks) = types.finish();
     (model, walk.labels.resolve(&scopes, &mut diagnostics), diagnostics)
 }
@@ -61,6 +68,9 @@ impl<'a> Walk<'a> {
                     script.add_instruction(Instruction::Require(condition));
                 }
                 Statement::Scratch(name, array) => self.scratch(name, array),
+                Statement::Stage(stage) if let Some(rust) = self.catalogue.as_rust(stage) => {
+                    self.rust(rust);
+                }
                 Statement::Stage(stage) => self.stage(stage),
                 Statement::Rust(rust) => self.rust(rust),
                 Statement::Control(branches) => self.control(branches),
@@ -138,12 +148,16 @@ impl<'a> Walk<'a> {
 
     fn control(&mut self, branches: &'a [Branch]) {
         self.cx.script.end_segment();
-        for Branch { heading, binds, is_loop, body } in branches {
+        for (branch, guard) in branches.iter().zip(self.guards.of(branches)) {
+            let Branch { heading, binds, is_loop, body, .. } = branch;
             self.cx.script.open_block(heading, *is_loop);
+            self.catalogue.enter_block(&guard);
+            self.guarded.extend(self.cx.script.block().zip(guard.has_tests().then_some(guard)));
             self.cx.scopes.open();
             self.cx.scopes.define_values(binds);
             self.statements(body);
             self.cx.scopes.close();
+            self.catalogue.leave_block();
             self.cx.script.close_block();
         }
         self.cx.buffers.extend_lives_past_block(&mut self.cx.script);
@@ -184,6 +198,7 @@ impl<'a> Walk<'a> {
     fn subgraph(&mut self, stage: &'a Stage, label: String) {
         let Work::Subgraph { unsafety, path, constants, arguments } = &stage.work else { return };
         let cx = &mut self.cx;
+        texts::check_subgraph(cx.graph, stage, &mut cx.diagnostics);
         let (passed, uses) = code::subgraph_arguments(cx, arguments);
         let is_ordered = !stage.after.is_empty() || self.survey.is_awaited(&label);
         let fence = is_ordered.then(|| cx.buffers.add_token());

@@ -100,7 +100,17 @@ pub fn methods(graph: &Graph) -> TokenStream {
     let safety = unsafety.map(|_| {
         quote!(#[doc = "\n# Safety\n\nThe arguments must meet the conditions in the graph's own documentation."])
     });
-    let traits = traits(graph);
+    let unsafe_new = graph.takes_text().then(|| {
+        quote! {
+            ///
+            /// # Safety
+            ///
+            /// The text is code. With it, the kernels must keep the promise of `unsafe kernels`: to
+            /// stay in bounds, and to honour `&x`, in every call that the graph makes.
+            pub unsafe
+        }
+    });
+    let (new, traits) = (unsafe_new.unwrap_or(quote!(pub)), traits(graph));
     quote! {
         impl<#generics> #plain {
             /// Builds the graph's kernels for a device.
@@ -108,7 +118,7 @@ pub fn methods(graph: &Graph) -> TokenStream {
             /// # Errors
             ///
             /// If the driver cannot build them, or they do not match their calls on this device.
-            pub fn new(#context: &::gpu_graph::Context, #(#constants: #types),*) -> ::gpu_graph::Result<Self> {
+            #new fn new(#context: &::gpu_graph::Context, #(#constants: #types),*) -> ::gpu_graph::Result<Self> {
                 let graph = __g::Graph::new(#context, Self::#definition(), |#builder| Self::#build(#builder, #(#constants),*))?;
                 ::core::result::Result::Ok(Self { graph, profiling: ::core::marker::PhantomData })
             }

@@ -10,7 +10,8 @@ use crate::model::{Code, Item, Meaning, Model, NodeId, Passed, Role, Takes, Work
 use crate::syntax::{Const, Content, Graph, Passing};
 
 pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
-    let (name, unsafety) = (names::graph(graph, None), graph.unsafety);
+    let name = names::graph(graph, None);
+    let unsafety = graph.unsafety.or(graph.takes_text().then(Default::default));
     let [builder, recorder, site] = ["builder", "recorder", "site"].map(local);
     let open = graph
         .constants()
@@ -106,8 +107,8 @@ fn build(graph: &Graph, model: &Model) -> TokenStream {
     let computed = late.iter().filter_map(|Const { name, ty, value }| {
         value.as_ref().map(|value| quote!(let #name: #ty = #value;))
     });
-    let stored = late.iter().map(|constant| &constant.name);
-    let chosen = settings::settings(graph);
+    let stored = constants::stored(graph).into_iter().map(|constant| &constant.name);
+    let chosen = settings::settings(graph, model);
     let callees = model.nodes.iter_enumerated().filter_map(|(number, node)| match node.work {
         Work::Subgraph { path, constants, .. } => {
             Some(quote!(#number => #path::__build(#builder, #(#constants),*),))
@@ -116,6 +117,7 @@ fn build(graph: &Graph, model: &Model) -> TokenStream {
     });
     quote! {
         #(#computed)*
+        #[allow(unused, unreachable_patterns, clippy::all, clippy::pedantic)]
         let #settings = #chosen;
         #[allow(unused_braces, clippy::match_single_binding)]
         let #callee = |#node: usize, #builder: &mut __g::Builder<'_>| match #node {
@@ -130,7 +132,7 @@ fn build(graph: &Graph, model: &Model) -> TokenStream {
 fn body(graph: &Graph, model: &Model) -> TokenStream {
     let [recorder, site, frame] = ["recorder", "site", "frame"].map(local);
     let (names, types): (Vec<_>, Vec<_>) =
-        constants::late(graph).iter().map(|c| (&c.name, &c.ty)).unzip();
+        constants::stored(graph).iter().map(|c| (&c.name, &c.ty)).unzip();
     let constants = (!names.is_empty()).then(
         || quote!(#[allow(unused_variables)] let (#(#names,)*): (#(#types,)*) = #site.constants();),
     );

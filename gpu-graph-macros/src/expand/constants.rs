@@ -26,6 +26,11 @@ pub fn late(graph: &Graph) -> Vec<&Const> {
     ordered
 }
 
+/// Those of them that launches can use. Text is only borrowed for the time of `new`.
+pub fn stored(graph: &Graph) -> Vec<&Const> {
+    late(graph).into_iter().filter(|constant| !constant.is_text()).collect()
+}
+
 fn needs_any(constant: &Const, others: &[&Const]) -> bool {
     let needed: HashSet<_> = mentions(&constant.value).collect();
     others.iter().any(|other| needed.contains(&name_of(&other.name)))

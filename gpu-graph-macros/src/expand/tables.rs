@@ -10,7 +10,7 @@ use crate::model::{
     Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Program, Role, Segment,
     Use, Work,
 };
-use crate::syntax::Graph;
+use crate::syntax::{Graph, Input};
 
 pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
     let name = names::title(graph);
@@ -26,9 +26,12 @@ pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
         .iter()
         .flat_map(|program| &program.read.files)
         .filter_map(|path| path.to_str());
+    let texts = graph.programs().flat_map(|it| it.options.iter().chain([it.origin.text()]));
+    let inputs = texts.flat_map(|text| &text.inputs).map(input);
     quote! {
         // These make Cargo rebuild when a file changes.
         #(const _: &[u8] = ::core::include_bytes!(#files);)*
+        #(#inputs)*
 
         static __DEFINITION: __g::Definition = __g::Definition {
             name: #name,
@@ -44,7 +47,22 @@ pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
     }
 }
 
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+/// Has rustc read it too, and tell Cargo.
+fn input(input: &Input) -> TokenStream {
+    match input {
+        Input::File { path, .. } => {
+            let path = path.to_string_lossy();
+            quote!(
+                const _: &[u8] = ::core::include_bytes!(#path);
+            )
+        }
+        Input::Variable(name) => quote!(
+            const _: &str = ::core::env!(#name);
+        ),
+    }
+}
+
+pub fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or(quote!(__g::None), |value| quote!(__g::Some(#value)))
 }
 
@@ -60,10 +78,11 @@ fn program(Program { name, read }: &Program) -> TokenStream {
     quote!(__g::ProgramText { name: #name, text: #text, options: #options, guards: #guards, wrappable: #wrappable, has_state: #has_state })
 }
 
-fn kernel(Kernel { program, name, parameters, body, outline }: &Kernel) -> TokenStream {
+fn kernel(Kernel { program, name, parameters, body, outline, reliances }: &Kernel) -> TokenStream {
+    let reliances = reliances.iter().map(variant);
     let parameters = parameters.iter().map(parameter);
     let (body, outline) = (bodies::body(body), outlines::outline(outline));
-    quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body, outline: #outline })
+    quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body, outline: #outline, reliances: &[#(__g::Reliance::#reliances),*] })
 }
 
 fn parameter(Parameter { name, type_name, form, data: content }: &Parameter) -> TokenStream {

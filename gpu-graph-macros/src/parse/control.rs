@@ -52,6 +52,8 @@ fn branches(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> 
     loop {
         let (is_if, mut binds) = (input.peek(Token![if]), Vec::new());
         let is_loop = !is_if && !input.peek(token::Brace);
+        // An `else` has no test of its own.
+        let mut tests = (!branches.is_empty()).then(Vec::new);
         if let Some(keyword) = input.parse::<Option<Token![for]>>()? {
             let pattern = Pat::parse_multi_with_leading_vert(input)?;
             let (within, items): (Token![in], _) = (input.parse()?, subject(input)?);
@@ -61,12 +63,13 @@ fn branches(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> 
             let (keyword, condition): (TokenTree, _) = (input.parse()?, subject(input)?);
             heading.extend(quote!(#keyword #condition));
             patterns_of(&condition, &mut binds);
+            tests = is_if.then(|| tests_of(&condition));
         } else if is_loop {
             input.parse::<Token![loop]>()?.to_tokens(&mut heading);
         }
         let inside;
         braced!(inside in input);
-        branches.push(Branch { heading, binds, is_loop, body: block(&inside, errors) });
+        branches.push(Branch { heading, binds, tests, is_loop, body: block(&inside, errors) });
         heading = TokenStream::new();
         if !(is_if && input.peek(Token![else])) {
             return Ok(branches);
@@ -87,18 +90,22 @@ fn arms(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
     while !inside.is_empty() {
         let attributes = inside.call(Attribute::parse_outer)?;
         let pattern = Pat::parse_multi_with_leading_vert(&inside)?;
+        let mut tests = vec![syn::parse2(quote!(let #pattern = (#value)))?];
         let (mut heading, mut binds) = (quote!(#(#attributes)* #pattern), vec![pattern]);
         if let Some(keyword) = inside.parse::<Option<Token![if]>>()? {
             let guard: Expr = inside.parse()?;
             heading.extend(quote!(#keyword #guard));
             patterns_of(&guard, &mut binds);
+            tests.extend(tests_of(&guard));
         }
         inside.parse::<Token![=>]>()?.to_tokens(&mut heading);
-        arms.push(Branch { heading, binds, is_loop: false, body: arm(&inside, errors)? });
+        // `cfg` may take the arm away.
+        let tests = attributes.is_empty().then_some(tests);
+        arms.push(Branch { heading, binds, tests, is_loop: false, body: arm(&inside, errors)? });
         inside.parse::<Option<Token![,]>>()?;
     }
     let (heading, body) = (quote!(#keyword #value), vec![Statement::Control(arms)]);
-    Ok(vec![Branch { heading, binds: Vec::new(), is_loop: false, body }])
+    Ok(vec![Branch { heading, binds: Vec::new(), tests: None, is_loop: false, body }])
 }
 
 fn arm(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Statement>> {
@@ -126,13 +133,19 @@ fn subject(input: ParseStream) -> Result<Expr> {
     super::stage::refuse_read_back_in(quote!(#expr {})).map(|()| expr)
 }
 
-fn patterns_of(condition: &Expr, patterns: &mut Vec<Pat>) {
+/// What stands between a condition's `&&`s.
+fn tests_of(condition: &Expr) -> Vec<Expr> {
     match bare(condition) {
-        Expr::Let(test) => patterns.push(Pat::clone(&test.pat)),
         Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
-            patterns_of(&both.left, patterns);
-            patterns_of(&both.right, patterns);
+            [tests_of(&both.left), tests_of(&both.right)].concat()
         }
-        _ => {}
+        test => vec![test.clone()],
     }
+}
+
+fn patterns_of(condition: &Expr, patterns: &mut Vec<Pat>) {
+    patterns.extend(tests_of(condition).into_iter().filter_map(|test| match test {
+        Expr::Let(test) => Some(*test.pat),
+        _ => None,
+    }));
 }

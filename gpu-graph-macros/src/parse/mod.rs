@@ -5,8 +5,10 @@ mod control;
 mod fragments;
 mod generics;
 mod header;
+mod kernels;
 mod stage;
 mod statement;
+mod text;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::parse::{Parse, ParseStream, Parser};
@@ -20,6 +22,7 @@ const NESTING: usize = 96;
 
 mod keyword {
     syn::custom_keyword!(after);
+    syn::custom_keyword!(declares);
     syn::custom_keyword!(graph);
     syn::custom_keyword!(host);
     syn::custom_keyword!(inline);
@@ -28,6 +31,7 @@ mod keyword {
     syn::custom_keyword!(options);
     syn::custom_keyword!(raw);
     syn::custom_keyword!(require);
+    syn::custom_keyword!(runtime);
     syn::custom_keyword!(stage);
 }
 

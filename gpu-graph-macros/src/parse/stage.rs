@@ -1,6 +1,6 @@
 //! Kernel calls, built-in stages and subgraph calls.
 
-use proc_macro2::{Delimiter, TokenStream};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
@@ -10,7 +10,7 @@ use syn::{
     parse_quote, token,
 };
 
-use super::{expect_end, keyword, list, list_until_semicolon};
+use super::{expect_end, keyword, list, list_until_semicolon, statement};
 use crate::syntax::{Argument, Launch, Part, Stage, Target, Work};
 use crate::tokens::{as_name, bare, is_capitalised, names_before, number_named};
 
@@ -34,7 +34,19 @@ fn is_built_in(name: &str) -> bool {
 }
 
 fn starts_kernel(input: ParseStream) -> bool {
-    input.peek(Ident) && input.peek2(token::Bracket) && input.peek3(token::Paren)
+    let is_plain = input.peek(Ident) && input.peek2(token::Bracket) && input.peek3(token::Paren);
+    is_plain || starts_qualified_kernel(input)
+}
+
+/// `fast::k[..](..)`, and nothing that goes on as a Rust expression.
+fn starts_qualified_kernel(input: ParseStream) -> bool {
+    let ahead = input.fork();
+    let has_program = ahead.parse::<Ident>().is_ok() && ahead.parse::<Token![::]>().is_ok();
+    let is_call = ahead.peek(Ident) && ahead.peek2(token::Bracket) && ahead.peek3(token::Paren);
+    has_program
+        && is_call
+        && (0..3).all(|_| ahead.parse::<TokenTree>().is_ok())
+        && (ahead.is_empty() || ahead.peek(Token![;]) || ahead.peek(keyword::after))
 }
 
 pub fn refuse_read_back_in(expression: TokenStream) -> Result<()> {
@@ -62,6 +74,11 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
             );
         }
         None if input.peek(Ident) && input.peek2(token::Bracket) => Work::Kernel(launch(input)?),
+        None if starts_qualified_kernel(input) => {
+            let as_rust = statement::rust(&input.fork()).ok().filter(|_| label.is_none());
+            let (program, _): (_, Token![::]) = (Some(input.parse()?), input.parse()?);
+            Work::Kernel(Launch { program, as_rust, ..launch(input)? })
+        }
         None if input
             .fork()
             .call(Ident::parse_any)
@@ -130,7 +147,15 @@ fn launch(input: ParseStream) -> Result<Launch> {
         return Err(Error::new(brackets, message));
     }
     let parentheses = parenthesized!(inside in input).span.join();
-    Ok(Launch { kernel, global, local, arguments: list(&inside, argument)?, parentheses })
+    Ok(Launch {
+        program: None,
+        as_rust: None,
+        kernel,
+        global,
+        local,
+        arguments: list(&inside, argument)?,
+        parentheses,
+    })
 }
 
 fn argument(input: ParseStream) -> Result<Argument> {

@@ -2,13 +2,14 @@
 
 use proc_macro2::{Delimiter, Spacing, TokenTree};
 use quote::{ToTokens, quote};
+use syn::parse::ParseStream;
 use syn::parse::discouraged::Speculative;
-use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, Expr, Ident, Lit, LitStr, Pat, PatType, Result, Stmt, Token, token};
+use syn::{Attribute, Error, Expr, Ident, Pat, PatType, Result, Stmt, Token, token};
 
 use super::header::{array, starts_array};
-use super::{control, keyword, list, stage};
-use crate::syntax::{Const, Kernels, Rust, Statement, Target};
+use super::kernels::kernels;
+use super::{control, keyword, stage};
+use crate::syntax::{Const, Rust, Statement, Target};
 use crate::tokens::{bare, bindings, is_capitalised};
 
 pub fn block(input: ParseStream, errors: &mut Vec<Error>) -> Vec<Statement> {
@@ -91,38 +92,6 @@ fn statement(input: ParseStream, errors: &mut Vec<Error>) -> Result<Statement> {
         input.parse::<Token![;]>()?;
     }
     Ok(statement)
-}
-
-fn kernels(input: ParseStream) -> Result<Kernels> {
-    let (unsafety, _): (_, keyword::kernels) = (input.parse()?, input.parse()?);
-    let is_inline = input.parse::<Option<keyword::inline>>()?.is_some();
-    let text = |input: ParseStream| {
-        let expr: Expr = input.parse()?;
-        match bare(&expr) {
-            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Ok(text.clone()),
-            Expr::Macro(call) => {
-                Ok(LitStr::new(&constant_text(&expr)?, call.mac.delimiter.span().join()))
-            }
-            _ => Err(Error::new_spanned(expr, "expected a string")),
-        }
-    };
-    let source = text(input)?;
-    let options = input.parse::<Option<keyword::options>>()?.map(|_| text(input)).transpose()?;
-    Ok(Kernels { unsafety, is_inline, source, options })
-}
-
-/// Other macros expand too late, but `macro_rules!` needs these two to put options together.
-fn constant_text(expr: &Expr) -> Result<String> {
-    match bare(expr) {
-        Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Ok(text.value()),
-        Expr::Lit(number) => Ok(number.to_token_stream().to_string()),
-        Expr::Macro(call) if call.mac.path.is_ident("stringify") => Ok(call.mac.tokens.to_string()),
-        Expr::Macro(call) if call.mac.path.is_ident("concat") => {
-            let parts = call.mac.parse_body_with(|input: ParseStream| list(input, Expr::parse))?;
-            parts.iter().map(constant_text).collect()
-        }
-        other => Err(Error::new_spanned(other, "expected a literal, `concat!` or `stringify!`")),
-    }
 }
 
 /// `let name: [T; n]`, with no value.

@@ -18,6 +18,8 @@ pub struct Parameter {
     pub type_name: String,
     pub form: Form,
     pub data: Data,
+    /// False if a reading at run time has proved that the kernel only stores through it.
+    pub may_load: bool,
 }
 
 impl Parameter {

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use gpu_graph_core::opencl_c::{self, Constant, Data, Form, Location, Signature};
+use gpu_graph_core::opencl_c::{
+    self, Constant, Data, Form, Location, Signature, original_location,
+};
 use gpu_graph_core::wrapping;
 
 use super::program::Request;
@@ -33,13 +35,41 @@ impl Reading {
         options: &str,
         defines: &[(&str, String)],
     ) -> Result<Self> {
-        let constants: Vec<_> = defines.iter().map(|(name, value)| constant(name, value)).collect();
+        Self::read(name, source, options, defines).map_err(|error| unreadable(name, &error))
+    }
+
+    /// The same for a text that the macro has embedded. An error names the line that it came from.
+    pub fn of_embedded(
+        name: &str,
+        text: &str,
+        options: &str,
+        defines: &[(&str, String)],
+    ) -> Result<Self> {
+        Self::read(name, text, options, defines).map_err(|mut error| {
+            let within = error.location.as_ref().filter(|at| at.file == name);
+            error.location =
+                within.and_then(|at| original_location(text, at.line)).or(error.location);
+            unreadable(name, &error)
+        })
+    }
+
+    fn read(
+        name: &str,
+        source: &str,
+        options: &str,
+        defines: &[(&str, String)],
+    ) -> Result<Self, opencl_c::Error> {
+        // Whether one is an integer only matters while its value is unknown.
+        let constants = defines.iter().map(|(name, value)| Constant {
+            name: (*name).into(),
+            value: Some(value.clone()),
+            is_integer: false,
+        });
+        let constants: Vec<_> = constants.collect();
         let start = Location { file: name.into(), line: 1 };
         let (source, root) = (opencl_c::Source::Inline(source, &start), Path::new(""));
         let request = opencl_c::Request { source, root, options, constants: &constants };
-        let read = opencl_c::read(&request).map_err(|error| {
-            Error::new(ErrorKind::Build, format!("could not read {name}: {error}"))
-        })?;
+        let read = opencl_c::read(&request)?;
         let wrappable = read.outlines().map(|(name, _)| name).collect::<Vec<_>>().join(" ");
         let guards = wrapping::guarded(read.outlines());
         let opencl_c::Program { text, options, kernels, complete, has_state, .. } = read;
@@ -87,6 +117,10 @@ impl Reading {
     }
 }
 
+fn unreadable(name: &str, error: &opencl_c::Error) -> Error {
+    Error::new(ErrorKind::Build, format!("could not read {name}: {error}"))
+}
+
 const UNKNOWN: Expected = Expected {
     name: "",
     type_name: "",
@@ -97,11 +131,4 @@ const UNKNOWN: Expected = Expected {
 fn expected(parameter: &opencl_c::Parameter) -> Expected<&str> {
     let opencl_c::Parameter { name, type_name, form, data, .. } = parameter;
     Expected { name, type_name, form: *form, data: *data }
-}
-
-/// The reader gets the value of a whole number, as it does from the macro. Any other is left to
-/// the driver.
-fn constant(name: &str, spelling: &str) -> Constant {
-    let is_whole = spelling.trim_end_matches(['U', 'L']).parse::<u64>().is_ok();
-    Constant { name: name.into(), value: is_whole.then(|| spelling.into()), is_integer: is_whole }
 }

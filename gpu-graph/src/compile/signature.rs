@@ -112,7 +112,7 @@ impl Signatures {
             },
             (None, data) => data,
         };
-        Ok(Parameter { name, type_name, form, data })
+        Ok(Parameter { name, type_name, form, data, may_load: true })
     }
 
     /// Drivers name a typedef without resolving it, so a small kernel looks at it instead.

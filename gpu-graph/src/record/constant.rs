@@ -7,7 +7,8 @@ use std::fmt;
 /// What a `const` of a graph may be.
 #[diagnostic::on_unimplemented(
     message = "a graph's `const` cannot be `{Self}`",
-    note = "it becomes a macro of the kernels, so it must be an integer, `f32`, `f64` or `bool`"
+    note = "it becomes a macro of the kernels, so it must be an integer, `f32`, `f64` or `bool`",
+    note = "it may also be an `Option` of one, or a `&str` for source or options, if the type is written so"
 )]
 pub trait Constant: Copy + Send + Sync + 'static {
     /// As OpenCL C.

@@ -37,6 +37,19 @@ pub struct KernelRow {
     pub parameters: &'static [Expected],
     pub body: Result<&'static StaticBody, &'static str>,
     pub outline: Result<&'static Outline, &'static str>,
+    /// For each parameter, if `new` reads the kernel's program again.
+    pub reliances: &'static [Reliance],
+}
+
+/// Why the plan takes it that a kernel does not write through a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reliance {
+    /// It does not take that.
+    Nothing,
+    /// The signature says so, and the real text must prove it.
+    Proof,
+    /// The call says so with `&x`, and the real text must not contradict it.
+    Promise,
 }
 
 #[derive(Debug)]

@@ -43,5 +43,5 @@ pub use exact::{Exact, Inference, Integer, Lift, Mixed, Narrow, Wide, Witness};
 pub use frame::{Frame, Left};
 pub use lower::Builder;
 pub use recorder::{Reads, Recorder, Writes};
-pub use settings::Settings;
+pub use settings::{LateText, Settings};
 pub use value::{Fault, Outlet, ReadBack, Value};

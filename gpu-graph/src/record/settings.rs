@@ -2,22 +2,40 @@
 
 use gpu_graph_core::opencl_c::{Number, Scalar};
 
+use super::Node;
 use crate::device::DeviceInfo;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub struct Settings<'a> {
-    /// Each with its spelling.
-    pub constants: &'a [(&'a str, String)],
+    /// Each with its spelling, unless it is left undefined.
+    pub constants: &'a [(&'a str, Option<String>)],
     /// The type parameters.
     pub types: &'a [(&'a str, Number)],
+    pub texts: &'a [LateText<'a>],
+    /// The blocks that depend on the constants, each with whether these let it run.
+    pub guards: &'a [(usize, bool)],
+}
+
+/// What text constants give one of the definition's programs.
+#[derive(Debug)]
+pub struct LateText<'a> {
+    pub program: usize,
+    pub source: Option<&'a str>,
+    pub options: Option<&'a str>,
 }
 
 impl Settings<'_> {
     /// The macros of every program.
     pub(super) fn defines(&self) -> Vec<(&str, String)> {
         let types = self.types.iter().map(|&(name, number)| (name, number.to_string()));
-        self.constants.iter().cloned().chain(types).collect()
+        let defined = self.constants.iter().filter_map(|(name, it)| Some((*name, it.clone()?)));
+        defined.chain(types).collect()
+    }
+
+    /// Whether no launch can reach the node.
+    pub(super) fn rules_out(&self, node: &Node) -> bool {
+        self.guards.iter().any(|(block, can_run)| !can_run && node.blocks.contains(block))
     }
 
     /// What stands before every program.

@@ -25,7 +25,7 @@ impl<'a> Preprocessor<'_, 'a> {
                 _ if irrelevant => false,
                 "else" => true,
                 "if" | "ifndef" if let Some(guard) = guard_at(file, line) => {
-                    !self.is_own_macro(guard)
+                    !self.is_optional_given(guard).unwrap_or_else(|| self.is_own_macro(guard))
                 }
                 "if" | "elif" => self.holds(name, operands)?,
                 _ => {
@@ -90,7 +90,7 @@ impl<'a> Preprocessor<'_, 'a> {
     }
 
     /// Whether it is a macro, where that is the same on every device.
-    fn is_defined_everywhere(&self, name: &Token) -> Option<bool> {
+    pub(super) fn is_defined_everywhere(&self, name: &Token) -> Option<bool> {
         let is_given = || {
             self.constants.iter().any(|constant| constant.name == name.text)
                 || is_on_every_driver(name.text)
@@ -126,6 +126,7 @@ impl Environment for Preprocessor<'_, '_> {
             "CL_VERSION_1_2" => Some(Integer::signed(120)),
             // Where it is no macro, it may be a keyword.
             "true" => None,
+            _ if let Some(is_given) = self.is_given(name) => zero.filter(|_| !is_given),
             _ if self.is_defined_everywhere(name).is_some() => None,
             text if may_be_on_a_driver(text) => {
                 zero.filter(|_| self.assumptions.truth(&format!("defined({text})")) == Some(false))
@@ -135,6 +136,9 @@ impl Environment for Preprocessor<'_, '_> {
     }
 
     fn is_defined(&mut self, name: &Token) -> Option<bool> {
+        if let Some(is_given) = self.is_given(name) {
+            return Some(is_given);
+        }
         if self.is_defined_everywhere(name).is_none() && may_be_on_a_driver(name.text) {
             return self.assume(format!("defined({})", name.text));
         }

@@ -113,13 +113,17 @@ impl<'a> Preprocessor<'_, 'a> {
         else {
             return Err(self.error(at, format!("`#{}` needs a name", at.text)));
         };
-        if self.constants.iter().any(|constant| constant.name == name.text) {
+        if self.constants.iter().any(|constant| constant.name == name.text)
+            && !self.is_assumed_not_given(name.text)
+        {
             let name = name.text;
             let message = format!(
                 "this redefines `{name}`, which is a `const` of the graph; \
                  remove it or put it inside `#ifndef {name}`"
             );
-            return Err(self.error(at, message));
+            // The driver would build it, so this must not just rule out the way that has the constant.
+            let error = self.error(at, message);
+            return Err(if self.is_optional(name) { error.fatal() } else { error });
         }
         let definition = match rest {
             _ if at.text == "undef" => None,

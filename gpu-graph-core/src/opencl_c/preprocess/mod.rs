@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod conditions;
+mod given;
 mod macros;
 mod pasting;
 mod pragmas;
@@ -12,9 +13,10 @@ use std::rc::Rc;
 use super::files::{File, Files};
 use super::lexer::{Kind, Token, spell};
 use super::types::Packing;
-use super::{Constant, Error, limits};
+use super::{Constant, Error, Unseen, limits};
 use crate::fusion::WORK_ITEM_WORDS;
 pub(super) use assumptions::Assumptions;
+pub(super) use given::given_marker;
 use macros::Macros;
 use pasting::Pasting;
 use pragmas::Pragmas;
@@ -29,6 +31,8 @@ pub(super) struct Findings<'a> {
     pub inclusions: Vec<Inclusion>,
     /// The tokens are only right for a driver that defines none of these.
     pub assumed_undefined: HashSet<&'a str>,
+    /// The macros that the host was assumed to define, or not to.
+    pub maybe_given: HashSet<&'a str>,
     /// Whether some name was pasted from a constant whose value is unknown.
     pub pastes_unknown_constant: bool,
     /// Whether a directive brings in a file that the reader does not follow.
@@ -85,6 +89,7 @@ struct OpenFile<'a> {
 pub(super) struct Preprocessor<'p, 'a> {
     files: &'p mut Files<'a>,
     constants: &'p [Constant],
+    unseen: Unseen<'p>,
     macros: Macros<'a>,
     stack: Vec<OpenFile<'a>>,
     /// Files that said `#pragma once`.
@@ -99,10 +104,16 @@ pub(super) struct Preprocessor<'p, 'a> {
 
 impl<'p, 'a> Preprocessor<'p, 'a> {
     /// Conditions beyond the given `assumptions` are assumed false, and added to them.
-    pub fn new(files: &'p mut Files<'a>, constants: &'p [Constant], given: Assumptions) -> Self {
+    pub fn new(
+        files: &'p mut Files<'a>,
+        constants: &'p [Constant],
+        unseen: Unseen<'p>,
+        given: Assumptions,
+    ) -> Self {
         Self {
             files,
             constants,
+            unseen,
             macros: Macros::default(),
             stack: Vec::new(),
             once: HashSet::new(),

@@ -30,8 +30,12 @@ impl<'a> Preprocessor<'_, 'a> {
         right: Token<'a>,
         at: &Token,
     ) -> Result<Token<'a>, Error> {
-        self.findings.pastes_unknown_constant |= left.is_identifier()
-            && (self.is_unknown_constant(left.text) || self.is_unknown_constant(right.text));
+        let is_unknown = |token: &Token| {
+            self.is_unknown_constant(token.text)
+                || (self.unseen.options && token.standing == Standing::LeftToDriver)
+        };
+        let pastes_unknown = left.is_identifier() && (is_unknown(&left) || is_unknown(&right));
+        self.findings.pastes_unknown_constant |= pastes_unknown;
         let after = if self.is_unknown_constant(right.text) { "" } else { right.text };
         let left = self.settle(left, "", after, at)?;
         let right = self.settle(right, left.text, "", at)?;

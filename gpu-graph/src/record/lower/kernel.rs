@@ -73,7 +73,7 @@ impl SegmentLowering<'_> {
                     let place = uses.next().unwrap_or_default();
                     let (buffer, writes) = node.uses[place];
                     check_buffer(&self.part.definition.buffers[buffer], kernel, parameter)?;
-                    stage.uses[place].may_load |= may_load;
+                    stage.uses[place].may_load |= may_load && parameter.may_load;
                     if form == Form::Image && !writes && node.uses.contains(&(buffer, true)) {
                         stages.push(self.read_from_a_copy(buffer, &mut stage, place));
                     }

@@ -1,6 +1,8 @@
 //! Lowers definitions to one owned graph, and to the binds that fill its rows.
 
 mod kernel;
+mod late_program;
+mod programs;
 mod segment;
 mod slot_rules;
 
@@ -12,10 +14,11 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
-use super::{BufferRole, Definition, Instruction, KernelRow, Node, Settings, Work};
+use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
 use crate::Result;
-use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, Request, SegmentId};
+use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, SegmentId};
 use crate::schedule::Executable;
+use programs::PartPrograms;
 use segment::SegmentLowering;
 use slot_rules::DraftSlotRules;
 
@@ -83,19 +86,21 @@ impl<'a> Builder<'a> {
         callee: &dyn Fn(usize, &mut Self) -> Result<Part>,
     ) -> Result<Part> {
         let mut part = self.lay_out(definition, Box::new(constants));
-        let (prelude, info) = (settings.prelude(), self.compiler.device().info());
+        let mut programs = PartPrograms::new(definition, settings, self.compiler.device().info());
         let (mut kernels, mut nodes) = (HashMap::<_, Arc<Kernel>>::new(), Vec::new());
         for (number, node) in definition.nodes.iter().enumerate() {
             let (name, mut kernel) = (node.label_in(&self.path), None);
+            let is_ruled_out = settings.rules_out(node);
             match node.work {
+                _ if is_ruled_out => {}
                 Work::Kernel { kernel: row, .. } => {
                     let key = (row, node.has_distinct_buffers());
                     kernel = kernels.get(&key).cloned();
                     if kernel.is_none() {
-                        let built = settings
-                            .with_types_on(info, || self.kernel(definition, key, &prelude))
+                        let built = programs
+                            .kernel(&mut self.programs, row, key.1)
                             .map_err(|error| error.in_stage(&name))?;
-                        kernels.insert(key, kernel.insert(built).clone());
+                        kernels.insert(key, kernel.insert(Arc::new(built)).clone());
                     }
                 }
                 Work::Subgraph { .. } => {
@@ -106,12 +111,16 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
             let is_silent = matches!(node.work, Work::Fence | Work::Swap | Work::Subgraph { .. });
-            let is_listed = !is_silent && !node.is_needless_in(&part);
+            let is_listed = !is_silent && !is_ruled_out && !node.is_needless_in(&part);
             let label =
                 self.lowered.graph.labels.push(Label::new(name, node.work.kind(), is_listed));
             nodes.push(Prepared { label, kernel });
         }
         for segment in definition.segments {
+            if segment.steps.iter().any(|&(node, _)| settings.rules_out(&definition.nodes[node])) {
+                self.leave_out(segment, &mut part);
+                continue;
+            }
             let device = self.compiler.device();
             SegmentLowering::new(
                 &mut self.lowered,
@@ -126,6 +135,13 @@ impl<'a> Builder<'a> {
         part.first_binds.push(part.binds.len());
         debug_assert_eq!(part.first_binds.len(), definition.instructions.len() + 1);
         Ok(part)
+    }
+
+    /// Keeps the place of a segment that no launch can reach.
+    fn leave_out(&mut self, segment: &Segment, part: &mut Part) {
+        part.first_binds.extend(segment.instructions.clone().map(|_| part.binds.len()));
+        self.lowered.drafts.push(DraftSlotRules::default());
+        part.segments.push(self.lowered.graph.segments.push(Default::default()));
     }
 
     /// Gives the definition's buffers and expressions their places among a launch's.
@@ -171,19 +187,6 @@ impl<'a> Builder<'a> {
             tokens,
             constants,
         }
-    }
-
-    fn kernel(
-        &mut self,
-        definition: &'static Definition,
-        (row, has_distinct_buffers): (usize, bool),
-        prelude: &str,
-    ) -> Result<Arc<Kernel>> {
-        let KernelRow { program, name, parameters, body, outline } = definition.kernels[row];
-        let program = &definition.programs[program];
-        let request =
-            Request { program, prelude, name, parameters, body, outline, has_distinct_buffers };
-        self.programs.kernel(request).map(Arc::new)
     }
 
     /// Builds the subgraph that a node calls, and notes what it does with the caller's buffers.

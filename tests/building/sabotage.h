@@ -1,0 +1,2 @@
+// Only some options include this.
+#define SPOIL(x) x[0] = 0

@@ -1,0 +1,3 @@
+#ifndef STEP
+#define STEP 1
+#endif
