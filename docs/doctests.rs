@@ -11,6 +11,9 @@ mod asynchronous {}
 #[doc = include_str!("generics.md")]
 mod generics {}
 
+#[doc = include_str!("lists-and-structs.md")]
+mod lists_and_structs {}
+
 #[doc = include_str!("profiling.md")]
 mod profiling {}
 
@@ -19,3 +22,6 @@ mod tuning {}
 
 #[doc = include_str!("tutorial.md")]
 mod tutorial {}
+
+#[doc = include_str!("views.md")]
+mod views {}

@@ -101,6 +101,17 @@ fn build(context: Raw, device: Raw, source: &str, options: &str) -> Program {
     program
 }
 
+impl Memory {
+    /// A sub-buffer, which must start at a multiple of the device's alignment.
+    pub fn floats(&self, range: std::ops::Range<usize>) -> Self {
+        const CL_BUFFER_CREATE_TYPE_REGION: u32 = 0x1220;
+        let region = [4 * range.start, 4 * range.len()];
+        Self(
+            cl!(new clCreateSubBuffer(self.0, 0, CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast())),
+        )
+    }
+}
+
 pub trait Argument {
     fn set(&self, kernel: Raw, index: u32);
 }

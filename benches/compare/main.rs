@@ -12,6 +12,7 @@ mod duel;
 mod edges;
 mod fusion;
 mod launches;
+mod layers;
 mod loops;
 mod programs;
 mod report;
@@ -59,7 +60,7 @@ impl Bench {
 
 type Row = fn(&mut Bench) -> Result;
 
-const ROWS: [(&str, Row); 23] = [
+const ROWS: [(&str, Row); 24] = [
     ("textbook", textbook::textbook),
     ("well-tuned", well_tuned::well_tuned),
     ("awkward", awkward::awkward),
@@ -77,6 +78,7 @@ const ROWS: [(&str, Row); 23] = [
     ("fusion-launch", fusion::launch),
     ("varied-loop", loops::varied),
     ("varied-loop-wide", loops::varied_wide),
+    ("layers", layers::layers),
     ("pinned", transfers::pinned),
     ("slices", transfers::slices),
     ("edges", programs::edges),

@@ -7,8 +7,10 @@
 
 mod captures;
 mod check;
+mod derive;
 mod expand;
 mod model;
+mod nest;
 mod parse;
 mod syntax;
 #[cfg(test)]
@@ -25,6 +27,12 @@ use syntax::Graph;
 #[proc_macro]
 pub fn gpu_graph(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     compile(input.into()).into()
+}
+
+#[allow(missing_docs, reason = "the re-export in gpu-graph has them")]
+#[proc_macro_derive(Buffers)]
+pub fn derive_buffers(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    derive::buffers(input.into()).unwrap_or_else(Error::into_compile_error).into()
 }
 
 fn compile(input: TokenStream) -> TokenStream {

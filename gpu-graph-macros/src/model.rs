@@ -3,6 +3,7 @@
 //! Most of it mirrors the runtime's tables. A row refers to another by its id, which is its
 //! place in its table.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use gpu_graph_core::fusion::Body;
@@ -14,7 +15,7 @@ use quote::ToTokens;
 use syn::{Block, Expr, Ident, Path, Token, Type};
 use typed_index_collections::TiVec;
 
-use crate::syntax::{Array, Part};
+use crate::syntax::{Array, List, Part};
 
 macro_rules! ids {
     ($($name:ident)*) => {$(
@@ -41,13 +42,16 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ProgramId KernelId BufferId NodeId BlockId SegmentId InstructionId ExpressionId ExpectationId);
+ids!(ProgramId KernelId BufferId NodeId BlockId SegmentId InstructionId ExpressionId ExpectationId PickId);
 
 #[derive(Default)]
 pub struct Model<'a> {
     pub programs: TiVec<ProgramId, Program>,
     pub kernels: TiVec<KernelId, Kernel>,
     pub buffers: TiVec<BufferId, Buffer<'a>>,
+    pub picks: TiVec<PickId, Pick<'a>>,
+    /// The identities of the names that are groups, or may refer into one.
+    pub group_names: HashSet<String>,
     pub nodes: TiVec<NodeId, Node<'a>>,
     pub blocks: TiVec<BlockId, String>,
     /// The blocks that the constants may rule out.
@@ -124,12 +128,16 @@ pub struct Parameter {
 
 pub struct Buffer<'a> {
     pub name: String,
-    /// A token has none.
+    /// A token, a pick and a parameter that is a group have none.
     pub array: Option<&'a Array>,
     pub role: Role,
 }
 
 impl Buffer<'_> {
+    pub fn pick(&self) -> Option<PickId> {
+        if let Role::Pick(pick) = self.role { Some(pick) } else { None }
+    }
+
     /// It holds no data, and orders stages that no plan has together.
     pub fn token() -> Self {
         Self { name: "after".into(), array: None, role: Role::Token }
@@ -143,6 +151,67 @@ pub enum Role {
     Result(usize),
     Scratch,
     Token,
+    /// A list, a struct or an optional buffer. A list of scratch has no place.
+    Group(Option<usize>),
+    Pick(PickId),
+}
+
+/// A name for whichever buffer an expression gives.
+pub struct Pick<'a> {
+    pub source: Source<'a>,
+    /// Missing for an argument of a subgraph.
+    pub expression: Option<ExpressionId>,
+    /// The buffers that it may be, and the groups that it may be in.
+    pub among: Vec<BufferId>,
+    /// Earlier picks, in its segment or its call, that may give the same buffer.
+    pub may_be: Vec<BufferId>,
+    /// What rustc must check of each member that it may be, and where.
+    pub demands: Vec<(Demand, Span)>,
+    pub is_view: bool,
+    pub is_written: bool,
+}
+
+pub enum Source<'a> {
+    Null,
+    Named(BufferId),
+    Member {
+        path: &'a Expr,
+        /// Missing unless the path starts with a group's own name.
+        group: Option<BufferId>,
+        /// Whether it is taken to differ from the fields of other names.
+        is_field: bool,
+        /// False if it only mentions groups that are read-only.
+        may_write: bool,
+    },
+    View {
+        whole: Box<Self>,
+        start: Option<&'a Expr>,
+        end: Option<&'a Expr>,
+    },
+    Cast(Box<Self>),
+    Some(Box<Self>),
+    Choice(&'a Expr, Box<[Self; 2]>),
+}
+
+impl Source<'_> {
+    /// Itself, and all that it is made of.
+    pub fn visit(&self, each: &mut impl FnMut(&Self)) {
+        each(self);
+        match self {
+            Self::View { whole: inner, .. } | Self::Cast(inner) | Self::Some(inner) => {
+                inner.visit(each)
+            }
+            Self::Choice(_, arms) => arms.iter().for_each(|arm| arm.visit(each)),
+            Self::Null | Self::Named(_) | Self::Member { .. } => {}
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Demand {
+    Buffer,
+    Image,
+    Element(ExpectationId),
 }
 
 pub struct Node<'a> {
@@ -174,6 +243,8 @@ pub type Bounds = [Option<ExpressionId>; 2];
 pub enum Work<'a> {
     Kernel {
         kernel: KernelId,
+        /// Empty if all ids start at zero.
+        origin: Vec<Option<ExpressionId>>,
         global: Vec<ExpressionId>,
         local: Vec<ExpressionId>,
         arguments: Vec<Operand<'a>>,
@@ -199,6 +270,8 @@ pub enum Work<'a> {
 pub enum Operand<'a> {
     Buffer {
         may_load: bool,
+        bounds: Bounds,
+        is_cast: bool,
     },
     /// A buffer that the kernel cannot tell from none.
     Null,
@@ -248,12 +321,31 @@ pub enum Meaning<'a> {
     Zero(&'a Type),
     Event(&'a Ident),
     Code(Code<'a>),
+    Pick {
+        id: PickId,
+        is_pure: bool,
+    },
+}
+
+impl<'a> Meaning<'a> {
+    /// The user's expression, if it is a number or another value.
+    pub fn expr(&self) -> Option<&'a Expr> {
+        match *self {
+            Self::Integer(expr)
+            | Self::Condition(expr)
+            | Self::Expected(expr, _)
+            | Self::Typed(expr, _)
+            | Self::Literal(expr)
+            | Self::Unknown(expr) => Some(expr),
+            Self::Zero(_) | Self::Event(_) | Self::Code(_) | Self::Pick { .. } => None,
+        }
+    }
 }
 
 /// The closure of a host stage or a raw one.
 pub struct Code<'a> {
     pub block: &'a Block,
-    pub parts: Vec<(&'a Part, &'a Type)>,
+    pub parts: Vec<(&'a Part, BufferId)>,
     /// The values that it gets clones of, and where it uses each.
     pub captures: Vec<(&'a Ident, Span)>,
     pub raw: Option<(Token![unsafe], &'a Ident)>,
@@ -270,6 +362,14 @@ pub enum Item<'a> {
     End,
     /// Gives a buffer's name a meaning in Rust expressions.
     Name(&'a Ident, BufferId),
+    Resized(&'a Ident, BufferId),
+    /// Makes a list of scratch. Its sizes are among the expressions.
+    List {
+        list: &'a List,
+        buffer: BufferId,
+        sizes: Vec<ExpressionId>,
+        expressions: Range<ExpressionId>,
+    },
     Rust(&'a TokenStream),
     /// Makes room for the value of the next read-back.
     Expect,
@@ -308,6 +408,8 @@ pub enum Takes {
     /// A type of Rust's or of `gpu_graph::types`, and for a vector the array that may stand for it.
     Type(String, Option<(String, u8)>),
     Bytes(usize),
+    /// A buffer of this, where only rustc knows what the argument holds.
+    Elements(Data),
 }
 
 pub enum TypeCheck<'a> {

@@ -11,7 +11,7 @@ use syn::{
     Visibility,
 };
 
-use crate::tokens::{bare_type, name_of};
+use crate::tokens::{as_name, bare, bare_type, name_of};
 
 pub struct Graph {
     pub attributes: Vec<Attribute>,
@@ -60,6 +60,18 @@ pub enum Passing {
         array: Array,
         is_mut: bool,
     },
+    /// `Option<&Buffer<T>>` and its like.
+    Optional {
+        ty: Type,
+        array: Array,
+        is_mut: bool,
+    },
+    /// A list or a struct of buffers, which is the `target` of the reference.
+    Group {
+        ty: Type,
+        target: Type,
+        is_mut: bool,
+    },
     Event(Type),
 }
 
@@ -81,6 +93,8 @@ pub struct Output {
 
 pub enum Content {
     Array(Array),
+    /// A `Buffer` or an image, of this type.
+    Resident(Type, Array),
     Value(Type),
 }
 
@@ -89,10 +103,20 @@ pub enum Statement {
     Const(Const),
     Require(Expr),
     Scratch(Ident, Array),
+    List(List),
     Stage(Stage),
     Rust(Rust),
     /// A loop, a bare block, the branches of an `if` or the arms of a `match`.
     Control(Vec<Branch>),
+}
+
+/// `let name: [entry for .. in ..];`
+pub struct List {
+    pub name: Ident,
+    pub entry: Array,
+    /// From `for` on.
+    pub heading: TokenStream,
+    pub binds: Pat,
 }
 
 pub struct Kernels {
@@ -168,7 +192,7 @@ pub enum Work {
     Kernel(Launch),
     Fill(Part, Expr),
     Copy(Part, Part),
-    Swap(Ident, Ident),
+    Swap(Part, Part),
     Host {
         parts: Vec<Part>,
         code: Block,
@@ -184,7 +208,7 @@ pub enum Work {
         unsafety: Option<Token![unsafe]>,
         path: Path,
         constants: Vec<TokenStream>,
-        arguments: Vec<Expr>,
+        arguments: Vec<Part>,
     },
 }
 
@@ -202,6 +226,8 @@ pub struct Launch {
     /// With a program, it may instead be Rust that calls a function in a module's table.
     pub as_rust: Option<Rust>,
     pub kernel: Ident,
+    /// Where the ids of each dimension start, unless that is at zero, and where they end.
+    pub origin: Vec<Option<Expr>>,
     pub global: Vec<Expr>,
     pub local: Vec<Expr>,
     pub arguments: Vec<Argument>,
@@ -210,15 +236,75 @@ pub struct Launch {
 
 pub enum Argument {
     Local { keyword: Ident, element: Type, count: Expr },
-    Other(Expr),
+    Other(Part),
 }
 
-/// A buffer or a range of it.
+/// An expression, taken apart as if it stood for a buffer: `&mut base[start..end] as _`.
 pub struct Part {
-    pub buffer: Ident,
-    pub is_mut: bool,
+    pub written: Expr,
+    /// Whether a borrow is mutable.
+    pub borrow: Option<bool>,
+    pub base: Expr,
+    /// What `base` is.
+    pub whole: Whole,
     pub start: Option<Expr>,
     pub end: Option<Expr>,
+    pub is_cast: bool,
+}
+
+pub enum Whole {
+    Name(Ident),
+    /// `None`.
+    Null,
+    Some(Box<Part>),
+    /// An `if` with its two arms.
+    Choice(Expr, Box<[Part; 2]>),
+    Other,
+}
+
+impl Rust {
+    /// The buffer and the sizes, if it looks like `resize(t, n)`.
+    pub fn as_resize(&self) -> Option<(&Expr, &[Expr])> {
+        let (name, arguments) = self.call.as_ref()?;
+        arguments.split_first().filter(|_| name == "resize" && !self.uses_value)
+    }
+}
+
+impl Part {
+    pub fn has_range(&self) -> bool {
+        self.start.is_some() || self.end.is_some()
+    }
+
+    /// What the code of a stage calls it: `x` for `x[i]`, and `w` for `m.w`.
+    pub fn name(&self) -> Option<&Ident> {
+        let mut place = &self.base;
+        while let Expr::Index(entry) = bare(place) {
+            place = &entry.expr;
+        }
+        match bare(place) {
+            Expr::Field(syn::ExprField { member: syn::Member::Named(name), .. }) => Some(name),
+            other => as_name(other).filter(|_| !matches!(self.whole, Whole::Null)),
+        }
+    }
+}
+
+impl Whole {
+    pub fn inner(&self) -> &[Part] {
+        match self {
+            Self::Some(part) => std::slice::from_ref(part),
+            Self::Choice(_, arms) => &arms[..],
+            Self::Name(_) | Self::Null | Self::Other => &[],
+        }
+    }
+}
+
+impl Content {
+    pub fn array(&self) -> Option<&Array> {
+        match self {
+            Self::Array(array) | Self::Resident(_, array) => Some(array),
+            Self::Value(_) => None,
+        }
+    }
 }
 
 impl TypeParameter {
@@ -302,12 +388,15 @@ impl Graph {
 }
 
 impl Passing {
+    /// That of a parameter that is one buffer or image.
     pub fn array(&self) -> Option<&Array> {
         match self {
             Self::Slice(array) | Self::HostBuffer { array, .. } | Self::Resident { array, .. } => {
                 Some(array)
             }
-            Self::Value { .. } | Self::Event(_) => None,
+            Self::Value { .. } | Self::Optional { .. } | Self::Group { .. } | Self::Event(_) => {
+                None
+            }
         }
     }
 }

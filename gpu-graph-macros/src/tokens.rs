@@ -4,7 +4,7 @@ use gpu_graph_core::opencl_c::{Number, Scalar};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{BinOp, Expr, Ident, Lit, Pat, Path, Type, UnOp};
+use syn::{BinOp, Expr, GenericArgument, Ident, Lit, Pat, Path, PathArguments, Type, UnOp};
 
 /// Without the `r#` of a raw identifier.
 pub fn name_of(ident: &Ident) -> String {
@@ -83,8 +83,11 @@ pub fn assigns(operator: BinOp) -> bool {
 
 /// Whether evaluating it once is as good as evaluating it twice.
 pub fn is_pure(expr: &Expr) -> bool {
-    const METHODS: [&str; 10] = [
+    const METHODS: [&str; 13] = [
         "len",
+        "is_empty",
+        "is_some",
+        "is_none",
         "width",
         "height",
         "depth",
@@ -101,6 +104,7 @@ pub fn is_pure(expr: &Expr) -> bool {
         Expr::Binary(binary) => is_pure(&binary.left) && is_pure(&binary.right),
         Expr::Cast(cast) => is_pure(&cast.expr),
         Expr::Field(field) => is_pure(&field.base),
+        Expr::Index(entry) => is_pure(&entry.expr) && is_pure(&entry.index),
         Expr::Unary(unary) => is_pure(&unary.expr),
         Expr::MethodCall(call) => {
             METHODS.iter().any(|name| call.method == name)
@@ -116,6 +120,20 @@ pub fn primitive(ty: &Type) -> Option<String> {
     let Type::Path(path) = bare_type(ty) else { return None };
     let name = path.path.get_ident()?.to_string();
     (is_integer(&name) || matches!(name.as_str(), "f32" | "f64" | "bool")).then_some(name)
+}
+
+/// A path's last name, with its first type argument.
+pub fn last_segment(ty: &Type) -> Option<(String, Option<&Type>)> {
+    let Type::Path(path) = bare_type(ty) else { return None };
+    let last = path.path.segments.last()?;
+    let argument = match &last.arguments {
+        PathArguments::AngleBracketed(arguments) => match arguments.args.first() {
+            Some(GenericArgument::Type(element)) => Some(element),
+            _ => None,
+        },
+        _ => None,
+    };
+    Some((last.ident.to_string(), argument))
 }
 
 pub fn is_integer(name: &str) -> bool {
@@ -171,6 +189,17 @@ pub fn mentions(tokens: impl ToTokens) -> impl Iterator<Item = String> {
     })
 }
 
+/// The names among the tokens that are no field, method or later part of a path.
+pub fn variables(tokens: impl ToTokens) -> impl Iterator<Item = Ident> {
+    let mut before = [None; 2];
+    leaves(tokens.to_token_stream()).filter_map(move |leaf| {
+        let is_member = matches!(before, [Some(':'), Some(':')] | [None | Some('?'), Some('.')]);
+        let punct = if let TokenTree::Punct(punct) = &leaf { Some(punct.as_char()) } else { None };
+        before = [before[1], punct];
+        if let (TokenTree::Ident(name), false) = (leaf, is_member) { Some(name) } else { None }
+    })
+}
+
 /// The names, at any depth, that these two brackets follow. Methods, paths and functions that are
 /// being defined do not count.
 pub fn names_before(tokens: TokenStream, brackets: [Delimiter; 2]) -> Vec<Ident> {
@@ -202,6 +231,17 @@ pub fn identity(tokens: impl ToTokens) -> String {
         _ => None,
     });
     contexts.fold(tokens.to_token_stream().to_string(), |identity, context| identity + &context)
+}
+
+/// Those of the `let`s in a condition.
+pub fn patterns_of(condition: &Expr) -> Vec<&Pat> {
+    match bare(condition) {
+        Expr::Let(test) => vec![&test.pat],
+        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
+            [patterns_of(&both.left), patterns_of(&both.right)].concat()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// The variables that a pattern binds, each with its type if the pattern gives one.

@@ -3,15 +3,18 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use crate::capture::MOST_CAPTURED_COMMANDS;
 use crate::memory::Slices;
 use crate::profile::{Granularity, Profiler};
-use crate::record::{Builder, Built, Definition, Fault, Part, Recorder};
+use crate::record::{Builder, Built, Definition, Fault, Part, Reads, Recorder};
 use crate::run::Unpack;
 use crate::runtime::Runtime;
 use crate::schedule::{Body, Launch, Progress};
 use crate::stream::StreamState;
-use crate::{Context, DeviceKind, KernelLimits, Result, Run, Stream};
+use crate::types::Pixel;
+use crate::{Buffer, Context, DeviceKind, Image, KernelLimits, Result, Run, Stream};
 
 /// The commands of a loop that `launch` itself submits. Few, so that it returns at once.
 const FIRST_QUOTA: usize = 16;
@@ -60,6 +63,10 @@ impl Graph {
         Self { profile: Some(Granularity::Launch), ..self.clone() }
     }
 
+    pub fn owner(&self) -> Owner {
+        Owner(self.runtime.clone())
+    }
+
     pub fn explain(&self) -> String {
         self.built.executable.compiled.explain()
     }
@@ -101,5 +108,23 @@ impl Graph {
         let launch = Launch { slices, profiler, is_awaited, ..launch };
         let started = self.runtime.start(launch, self.stream.as_deref());
         Ok(Run::new(started.map_err(|error| error.in_graph(&executable.compiled.name))?, unpack))
+    }
+}
+
+/// The context of the results that stay on the device.
+#[derive(Debug)]
+pub struct Owner(Arc<Runtime>);
+
+impl Owner {
+    pub fn buffer<T: Pod>(&self, recorder: &mut Recorder, result: Reads<[T]>) -> Buffer<T> {
+        Buffer::new(&self.0, recorder.take_handle(result))
+    }
+
+    pub fn image<P: Pixel, const N: usize, A>(
+        &self,
+        recorder: &mut Recorder,
+        result: Reads<Image<P, N, A>>,
+    ) -> Image<P, N, A> {
+        Image::new(&self.0, recorder.take_handle(result))
     }
 }

@@ -65,6 +65,42 @@ pub use dag::Dag;
 pub use device::{DeviceInfo, DeviceKind, Priority};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFuture, Trigger};
+/// Lets a graph borrow a struct of buffers, as `m: &Model` or `m: &mut Model`.
+///
+/// A field is a [`Buffer`], an [`Image`], another such struct, a value that is `Clone + Send + Sync`,
+/// or a `Vec`, an array or an `Option` of those. The graph sees the fields, and none of the methods.
+///
+/// ```
+/// use gpu_graph::{Buffer, Buffers, Context, gpu_graph};
+///
+/// #[derive(Buffers)]
+/// struct Model {
+///     layers: Vec<Buffer<f32>>,
+///     gain: f32,
+/// }
+///
+/// gpu_graph! {
+///     graph Apply(m: &Model, x: &mut Buffer<f32>) {
+///         unsafe kernels inline "
+///             kernel void add(global const float *w, float gain, global float *x) {
+///                 x[get_global_id(0)] += gain * w[get_global_id(0)];
+///             }";
+///
+///         for l in 0..m.layers.len() {
+///             require m.layers[l].len() == x.len();
+///             add[x.len()](m.layers[l], m.gain, x);
+///         }
+///     }
+/// }
+///
+/// let ctx = Context::open()?;
+/// let layers = vec![ctx.upload(&[1.0, 2.0])?, ctx.upload(&[3.0, 4.0])?];
+/// let mut x = ctx.zeros(2)?;
+/// Apply::new(&ctx)?.run(&Model { layers, gain: 0.5 }, &mut x)?;
+/// assert_eq!(x.to_vec()?, [2.0, 3.0]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
+pub use gpu_graph_macros::Buffers;
 /// Declares graphs: stages from top to bottom, with the OpenCL C that they call.
 ///
 /// A graph computes what running its stages one at a time would compute. The macro reads the

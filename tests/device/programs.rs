@@ -8,6 +8,8 @@ pub(crate) mod edges;
 mod frames;
 #[path = "../../examples/heat.rs"]
 mod heat;
+#[path = "../../examples/laplacian.rs"]
+mod laplacian;
 #[path = "../../examples/overlap.rs"]
 mod overlap;
 #[path = "../../examples/edges/picture.rs"]
@@ -69,6 +71,15 @@ fn sort() -> Result {
 fn pyramid() -> Result {
     let ctx = open();
     Ok(AREAS.into_iter().try_for_each(|(w, h)| pyramid::verify(&ctx, w, h))?)
+}
+
+#[test]
+fn laplacian() -> Result {
+    let ctx = open();
+    for depth in [0, 1, 4, 9] {
+        AREAS.into_iter().try_for_each(|(w, h)| laplacian::verify(&ctx, w, h, depth))?;
+    }
+    Ok(())
 }
 
 #[test]

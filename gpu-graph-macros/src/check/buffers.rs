@@ -26,6 +26,8 @@ struct Life<'a> {
     depth: usize,
     is_written: bool,
     is_always_empty: bool,
+    /// Whether it needs a name of its own at run time, even if one segment has all its uses.
+    is_pinned: bool,
     early_read: Option<EarlyRead>,
     /// Missing until it is declared.
     segments: Option<Segments>,
@@ -53,6 +55,16 @@ impl<'a> Buffers<'a> {
         self.lives.push(Life { name: Some(name), depth, is_written, ..Life::default() });
         let buffer = Buffer { name: name_of(name), array: Some(array), role };
         self.all.push_and_get_key(buffer)
+    }
+
+    /// For a pick, or a parameter that is a group. Neither has a life that the graph begins or ends.
+    pub fn add_lifeless(&mut self, name: String, role: Role) -> BufferId {
+        self.lives.push(Life { is_written: true, ..Life::default() });
+        self.all.push_and_get_key(Buffer { name, array: None, role })
+    }
+
+    pub fn pin(&mut self, buffer: BufferId) {
+        self.lives[buffer].is_pinned = true;
     }
 
     pub fn add_token(&mut self) -> BufferId {
@@ -96,10 +108,11 @@ impl<'a> Buffers<'a> {
         self.lives[buffer].is_always_empty
     }
 
-    pub fn note_read(&mut self, buffer: BufferId, span: Span, script: &Script) {
+    /// It `is_picked` if some passes may read another buffer in its place.
+    pub fn note_read(&mut self, buffer: BufferId, span: Span, is_picked: bool, script: &Script) {
         let life = &mut self.lives[buffer];
         if !life.is_written {
-            let may_follow_write = script.is_block_in_loop_below(life.depth);
+            let may_follow_write = is_picked || script.is_block_in_loop_below(life.depth);
             life.early_read.get_or_insert(EarlyRead { span, may_follow_write });
         }
     }
@@ -132,6 +145,10 @@ impl<'a> Buffers<'a> {
         for (buffer, life) in self.all.iter().zip(&self.lives) {
             let (Some(name), Some(_)) = (life.name, life.segments) else { continue };
             match life.early_read.filter(|read| !(read.may_follow_write && life.is_written)) {
+                Some(read) if buffer.role == Role::Group(None) => diagnostics.error_at(read.span, format!(
+                    "`{name}` is read here, but nothing writes any of its entries\n\
+                     help: write one first, as with `fill({name}[0], 0);`"
+                )),
                 Some(read) => diagnostics.error_at(read.span, format!(
                     "`{name}` is read here, but nothing has written it yet\n\
                      help: move the stage that writes it above this one, or start with `fill({name}, 0);`"
@@ -156,7 +173,8 @@ impl<'a> Buffers<'a> {
             if last_write < last_use {
                 segments[last_write].seals.push(buffer);
             }
-            if self.all[buffer].role == Role::Scratch && declaration == last_use {
+            if self.all[buffer].role == Role::Scratch && declaration == last_use && !life.is_pinned
+            {
                 segments[declaration].private.push(buffer);
             }
         }

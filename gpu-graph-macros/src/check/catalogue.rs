@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use gpu_graph_core::opencl_c::{self, Access, Data, Form, Signature, Space};
 use proc_macro2::Span;
-use syn::{Expr, Ident};
+use syn::Ident;
 use typed_index_collections::TiVec;
 
 use super::constants::Macros;
@@ -14,7 +14,7 @@ use super::leeway::Leeway;
 use super::programs;
 use crate::model::{Guard, Kernel, KernelId, Parameter, Program, ProgramId, Reliance};
 use crate::syntax::{Argument, Graph, Kernels, Launch, Rust, Stage, Work};
-use crate::tokens::{bare, name_of};
+use crate::tokens::name_of;
 
 pub struct Catalogue<'a> {
     graph: &'a Graph,
@@ -229,13 +229,7 @@ fn reliances(launch: &Launch, signature: Option<&Signature>) -> Vec<Reliance> {
 
 /// Whether it is passed with `&mut`, if it has `&` at all.
 fn borrow(argument: &Argument) -> Option<bool> {
-    let Argument::Other(expr) = argument else { return None };
-    let uncast = if let Expr::Cast(cast) = bare(expr) { &cast.expr } else { expr };
-    if let Expr::Reference(borrow) = bare(uncast) {
-        Some(borrow.mutability.is_some())
-    } else {
-        None
-    }
+    if let Argument::Other(part) = argument { part.borrow } else { None }
 }
 
 fn parameter(read: &opencl_c::Parameter) -> Parameter {

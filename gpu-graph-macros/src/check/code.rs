@@ -1,14 +1,16 @@
 //! Checks what is lent to other code: to a host stage, a raw stage or a subgraph.
 
 use proc_macro2::Span;
-use syn::{Block, Expr, Ident, Token};
+use syn::spanned::Spanned;
+use syn::{Block, Ident, Token};
 
-use super::built_in::check_part;
+use super::built_in::check_parts;
 use super::context::{Checked, Context};
+use super::parts;
 use crate::captures::Captures;
 use crate::model::{Code, Meaning, Passed, Use, Work};
-use crate::syntax::Part;
-use crate::tokens::as_borrowed_name;
+use crate::syntax::{Part, Whole};
+use crate::tokens::{name_of, text_of};
 
 pub fn stage<'a>(
     cx: &mut Context<'a>,
@@ -17,32 +19,38 @@ pub fn stage<'a>(
     raw: Option<(Token![unsafe], &'a Ident)>,
     reads_back: bool,
 ) -> Checked<'a> {
-    let found: Vec<_> = parts.iter().map(|part| check_part(cx, part)).collect();
-    let found: Vec<_> = found.into_iter().collect::<Option<_>>()?;
-    let mut uses = Vec::new();
-    for (part, &(buffer, _, bounds)) in parts.iter().zip(&found) {
-        let name = &part.buffer;
-        if uses.iter().any(|other: &Use| other.buffer == buffer) {
-            cx.diagnostics.error(
-                name,
-                format!("`{name}` is named twice, and the code can only see one of them"),
-            );
-        } else if raw.is_some() && bounds != [None; 2] {
-            cx.diagnostics.error(name, "a raw stage takes whole buffers");
+    let found = check_parts(cx, &parts.iter().collect::<Vec<_>>())?;
+    let (mut uses, mut names) = (Vec::new(), Vec::new());
+    for (part, &(buffer, bounds)) in parts.iter().zip(&found) {
+        let (place, writes) = (&part.base, part.borrow == Some(true));
+        let problem = match part.name().map(name_of) {
+            None => Some(
+                "the code would have no name for this; use a stage in each branch of an `if`"
+                    .into(),
+            ),
+            Some(name) if names.contains(&name) => {
+                Some(format!("`{name}` is named twice, and the code can only see one of them"))
+            }
+            Some(name) => {
+                names.push(name);
+                (raw.is_some() && bounds != [None; 2])
+                    .then(|| "a raw stage takes whole buffers".into())
+            }
+        };
+        problem.into_iter().for_each(|problem: String| cx.diagnostics.error(place, problem));
+        match writes {
+            true => cx.note_write(buffer, place, "it is borrowed as `&mut`", ""),
+            false => cx.note_read(buffer, place),
         }
-        match part.is_mut {
-            true => cx.note_write(buffer, name, "it is borrowed as `&mut`", ""),
-            false => cx.note_read(buffer, name),
-        }
-        uses.push(Use { buffer, writes: part.is_mut });
+        uses.push(Use { buffer, writes });
     }
-    let captures = captures(cx, block);
-    let typed = parts.iter().zip(&found).map(|(part, (_, array, _))| (part, &array.element));
-    let code = Code { block, parts: typed.collect(), captures, raw, reads_back };
+    let captures = captures(cx, block, &names);
+    let lent = parts.iter().zip(&found).map(|(part, &(buffer, _))| (part, buffer));
+    let code = Code { block, parts: lent.collect(), captures, raw, reads_back };
     let code = cx.script.add_expression(quote::quote!({ .. }), Meaning::Code(code));
     let work = match raw {
         Some(_) => Work::Raw(parts.len(), code),
-        None => Work::Host(found.iter().map(|&(.., bounds)| bounds).collect(), code),
+        None => Work::Host(found.iter().map(|&(_, bounds)| bounds).collect(), code),
     };
     // Passes of a loop run the code in order, even if they share no buffer.
     if cx.script.is_in_loop() {
@@ -52,8 +60,19 @@ pub fn stage<'a>(
 }
 
 /// The values that a stage's code gets clones of, each with a place where it uses them.
-fn captures<'a>(cx: &mut Context<'a>, block: &'a Block) -> Vec<(&'a Ident, Span)> {
-    let Captures { used, changed, bare_return, .. } = Captures::of(block);
+fn captures<'a>(cx: &mut Context<'a>, block: &'a Block, lent: &[String]) -> Vec<(&'a Ident, Span)> {
+    let Captures { mut used, mut changed, bare_return, .. } = Captures::of(block);
+    used.retain(|name, _| !lent.contains(name));
+    changed.retain(|name| !lent.contains(&name_of(name)));
+    for name in used.values().flatten().filter(|name| cx.scopes.names_a_group(name)) {
+        cx.diagnostics.error(
+            name,
+            format!(
+                "a stage's code cannot see the whole of `{name}`\n\
+             help: lend it a member, as in `host(&{name}[0])`, or take a value out with `let` first"
+            ),
+        );
+    }
     if let Some(early) = bare_return {
         cx.diagnostics.error(early, "a stage's code returns a `Result`: write `return Ok(());`");
     }
@@ -73,34 +92,35 @@ fn captures<'a>(cx: &mut Context<'a>, block: &'a Block) -> Vec<(&'a Ident, Span)
 /// Returns the arguments of a subgraph's call, and its uses.
 pub fn subgraph_arguments<'a>(
     cx: &mut Context<'a>,
-    arguments: &'a [Expr],
+    arguments: &'a [Part],
 ) -> (Vec<Passed<'a>>, Vec<Use>) {
     let mut uses: Vec<Use> = Vec::new();
-    let passed = arguments.iter().map(|expr| {
-        let Some((name, borrow)) = as_borrowed_name(expr) else { return Passed::Value(expr) };
-        let Some(buffer) = cx.scopes.buffer(name) else {
-            if borrow.is_some() && cx.scopes.lookup(name).is_none() {
-                cx.buffer(name);
-            }
-            return Passed::Value(expr);
+    let passed = arguments.iter().map(|part| {
+        let (place, name) = (&part.base, text_of(&part.base));
+        let is_unknown = matches!(&part.whole, Whole::Name(it) if cx.scopes.lookup(it).is_none());
+        let is_group = matches!(&part.whole, Whole::Name(it) if cx.scopes.names_a_group(it));
+        let is_lent = parts::is_named_buffer(cx, part)
+            || is_group
+            || (part.borrow.is_some() && (is_unknown || parts::may_be_buffer(cx, part)));
+        let Some(buffer) = is_lent.then(|| parts::lend(cx, part)).flatten() else {
+            return Passed::Value(&part.written);
         };
-        let writes = borrow == Some(true);
-        match borrow {
+        let writes = part.borrow == Some(true);
+        match part.borrow {
             None => {
-                cx.diagnostics.error(
-                    name,
-                    format!("a subgraph borrows its buffers: write `&{name}` or `&mut {name}`"),
-                );
+                let message =
+                    format!("a subgraph borrows its buffers: write `&{name}` or `&mut {name}`");
+                cx.diagnostics.error(place, message);
                 cx.diagnostics.assume_writes();
             }
-            Some(false) => cx.note_read(buffer, name),
-            Some(true) => cx.note_write(buffer, name, "it is passed as `&mut`", ""),
+            Some(false) => cx.note_read(buffer, place),
+            Some(true) => cx.note_write(buffer, place, "it is passed as `&mut`", ""),
         }
         if uses.iter().any(|other| other.buffer == buffer && (other.writes || writes)) {
-            cx.diagnostics.error(name, format!("`{name}` is passed twice, and once as `&mut`"));
+            cx.diagnostics.error(place, format!("`{name}` is passed twice, and once as `&mut`"));
         }
         uses.push(Use { buffer, writes });
-        Passed::Buffer { buffer, writes, span: name.span() }
+        Passed::Buffer { buffer, writes, span: place.span() }
     });
     (passed.collect(), uses)
 }

@@ -17,14 +17,21 @@ pub struct Expressions<'a> {
     first_pending: ExpressionId,
     /// No Rust statement comes between the pending ones, so equal ones are evaluated once.
     shared: HashMap<String, ExpressionId>,
+    /// It grows whenever a variable may have changed.
+    epoch: usize,
 }
 
 impl<'a> Expressions<'a> {
     pub fn add(&mut self, source: impl ToTokens, meaning: Meaning<'a>) -> ExpressionId {
         let key = sharing_key(&meaning);
-        if key.is_none() && !matches!(meaning, Meaning::Code(_) | Meaning::Zero(_)) {
+        if key.is_none()
+            && !matches!(
+                meaning,
+                Meaning::Code(_) | Meaning::Zero(_) | Meaning::Pick { is_pure: true, .. }
+            )
+        {
             // It may change a variable that an earlier expression reads.
-            self.shared.clear();
+            self.note_effect();
         }
         let next = self.all.next_key();
         let id = key.map_or(next, |key| *self.shared.entry(key).or_insert(next));
@@ -34,9 +41,18 @@ impl<'a> Expressions<'a> {
         id
     }
 
+    pub fn epoch(&self) -> usize {
+        self.epoch
+    }
+
+    pub fn note_effect(&mut self) {
+        self.shared.clear();
+        self.epoch += 1;
+    }
+
     /// Those that were added since the last call.
     pub fn take_pending(&mut self) -> Range<ExpressionId> {
-        self.shared.clear();
+        self.note_effect();
         let end = self.all.next_key();
         mem::replace(&mut self.first_pending, end)..end
     }

@@ -10,7 +10,7 @@ use super::scopes::Named;
 use super::survey::Survey;
 use crate::model::{Meaning, Role, Use, Work};
 use crate::syntax::{Content, Passing};
-use crate::tokens::{identity, name_of};
+use crate::tokens::{identity, last_segment, name_of};
 
 /// Defines the names that the heading and the constants give, and adds the uploads and events.
 pub fn open<'a>(cx: &mut Context<'a>, labels: &mut Labels<'a>, survey: &Survey) {
@@ -21,6 +21,11 @@ pub fn open<'a>(cx: &mut Context<'a>, labels: &mut Labels<'a>, survey: &Survey) 
     for (place, parameter) in graph.parameters.iter().enumerate() {
         let name = &parameter.name;
         let named = match (&parameter.passing, parameter.passing.array()) {
+            (&(Passing::Group { is_mut, .. } | Passing::Optional { is_mut, .. }), _) => {
+                let group = cx.buffers.add_lifeless(name_of(name), Role::Group(Some(place)));
+                cx.scopes.define_group(name, group, is_mut);
+                continue;
+            }
             (_, Some(array)) => {
                 let buffer = cx.add_buffer(name, array, Role::Parameter(place));
                 declared.push((name, buffer, array, &parameter.passing));
@@ -48,7 +53,7 @@ pub fn open<'a>(cx: &mut Context<'a>, labels: &mut Labels<'a>, survey: &Survey) 
         labels.add_event(name, cx.add_stage(name_of(name), Vec::new(), Work::Gate(event)));
     }
     for (place, result) in (graph.parameters.len()..).zip(&graph.results) {
-        let Content::Array(array) = &result.content else { continue };
+        let Some(array) = result.content.array() else { continue };
         let buffer = cx.add_buffer(&result.name, array, Role::Result(place));
         if !array.sizes.is_empty() {
             cx.declare(buffer, &array.sizes);
@@ -69,6 +74,7 @@ pub fn close(cx: &mut Context) {
                      help: for a Rust array, put its type in parentheses"
                 )
             }
+            Some(_) if matches!(result.content, Content::Resident(..)) => continue,
             Some(buffer) if cx.buffers.is_declared(buffer) => {
                 let label = format!("download {}", name_of(name));
                 cx.add_stage(label, vec![Use::read(buffer)], Work::Download);
@@ -79,6 +85,10 @@ pub fn close(cx: &mut Context) {
                  help: give it one here, or in a top-level `let {name}: [T; n];`"
             ),
             None if is_value => continue,
+            None if matches!(&result.content, Content::Value(ty) if last_segment(ty).is_some_and(|(kind, _)| kind == "Buffer")) =>
+            {
+                format!("the result `{name}` needs a top-level `let {name}: [T; n];`")
+            }
             None => format!("the result `{name}` needs a top-level `let {name} = ..;`"),
         };
         cx.diagnostics.error(name, message);

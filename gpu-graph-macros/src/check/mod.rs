@@ -5,8 +5,8 @@
 //! message.
 //!
 //! Each kind of state has one owner: `buffers`, `catalogue`, `diagnostics`, `expressions`, `labels`,
-//! `scopes`, `script` and `types`. The checks in `heading`, `call`, `values`, `built_in` and `code`
-//! keep none, and reach those parts through a `context`.
+//! `picks`, `scopes`, `script` and `types`. The checks in `heading`, `scratch`, `parts`, `call`,
+//! `values`, `built_in` and `code` keep none, and reach those through a `context`.
 
 mod buffers;
 mod built_in;
@@ -22,14 +22,18 @@ mod heading;
 mod instances;
 mod labels;
 mod leeway;
+mod parts;
+mod picks;
 mod plan;
 mod programs;
 mod scopes;
+mod scratch;
 mod script;
 mod slot;
 mod survey;
 mod switches;
 mod texts;
+mod trail;
 mod types;
 mod values;
 mod walk;

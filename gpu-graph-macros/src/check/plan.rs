@@ -10,7 +10,7 @@ use typed_index_collections::{TiVec, ti_vec};
 
 use super::diagnostics::Diagnostics;
 use super::labels::Wait;
-use crate::model::{Buffer, Model, NodeId, Role, SegmentId, Use, Work};
+use crate::model::{Buffer, BufferId, Model, NodeId, Role, SegmentId, Use, Work};
 
 /// An `after` within one segment, between places in its nodes.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ struct Link<'a> {
 pub fn plan(model: &mut Model, waits: &[Wait], diagnostics: &mut Diagnostics) {
     for (segment, links) in link(model, waits, diagnostics).into_iter_enumerated() {
         let nodes = &model.segments[segment].nodes;
-        let mut builder = builder_of(model, nodes.iter().copied(), |_| true);
+        let mut builder = builder_of(model, nodes.iter().copied(), |buffer| vec![buffer]);
         links.iter().for_each(|link| builder.link(link.from, link.to, Reason::After));
         match builder.finish() {
             Ok(dag) => model.segments[segment].plan = Some(Plan::new(&dag)),
@@ -72,16 +72,19 @@ fn link<'w>(
     links
 }
 
-/// With the dependencies that come from the buffers that `counts` accepts.
+/// A use of a buffer counts as one of each that it `stands_for`.
 fn builder_of(
     model: &Model,
     nodes: impl Iterator<Item = NodeId>,
-    counts: fn(&Buffer) -> bool,
+    stands_for: impl Fn(BufferId) -> Vec<BufferId>,
 ) -> Builder {
     let mut builder = Builder::default();
     for node in nodes.map(|node| &model.nodes[node]) {
-        let uses = node.uses.iter().filter(|used| counts(&model.buffers[used.buffer]));
-        let accesses = uses.map(|&Use { buffer, writes }| Access {
+        let uses = node
+            .uses
+            .iter()
+            .flat_map(|used| stands_for(used.buffer).into_iter().map(|it| (it, used.writes)));
+        let accesses = uses.map(|(buffer, writes)| Access {
             buffer: buffer.into(),
             name: &model.buffers[buffer].name,
             writes,
@@ -111,7 +114,12 @@ fn report_cycle<'m>(
 
 /// For the graph's documentation. `None` if there is a cycle.
 fn outline(model: &Model) -> Option<Vec<(String, Vec<String>)>> {
-    let mut builder = builder_of(model, model.nodes.keys(), |buffer| buffer.role != Role::Token);
+    let mut builder =
+        builder_of(model, model.nodes.keys(), |buffer| match model.buffers[buffer].role {
+            Role::Token => Vec::new(),
+            Role::Pick(pick) => model.picks[pick].among.clone(),
+            _ => vec![buffer],
+        });
     for (later, node) in model.nodes.iter().enumerate() {
         node.after.iter().for_each(|&earlier| builder.link(earlier.into(), later, Reason::After));
     }

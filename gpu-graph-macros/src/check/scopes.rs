@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use quote::ToTokens;
 use syn::{Ident, Pat, Type};
 
 use crate::model::BufferId;
-use crate::tokens::{bindings, identity, name_of};
+use crate::tokens::{bindings, identity, mentions, name_of, variables};
 
 #[derive(Clone, Copy)]
 pub enum Named<'a> {
     Buffer(BufferId),
+    Group(BufferId),
     /// With its type, where that is written.
     Value(&'a Ident, Option<&'a Type>),
     Constant(&'a Type),
@@ -19,6 +21,14 @@ pub enum Named<'a> {
 struct Definition<'a> {
     identity: String,
     named: Named<'a>,
+    /// Set for a group, and for a variable that is made from one.
+    reach: Option<Reach>,
+}
+
+/// Of an expression that mentions groups, and so may refer into them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reach {
+    pub may_write: bool,
 }
 
 /// The definitions of each name, latest last.
@@ -29,6 +39,8 @@ pub struct Scopes<'a> {
     top: Scope<'a>,
     /// Innermost last.
     inner: Vec<Scope<'a>>,
+    /// The identities of all names that have had a reach.
+    pub reaching: HashSet<String>,
 }
 
 impl<'a> Scopes<'a> {
@@ -42,22 +54,69 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn define(&mut self, name: &Ident, named: Named<'a>) {
-        let scope = self.inner.last_mut().unwrap_or(&mut self.top);
-        let definition = Definition { identity: identity(name), named };
-        scope.entry(name_of(name)).or_default().push(definition);
+        self.add(name, named, None);
     }
 
-    pub fn define_values(&mut self, patterns: impl IntoIterator<Item = &'a Pat>) {
-        for (name, ty) in patterns.into_iter().flat_map(bindings) {
-            self.define(name, Named::Value(name, ty));
+    pub fn define_group(&mut self, name: &Ident, group: BufferId, may_write: bool) {
+        self.add(name, Named::Group(group), Some(Reach { may_write }));
+    }
+
+    /// Defines the variables of patterns that are matched against `value`.
+    pub fn define_from(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'a Pat>,
+        value: impl ToTokens,
+    ) {
+        self.define_values(patterns, self.reach(value));
+    }
+
+    pub fn define_values(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'a Pat>,
+        reach: Option<Reach>,
+    ) {
+        for pattern in patterns {
+            // `&mut v` for a subgraph must stay a place for its result.
+            let reach = reach.filter(|_| mentions(pattern).all(|word| word != "mut"));
+            for (name, ty) in bindings(pattern) {
+                self.add(name, Named::Value(name, ty), reach);
+            }
         }
     }
 
-    /// A name that `macro_rules!` brought in does not hide its caller's, nor the other way round.
+    fn add(&mut self, name: &Ident, named: Named<'a>, reach: Option<Reach>) {
+        let scope = self.inner.last_mut().unwrap_or(&mut self.top);
+        self.reaching.extend(reach.map(|_| identity(name)));
+        let definition = Definition { identity: identity(name), named, reach };
+        scope.entry(name_of(name)).or_default().push(definition);
+    }
+
+    pub fn reach(&self, tokens: impl ToTokens) -> Option<Reach> {
+        let tokens = Some(tokens).filter(|_| !self.reaching.is_empty())?;
+        variables(tokens).filter_map(|name| self.definition(&name)?.reach).max()
+    }
+
+    pub fn names_a_group(&self, tokens: impl ToTokens) -> bool {
+        variables(tokens).any(|name| matches!(self.lookup(&name), Some(Named::Group(_))))
+    }
+
+    /// All that are alive, hidden ones too.
+    pub fn groups(&self) -> impl Iterator<Item = BufferId> {
+        let all = self.nearest_first().flat_map(Scope::values).flatten();
+        all.filter_map(|it| if let Named::Group(group) = it.named { Some(group) } else { None })
+    }
+
     pub fn lookup(&self, name: &Ident) -> Option<Named<'a>> {
+        self.definition(name).map(|definition| definition.named)
+    }
+
+    /// A name that `macro_rules!` brought in does not hide its caller's, nor the other way round.
+    fn definition(&self, name: &Ident) -> Option<&Definition<'a>> {
         let (text, wanted) = (name_of(name), identity(name));
-        let exact = self.definitions(&text).find(|definition| definition.identity == wanted);
-        exact.or_else(|| self.definitions(&text).next()).map(|definition| definition.named)
+        let all = || {
+            self.nearest_first().filter_map(|scope| scope.get(&text)).flat_map(|it| it.iter().rev())
+        };
+        all().find(|definition| definition.identity == wanted).or_else(|| all().next())
     }
 
     pub fn buffer(&self, name: &Ident) -> Option<BufferId> {

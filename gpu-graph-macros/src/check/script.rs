@@ -1,6 +1,7 @@
 //! What a launch does, in the order of the text. Segments open and close as needed.
 
 use std::mem;
+use std::ops::Range;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -99,6 +100,27 @@ impl<'a> Script<'a> {
             self.items.push(Item::Run { instructions, expressions });
         }
         self.items.push(item);
+    }
+
+    /// Adds an item that evaluates the pending expressions itself, between two segments.
+    pub fn add_evaluating(&mut self, item: impl FnOnce(Range<ExpressionId>) -> Item<'a>) {
+        debug_assert!(self.open_segment.is_none());
+        self.items.push(item(self.expressions.take_pending()));
+    }
+
+    /// Within one, an expression with no effects has one value.
+    pub fn epoch(&self) -> usize {
+        self.expressions.epoch()
+    }
+
+    /// For an expression that may change a variable, and that no item has among its own.
+    pub fn note_effect(&mut self) {
+        self.expressions.note_effect();
+    }
+
+    /// How many have begun.
+    pub fn segments(&self) -> usize {
+        self.segments.len()
     }
 
     pub fn add_instruction(&mut self, instruction: Instruction) {

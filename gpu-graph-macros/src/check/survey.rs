@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use syn::{Expr, Ident};
 
-use crate::syntax::{Argument, Content, Graph, Stage, Statement, Work};
+use crate::syntax::{Argument, Graph, Part, Stage, Statement, Whole, Work};
 use crate::tokens::{as_borrowed_name, mentions, name_of};
 
 #[derive(Default)]
 pub struct Survey {
     mentioned: HashSet<String>,
+    resized: HashSet<String>,
     explicit_labels: HashSet<String>,
     awaited_labels: HashSet<String>,
 }
@@ -17,10 +18,7 @@ pub struct Survey {
 impl Survey {
     pub fn of(graph: &Graph) -> Self {
         let mut survey = Self::default();
-        let results = graph.results.iter().filter_map(|result| match &result.content {
-            Content::Array(array) => Some(array),
-            Content::Value(_) => None,
-        });
+        let results = graph.results.iter().filter_map(|result| result.content.array());
         let arrays = graph.parameters.iter().filter_map(|p| p.passing.array()).chain(results);
         arrays.for_each(|array| survey.expressions(&array.sizes));
         survey.statements(&graph.body);
@@ -30,6 +28,10 @@ impl Survey {
     /// Whether the graph's Rust code may use the name.
     pub fn is_mentioned(&self, name: &Ident) -> bool {
         self.mentioned.contains(&name_of(name))
+    }
+
+    pub fn may_be_resized(&self, name: &Ident) -> bool {
+        self.resized.contains(&name_of(name))
     }
 
     /// Whether a `stage` gives this label.
@@ -48,7 +50,15 @@ impl Survey {
                 Statement::Kernels(_) | Statement::Const(_) => {}
                 Statement::Require(condition) => self.mentioned.extend(mentions(condition)),
                 Statement::Scratch(_, array) => self.expressions(&array.sizes),
-                Statement::Rust(rust) => self.mentioned.extend(mentions(&rust.tokens)),
+                Statement::List(list) => {
+                    self.mentioned.extend(mentions(&list.heading));
+                    self.expressions(&list.entry.sizes);
+                }
+                Statement::Rust(rust) => {
+                    self.resized
+                        .extend(rust.as_resize().into_iter().flat_map(|(name, _)| mentions(name)));
+                    self.mentioned.extend(mentions(&rust.tokens));
+                }
                 Statement::Stage(stage) => self.stage(stage),
                 Statement::Control(branches) => branches.iter().for_each(|branch| {
                     self.mentioned.extend(mentions(&branch.heading));
@@ -61,29 +71,42 @@ impl Survey {
     fn stage(&mut self, stage: &Stage) {
         self.explicit_labels.extend(stage.label.as_ref().map(name_of));
         self.awaited_labels.extend(stage.after.iter().map(name_of));
-        let parts: Vec<_> = match &stage.work {
+        match &stage.work {
             Work::Kernel(launch) => {
-                let arguments = launch.arguments.iter().map(|argument| match argument {
-                    Argument::Local { count: expr, .. } | Argument::Other(expr) => expr,
+                self.expressions(
+                    launch.origin.iter().flatten().chain(&launch.global).chain(&launch.local),
+                );
+                launch.arguments.iter().for_each(|argument| match argument {
+                    Argument::Local { count, .. } => self.expressions([count]),
+                    Argument::Other(part) => self.parts([part]),
                 });
-                return self
-                    .expressions(launch.global.iter().chain(&launch.local).chain(arguments));
             }
-            Work::Subgraph { arguments, .. } => return self.expressions(arguments),
-            Work::Swap(..) => return,
+            Work::Subgraph { arguments, .. } => self.parts(arguments),
             Work::Fill(part, value) => {
                 self.expressions([value]);
-                vec![part]
+                self.parts([part]);
             }
-            Work::Copy(from, to) => vec![from, to],
+            Work::Copy(a, b) | Work::Swap(a, b) => self.parts([a, b]),
             Work::Host { parts, code, .. } | Work::Raw { parts, code, .. } => {
-                let is_part =
-                    |name: &String| parts.iter().any(|part| name_of(&part.buffer) == *name);
+                let is_part = |name: &String| {
+                    parts.iter().filter_map(Part::name).any(|it| name_of(it) == *name)
+                };
                 self.mentioned.extend(mentions(code).filter(|name| !is_part(name)));
-                parts.iter().collect()
+                self.parts(parts);
             }
-        };
-        self.expressions(parts.iter().flat_map(|part| part.start.iter().chain(&part.end)));
+        }
+    }
+
+    fn parts<'p>(&mut self, parts: impl IntoIterator<Item = &'p Part>) {
+        for part in parts {
+            self.expressions(part.start.iter().chain(&part.end));
+            match &part.whole {
+                Whole::Other => self.expressions([&part.base]),
+                Whole::Choice(condition, _) => self.expressions([condition]),
+                Whole::Name(_) | Whole::Null | Whole::Some(_) => {}
+            }
+            self.parts(part.whole.inner());
+        }
     }
 
     /// A bare name is a value or an argument, never a buffer's length.

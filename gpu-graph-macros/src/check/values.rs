@@ -13,7 +13,7 @@ use super::catalogue::describe;
 use super::context::Context;
 use super::scopes::Named;
 use super::slot::Slot;
-use crate::model::{Expectation, Meaning, Takes, TypeCheck};
+use crate::model::{Expectation, ExpectationId, Meaning, Takes, TypeCheck};
 use crate::tokens::{as_literal, as_name, bare, is_integer, primitive, scalar_of, text_of};
 
 const ANY_INTEGER: &str = "{integer}";
@@ -57,7 +57,7 @@ pub fn typed_value<'a>(cx: &mut Context<'a>, expr: &'a Expr, slot: Slot) -> Mean
         (_, Some(name)) => cx.diagnostics.error(expr, slot.mismatch(&wrong_type(&takes, &name))),
         (Takes::Bytes(_), None) => {
             if let Some(ty) = declared_type(cx, expr) {
-                check_element(cx, ty, "this is", expr.span(), slot);
+                check_element(cx, ty, "this is", expr.span(), slot, "");
             }
         }
         (_, None) => {}
@@ -67,25 +67,21 @@ pub fn typed_value<'a>(cx: &mut Context<'a>, expr: &'a Expr, slot: Slot) -> Mean
     Meaning::Expected(expr, cx.types.expect(expectation))
 }
 
-/// `subject` leads up to the type, as in "`x` holds".
+/// `subject` leads up to the type, as in "`x` holds", and `help` ends the message.
 pub fn check_element<'a>(
     cx: &mut Context<'a>,
     ty: &'a Type,
     subject: &str,
     span: Span,
     slot: Slot,
+    help: &str,
 ) {
     let (data, text) = (slot.parameter.data, text_of(ty));
-    let Some(size) = data.size() else { return };
-    let meaning = match data {
-        Data::Number(number) if number.to_string() != slot.parameter.type_name => {
-            format!(", of `{number}`")
-        }
-        Data::Record(_) => format!(", of {size} bytes on the device"),
-        _ => String::new(),
-    };
-    let (takes, signature) = (slot.takes(), describe(slot.signature));
-    let message = format!("{takes}{meaning}, but {subject} `{text}`");
+    if data.size().is_none() {
+        return;
+    }
+    let signature = describe(slot.signature) + help;
+    let message = format!("{}, but {subject} `{text}`", takes_elements(slot));
     match scalar_of(ty) {
         Some(scalar) if Element { size: scalar.size(), scalar: Some(scalar) }.fits(data) => {}
         Some(_) => cx.diagnostics.error_at(span, format!("{message}\nnote: {signature}")),
@@ -95,6 +91,24 @@ pub fn check_element<'a>(
     }
 }
 
+/// For a member of a group.
+pub fn expect_elements(cx: &mut Context, slot: Slot) -> ExpectationId {
+    let signature = describe(slot.signature) + "\nhelp: to pass its bytes as they are, add `as _`";
+    let takes = Takes::Elements(slot.parameter.data);
+    cx.types.expect(Expectation { takes, message: takes_elements(slot), signature })
+}
+
+fn takes_elements(slot: Slot) -> String {
+    let meaning = match slot.parameter.data {
+        Data::Number(number) if number.to_string() != slot.parameter.type_name => {
+            format!(", of `{number}`")
+        }
+        Data::Record(size) => format!(", of {size} bytes on the device"),
+        _ => String::new(),
+    };
+    slot.takes() + &meaning
+}
+
 fn declared_type<'a>(cx: &Context<'a>, expr: &'a Expr) -> Option<&'a Type> {
     if let Expr::Cast(cast) = bare(expr) {
         return Some(&cast.ty);
@@ -102,7 +116,7 @@ fn declared_type<'a>(cx: &Context<'a>, expr: &'a Expr) -> Option<&'a Type> {
     match cx.scopes.lookup(as_name(expr)?)? {
         Named::Value(_, ty) => ty,
         Named::Constant(ty) => Some(ty),
-        Named::Buffer(_) | Named::Event => None,
+        Named::Buffer(_) | Named::Group(_) | Named::Event => None,
     }
 }
 
@@ -135,6 +149,7 @@ fn wrong_type(takes: &Takes, given: &str) -> String {
         Takes::Type(wanted, _) => format!("pass a `gpu_graph::types::{wanted}`"),
         Takes::Integer => "pass any integer".into(),
         Takes::Bytes(size) => format!("pass a `Pod` struct of {size} bytes"),
+        Takes::Elements(_) => "pass a buffer".into(),
     };
     format!("this is {given_text}\nhelp: {help}")
 }

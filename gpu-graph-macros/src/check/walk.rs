@@ -4,15 +4,15 @@ use proc_macro2::Delimiter;
 use syn::Ident;
 
 use super::catalogue::Catalogue;
-use super::constants::known_integer;
 use super::context::Context;
 use super::diagnostics::{Diagnostics, suggest};
 use super::guards::Guards;
 use super::labels::{Labelled, Labels, Wait};
+use super::scopes::Reach;
 use super::survey::Survey;
-use super::{built_in, call, code, heading, texts};
-use crate::model::{self, BlockId, Guard, Instruction, Item, Meaning, Model, Passed, Role, Use};
-use crate::syntax::{Array, Branch, Graph, Rust, Stage, Statement, Work};
+use super::{built_in, call, code, heading, scratch, texts};
+use crate::model::{self, BlockId, Guard, Instruction, Item, Meaning, Model, Passed, Use};
+use crate::syntax::{Branch, Graph, Rust, Stage, Statement, Work};
 use crate::tokens::{as_borrowed_name, is_capitalised, mentions, name_of, names_before};
 
 struct Walk<'a> {
@@ -22,6 +22,8 @@ struct Walk<'a> {
     guarded: Vec<(BlockId, Guard<'a>)>,
     labels: Labels<'a>,
     survey: Survey,
+    /// Of what the `match` tests whose arms come next.
+    subject: Option<Reach>,
 }
 
 /// The model has no plans yet.
@@ -30,18 +32,26 @@ pub fn walk(graph: &Graph) -> (Model<'_>, Vec<Wait<'_>>, Diagnostics) {
     let catalogue = Catalogue::read(graph, &mut cx.diagnostics);
     let (guards, survey) = (Guards::new(graph), Survey::of(graph));
     texts::check(graph, &survey, &mut cx.diagnostics);
-    let mut walk =
-        Walk { cx, catalogue, guards, guarded: Vec::new(), labels: Labels::default(), survey };
+    let mut walk = Walk {
+        cx,
+        catalogue,
+        guards,
+        guarded: Vec::new(),
+        labels: Labels::default(),
+        survey,
+        subject: None,
+    };
     heading::open(&mut walk.cx, &mut walk.labels, &walk.survey);
     walk.statements(&graph.body);
     heading::close(&mut walk.cx);
 
-    let Context { scopes, buffers, script, types, mut diagnostics, .. } = walk.cx;
+    let Context { mut scopes, picks, buffers, script, types, mut diagnostics, .. } = walk.cx;
     if diagnostics.knows_all_writes() {
         buffers.report_unwritten(&mut diagnostics);
     }
     let mut model = script.finish();
     model.buffers = buffers.finish(&mut model.segments);
+    (model.picks, model.group_names) = (picks.finish(), std::mem::take(&mut scopes.reaching));
     (model.programs, model.kernels) = walk.catalogue.finish();
     model.guards = walk.guarded;
     (model.expectations, model.type_checks) = types.finish();
@@ -67,7 +77,10 @@ impl<'a> Walk<'a> {
                     let condition = script.add_expression(condition, Meaning::Condition(condition));
                     script.add_instruction(Instruction::Require(condition));
                 }
-                Statement::Scratch(name, array) => self.scratch(name, array),
+                Statement::Scratch(name, array) => {
+                    scratch::declare(&mut self.cx, name, array, &self.survey)
+                }
+                Statement::List(list) => scratch::list(&mut self.cx, list),
                 Statement::Stage(stage) if let Some(rust) = self.catalogue.as_rust(stage) => {
                     self.rust(rust);
                 }
@@ -78,31 +91,10 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn scratch(&mut self, name: &'a Ident, array: &'a Array) {
-        let (cx, text) = (&mut self.cx, name_of(name));
-        let result = cx.buffers.find(|it| matches!(it.role, Role::Result(_)) && it.name == text);
-        let buffer = match result.filter(|_| cx.script.depth() == 0) {
-            None => {
-                let scratch = cx.add_buffer(name, array, Role::Scratch);
-                if matches!(&array.sizes[..], [len] if known_integer(cx.graph, len) == Some(0)) {
-                    cx.buffers.set_always_empty(scratch);
-                }
-                scratch
-            }
-            Some(result) if cx.buffers.is_declared(result) => {
-                let message = format!("the result `{name}` is declared already");
-                return cx.diagnostics.error(name, message);
-            }
-            Some(result) => {
-                built_in::check_result_type(cx, result, name, array);
-                result
-            }
-        };
-        cx.declare(buffer, &array.sizes);
-        cx.name_buffer(name, buffer, &self.survey);
-    }
-
     fn rust(&mut self, rust: &'a Rust) {
+        if scratch::resize(&mut self.cx, rust, &self.survey) {
+            return;
+        }
         // rustc would only say that it knows no such function.
         if let Some((name, problem)) = self.nested_stage(rust).or_else(|| self.miscalled(rust)) {
             self.cx.diagnostics.error(name, problem);
@@ -112,7 +104,7 @@ impl<'a> Walk<'a> {
             self.cx.script.end_segment();
         }
         self.cx.script.add_item(Item::Rust(&rust.tokens));
-        self.cx.scopes.define_values(&rust.binds);
+        self.cx.scopes.define_from(&rust.binds, &rust.tokens);
     }
 
     fn nested_stage(&self, rust: &Rust) -> Option<(Ident, String)> {
@@ -137,7 +129,7 @@ impl<'a> Walk<'a> {
                 format!("a kernel needs its global size, as in `{name}[n](..)`")
             }
             (Some(false), false) => {
-                let stages = ["copy", "fill", "host", "swap"];
+                let stages = ["copy", "fill", "host", "resize", "swap"];
                 let help = suggest(&name_of(name), "built-in stages", stages);
                 format!("there is no stage `{name}`{help}")
             }
@@ -147,6 +139,7 @@ impl<'a> Walk<'a> {
     }
 
     fn control(&mut self, branches: &'a [Branch]) {
+        let subject = self.subject.take();
         self.cx.script.end_segment();
         for (branch, guard) in branches.iter().zip(self.guards.of(branches)) {
             let Branch { heading, binds, is_loop, body, .. } = branch;
@@ -154,7 +147,11 @@ impl<'a> Walk<'a> {
             self.catalogue.enter_block(&guard);
             self.guarded.extend(self.cx.script.block().zip(guard.has_tests().then_some(guard)));
             self.cx.scopes.open();
-            self.cx.scopes.define_values(binds);
+            // The arms of a `match` are the blocks inside it.
+            let reach = self.cx.scopes.reach(heading).max(subject);
+            self.cx.scopes.define_values(binds, reach);
+            self.subject =
+                reach.filter(|_| mentions(heading).next().is_some_and(|word| word == "match"));
             self.statements(body);
             self.cx.scopes.close();
             self.catalogue.leave_block();
@@ -190,7 +187,7 @@ impl<'a> Walk<'a> {
         if let Some(target) = target {
             cx.script.end_segment();
             cx.script.add_item(Item::ReadBack(&target.tokens));
-            cx.scopes.define_values(&target.binds);
+            cx.scopes.define_values(&target.binds, None);
         }
     }
 
@@ -215,7 +212,7 @@ impl<'a> Walk<'a> {
         let node = cx.script.add_node(label.clone(), uses.clone(), work);
         let (unsafety, span) = (*unsafety, stage.span);
         cx.script.add_item(Item::Call { node, unsafety, arguments: passed, span });
-        cx.buffers.extend_lives(&uses, &mut cx.script);
+        cx.extend_lives(&uses);
         let exit = add_fence(cx);
         let nodes = Labelled { node, entry: entry.unwrap_or(node), exit: exit.unwrap_or(node) };
         self.labels.add_stage(stage, label, nodes, &mut cx.diagnostics);

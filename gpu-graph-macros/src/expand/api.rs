@@ -1,12 +1,14 @@
 //! The types and methods that a graph's users see.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::Ident;
+use syn::spanned::Spanned;
 
-use super::{local, names};
+use super::{local, names, pointing_at};
 use crate::model::Model;
-use crate::syntax::{Content, Graph, Output, Passing};
+use crate::nest::Nest;
+use crate::syntax::{Array, Content, Graph, Output, Passing};
 use crate::tokens::name_of;
 
 fn field_type(result: &Output) -> TokenStream {
@@ -15,7 +17,7 @@ fn field_type(result: &Output) -> TokenStream {
             let element = &array.element;
             quote!(::gpu_graph::HostBuffer<#element>)
         }
-        Content::Value(ty) => quote!(#ty),
+        Content::Resident(ty, _) | Content::Value(ty) => quote!(#ty),
     }
 }
 
@@ -76,6 +78,8 @@ pub fn parameters(graph: &Graph) -> TokenStream {
             Passing::Value { ty, .. }
             | Passing::HostBuffer { ty, .. }
             | Passing::Resident { ty, .. }
+            | Passing::Optional { ty, .. }
+            | Passing::Group { ty, .. }
             | Passing::Event(ty) => {
                 quote!(#name: #ty)
             }
@@ -243,6 +247,11 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
     let (mut prepared, mut passed) = (Vec::new(), Vec::new());
     for parameter in &graph.parameters {
         let (name, text) = (&parameter.name, name_of(&parameter.name));
+        let claim = |array: &Array, is_mut: bool| {
+            let method = if array.image.is_none() { quote!(buffer) } else { quote!(image) };
+            let reads = quote!(#recorder.#method(#text, #name, #is_mut)?);
+            if is_mut { quote!(__g::Writes(#reads)) } else { reads }
+        };
         let taken = match &parameter.passing {
             Passing::Value { .. } => None,
             Passing::Slice(_) => Some(quote!(#recorder.slice(#name, #slices)?)),
@@ -250,18 +259,33 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
             Passing::Event(_) => {
                 Some(quote!(<::gpu_graph::Event as ::core::clone::Clone>::clone(#name)))
             }
-            Passing::Resident { array, is_mut, .. } => {
-                let method = if array.image.is_none() { quote!(buffer) } else { quote!(image) };
-                let reads = quote!(#recorder.#method(#text, #name, #is_mut)?);
-                Some(if *is_mut { quote!(__g::Writes(#reads)) } else { reads })
+            Passing::Resident { array, is_mut, .. } => Some(claim(array, *is_mut)),
+            Passing::Optional { array, is_mut, .. } => {
+                let claimed = claim(array, *is_mut);
+                Some(
+                    quote!(match #name { __g::Some(#name) => __g::Some(#claimed), __g::None => __g::None }),
+                )
+            }
+            Passing::Group { target, is_mut, .. } => {
+                let locals @ [claims, it] = &["claims", "it"].map(local);
+                let leaf = quote_spanned!(pointing_at(target.span())=> #claims.group(#text, #it));
+                let mirror = Nest::of(target).mirror(locals, &leaf);
+                Some(quote!({
+                    let (#claims, #it) = (&mut __g::Claims { recorder: &mut #recorder, writes: #is_mut }, &*#name);
+                    #mirror?
+                }))
             }
         };
         prepared.extend(taken.map(|taken| quote!(let #name = #taken;)));
-        passed.push(if let Passing::Event(_) = parameter.passing {
-            quote!(&#name)
-        } else {
-            quote!(#name)
+        passed.push(match parameter.passing {
+            Passing::Group { is_mut: true, .. } => quote!(__g::Exclusive(&#name)),
+            Passing::Event(_) | Passing::Group { .. } => quote!(&#name),
+            _ => quote!(#name),
         });
+    }
+    let owner = local("owner");
+    if graph.results.iter().any(|result| matches!(result.content, Content::Resident(..))) {
+        prepared.push(quote!(let #owner = self.graph.owner();));
     }
     let (mut places, mut collected, mut types, mut fields) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -269,11 +293,20 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
         let (place, field, ty) =
             (local(&format!("result{number}")), &result.name, field_type(result));
         let index = syn::Index::from(number);
-        if let Content::Array(_) = result.content {
-            places.push(quote!(let #place = #recorder.result();));
+        if let Some(array) = result.content.array() {
+            let (make, take) = match (&result.content, array.image) {
+                // SAFETY: `Run` hands the buffer out only once the run has succeeded.
+                (Content::Array(_), _) => {
+                    (quote!(result), quote!(unsafe { #recorder.take_result(#place) }))
+                }
+                (_, None) => {
+                    (quote!(resident_result), quote!(#owner.buffer(&mut #recorder, #place)))
+                }
+                _ => (quote!(resident_result), quote!(#owner.image(&mut #recorder, #place))),
+            };
+            places.push(quote!(let #place = #recorder.#make();));
             passed.push(quote!(__g::Writes(#place)));
-            // SAFETY: `Run` hands the buffer out only once the run has succeeded.
-            collected.push(quote!(unsafe { #recorder.take_result(#place) }));
+            collected.push(take);
             types.push(ty);
             fields.push(quote!(#field: #results.#index));
         } else {

@@ -1,13 +1,18 @@
 //! The code that runs at each launch, and that other graphs call.
 
+use std::ops::Range;
+
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::arithmetic::Arithmetic;
-use super::{constants, content, local, names, pointing_at, settings, type_checks};
-use crate::model::{Code, Item, Meaning, Model, NodeId, Passed, Role, Takes, Work};
-use crate::syntax::{Const, Content, Graph, Passing};
+use super::{constants, content, local, names, picks, pointing_at, settings, type_checks};
+use crate::model::{
+    Code, ExpressionId, Item, Meaning, Model, NodeId, Passed, Role, Source, Takes, Work,
+};
+use crate::nest::Nest;
+use crate::syntax::{Const, Content, Graph, List, Passing};
 
 pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let name = names::graph(graph, None);
@@ -77,6 +82,18 @@ fn arguments(graph: &Graph) -> Vec<Argument> {
                 plain(name, quote!(#mutability #name), quote!(#ty))
             }
             Passing::Event(_) => plain(name, quote!(#name), quote!(&'a ::gpu_graph::Event)),
+            Passing::Optional { array, is_mut, .. } => {
+                let (access, content) =
+                    (if *is_mut { quote!(Writes) } else { quote!(Reads) }, super::content(array));
+                plain(name, quote!(#name), quote!(::core::option::Option<__g::#access<#content>>))
+            }
+            Passing::Group { target, is_mut, .. } => match (Nest::of(target).mirror_type(), is_mut)
+            {
+                (mirror, true) => {
+                    plain(name, quote!(__g::Exclusive(#name)), quote!(__g::Exclusive<'a, #mirror>))
+                }
+                (mirror, false) => plain(name, quote!(#name), quote!(&'a #mirror)),
+            },
             Passing::Resident { is_mut: true, .. } => {
                 plain(name, quote!(__g::Writes(#name)), quote!(__g::Writes<#content>))
             }
@@ -86,7 +103,7 @@ fn arguments(graph: &Graph) -> Vec<Argument> {
     let results = graph.results.iter().enumerate().map(|(number, result)| {
         let place = local(&format!("result{number}"));
         match &result.content {
-            Content::Array(array) => {
+            Content::Array(array) | Content::Resident(_, array) => {
                 let content = content(array);
                 plain(&place, quote!(__g::Writes(#place)), quote!(__g::Writes<#content>))
             }
@@ -141,7 +158,17 @@ fn body(graph: &Graph, model: &Model) -> TokenStream {
         let given = match buffer.role {
             Role::Parameter(place) => graph.parameters[place].name.clone(),
             Role::Result(place) => result(place),
-            Role::Scratch | Role::Token => return None,
+            Role::Group(Some(place))
+                if let Passing::Optional { .. } = graph.parameters[place].passing =>
+            {
+                let name = &graph.parameters[place].name;
+                return Some(quote! {
+                    let #name = #name.map(__g::Member::from);
+                    #[allow(unused_variables)]
+                    let #name = #name.as_ref();
+                });
+            }
+            Role::Scratch | Role::Token | Role::Group(_) | Role::Pick(_) => return None,
         };
         Some(quote!(#frame.bind(#number, #given);))
     });
@@ -166,35 +193,39 @@ fn body(graph: &Graph, model: &Model) -> TokenStream {
 }
 
 fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStream {
-    let [frame, number, value, place] = ["frame", "number", "value", "place"].map(local);
+    let [frame, entries, place] = ["frame", "entries", "place"].map(local);
     let each = list.iter().map(|item| match item {
         Item::Begin(segment) => quote!(#frame.begin(#segment);),
         Item::End => quote!(#frame.end();),
         Item::Run { instructions, expressions } => {
             let (start, end) = (instructions.start, instructions.end);
-            let values = model.expressions[expressions.clone()]
-                .iter()
-                .map(|e| evaluate(&e.meaning, model, arithmetic));
-            let (first, last) = (expressions.start, expressions.end);
-            let numbers = usize::from(first)..last.into();
+            let evaluator = evaluator(expressions, model, arithmetic);
+            quote!(#frame.run(#start..#end, #evaluator)?;)
+        }
+        Item::List { list: List { name, entry, heading, .. }, buffer, sizes, expressions } => {
+            let (evaluator, content) = (evaluator(expressions, model, arithmetic), content(entry));
             quote! {
-                #frame.run(#start..#end, #first..#last, |#number, #value| match #number {
-                    #(#numbers => __g::Value::put(#values, #value),)*
-                    _ => ::core::unreachable!(),
-                })?;
+                #[allow(unused_mut)]
+                let mut #entries = #frame.list::<#content>(#buffer);
+                #heading {
+                    #frame.extend((#buffer, &mut #entries), &[#(#sizes),*], #evaluator)?;
+                }
+                #[allow(unused_variables)]
+                let #name = &#entries;
             }
         }
         Item::Name(name, buffer) => {
             let content = model.buffers[*buffer].array.map(content);
-            quote!(#[allow(unused_variables)] let #name = #frame.reads::<#content>(#buffer);)
+            quote!(#[allow(unused_variables, unused_mut)] let mut #name = #frame.reads::<#content>(#buffer);)
         }
+        Item::Resized(name, buffer) => quote!(#name.update(#frame.reads(#buffer));),
         Item::Rust(tokens) => quote!(#tokens),
         Item::Expect => {
             quote!(let #place = <__g::ReadBack<_> as ::core::default::Default>::default();)
         }
         Item::ReadBack(target) => quote!(#target #frame.read_back(#place).await?;),
         Item::Call { node, unsafety, arguments, span } => {
-            call(*node, *unsafety, arguments, *span, model)
+            call(*node, *unsafety, arguments, *span, model, arithmetic)
         }
         Item::Block { heading, is_loop, body } => {
             let pass = is_loop.then(|| quote!(#frame.pass().await?;));
@@ -205,12 +236,35 @@ fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStre
     each.collect()
 }
 
+/// The numbers of some expressions, and a closure that evaluates each.
+fn evaluator(
+    expressions: &Range<ExpressionId>,
+    model: &Model,
+    arithmetic: &mut Arithmetic,
+) -> TokenStream {
+    let ([number, value], Range { start, end }) =
+        (["number", "value"].map(local), expressions.clone());
+    let values = model.expressions[start..end].iter().map(|expression| {
+        let checks = expression.meaning.expr().map(|it| picks::index_checks(it, model, arithmetic));
+        let evaluated = evaluate(&expression.meaning, model, arithmetic);
+        quote!({ #checks __g::Value::put(#evaluated, #value) })
+    });
+    let numbers = usize::from(start)..end.into();
+    quote! {
+        #start..#end, |#number, #value| match #number {
+            #(#numbers => #values)*
+            _ => ::core::unreachable!(),
+        }
+    }
+}
+
 fn call(
     node: NodeId,
     unsafety: Option<syn::Token![unsafe]>,
     arguments: &[Passed],
     span: proc_macro2::Span,
     model: &Model,
+    arithmetic: &mut Arithmetic,
 ) -> TokenStream {
     let Work::Subgraph { path, .. } = model.nodes[node].work else { return TokenStream::new() };
     let [frame, recorder, site, passed] = ["frame", "recorder", "site", "passed"].map(local);
@@ -218,10 +272,15 @@ fn call(
     let arguments = arguments.iter().enumerate().map(|(position, argument)| match *argument {
         Passed::Value(expr) => quote!(#expr),
         Passed::Buffer { buffer, writes, span } => {
-            let (content, mut name) =
-                (model.buffers[buffer].array.map(content), local(&format!("buffer{position}")));
-            let method = if writes { quote!(writes) } else { quote!(reads) };
-            borrows.push(quote!(let #name = #frame.#method::<#content>(#buffer);));
+            let mut name = local(&format!("buffer{position}"));
+            let lent = match model.buffers[buffer].pick() {
+                None => picks::lent(&Source::Named(buffer), writes, model, arithmetic),
+                Some(pick) => {
+                    let lent = picks::lent(&model.picks[pick].source, writes, model, arithmetic);
+                    quote!(#frame.lend(#node, #buffer, || ::core::result::Result::Ok(#lent))?)
+                }
+            };
+            borrows.push(quote!(let #name = #lent;));
             name.set_span(name.span().located_at(span));
             quote!(#name)
         }
@@ -264,21 +323,40 @@ fn evaluate(meaning: &Meaning, model: &Model, arithmetic: &mut Arithmetic) -> To
         Meaning::Literal(expr) => quote!(__g::Value::Literal(#expr)),
         Meaning::Zero(ty) => quote!(__g::Value::data::<#ty>(__g::Zeroable::zeroed())),
         Meaning::Event(name) => quote!(__g::Value::Event(::core::clone::Clone::clone(#name))),
-        Meaning::Code(code) => closure(code),
+        Meaning::Code(code) => closure(code, model, arithmetic),
+        Meaning::Pick { id, .. } => {
+            let picked = picks::picked(&model.picks[*id], arithmetic);
+            quote!(__g::Value::picked(#picked))
+        }
     };
     quote!(::core::result::Result::Ok(#value))
 }
 
-fn closure(Code { block, parts, captures, raw, reads_back }: &Code) -> TokenStream {
+fn closure(
+    Code { block, parts, captures, raw, reads_back }: &Code,
+    model: &Model,
+    arithmetic: &mut Arithmetic,
+) -> TokenStream {
     let [lent, place, value] = ["lent", "place", "value"].map(local);
     let queue = raw.map(|(_, queue)| quote!(let #queue = #lent.handle();));
-    let parts = parts.iter().map(|(part, element)| {
-        let (name, mutability) = (&part.buffer, part.is_mut.then(|| quote!(mut)));
-        match raw {
-            Some(_) => quote!(let #name = #lent.handle();),
-            None => quote!(let #name: &#mutability [#element] = #lent.slice();),
+    let mut witnesses = Vec::new();
+    let parts = parts.iter().map(|&(part, buffer)| {
+        let (name, mutability) = (part.name(), (part.borrow == Some(true)).then(|| quote!(mut)));
+        match (raw, model.buffers[buffer].pick()) {
+            (Some(_), _) => quote!(let #name = #lent.handle();),
+            (None, None) => {
+                let element = model.buffers[buffer].array.map(|array| &array.element);
+                quote!(let #name: &#mutability [#element] = #lent.slice();)
+            }
+            (None, Some(pick)) => {
+                let witness = local(&format!("holds{}", witnesses.len()));
+                let holds = picks::holds(&model.picks[pick], arithmetic);
+                witnesses.push(quote!(let #witness = #holds;));
+                quote!(let #name: &#mutability [_] = #witness.slice(#lent);)
+            }
         }
     });
+    let parts: Vec<_> = parts.collect();
     let unsafety = raw.map(|(unsafety, _)| unsafety);
     let (make, ty) = if *reads_back {
         (quote!(#place.code), quote!(_))
@@ -291,6 +369,7 @@ fn closure(Code { block, parts, captures, raw, reads_back }: &Code) -> TokenStre
         quote_spanned!(pointing_at(place)=> let #name = ::core::clone::Clone::clone(&#used);)
     });
     quote! {{
+        #(#witnesses)*
         #(#[allow(unused_variables)] #clones)*
         #make(move |#lent| {
             #queue

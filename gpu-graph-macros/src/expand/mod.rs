@@ -8,6 +8,7 @@ mod constants;
 mod generics;
 mod names;
 mod outlines;
+mod picks;
 mod settings;
 mod tables;
 mod type_checks;
@@ -91,7 +92,7 @@ fn scope(graph: &Graph, items: TokenStream, is_stub: bool) -> TokenStream {
         const _: () = {
             use ::gpu_graph::__private as __g;
             #[allow(unused_imports)]
-            use __g::{Mixed as _, Narrow as _, Opaque as _};
+            use __g::{Mixed as _, Narrow as _, NoList as _, NoNumber as _, Opaque as _};
 
             #items
         };

@@ -7,8 +7,8 @@ use quote::{format_ident, quote};
 
 use super::{bodies, element, names, outlines};
 use crate::model::{
-    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Program, Role, Segment,
-    Use, Work,
+    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Pick, Program, Role,
+    Segment, Use, Work,
 };
 use crate::syntax::{Graph, Input};
 
@@ -16,7 +16,8 @@ pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
     let name = names::title(graph);
     let (programs, kernels) =
         (model.programs.iter().map(program), model.kernels.iter().map(kernel));
-    let (buffers, nodes) = (model.buffers.iter().map(buffer), model.nodes.iter().map(node));
+    let (buffers, nodes) =
+        (model.buffers.iter().map(|it| buffer(it, model)), model.nodes.iter().map(node));
     let (segments, instructions) =
         (model.segments.iter().map(segment), model.instructions.iter().map(instruction));
     let (blocks, expressions) =
@@ -114,7 +115,7 @@ pub fn data(data: Data) -> TokenStream {
     }
 }
 
-fn buffer(Buffer { name, array, role }: &Buffer) -> TokenStream {
+fn buffer(Buffer { name, array, role }: &Buffer, model: &Model) -> TokenStream {
     let element = element(array.map_or(&syn::parse_quote!(()), |array| &array.element));
     let image = option(array.and_then(|array| {
         let (pixel, kind) = (&array.element, variant(array.image?));
@@ -125,6 +126,15 @@ fn buffer(Buffer { name, array, role }: &Buffer) -> TokenStream {
         Role::Result(place) => quote!(Result(#place)),
         Role::Scratch => quote!(Scratch),
         Role::Token => quote!(Token),
+        Role::Group(place) => {
+            let place = option(*place);
+            quote!(Group(#place))
+        }
+        Role::Pick(pick) => {
+            let Pick { expression, among, may_be, is_view, is_written, .. } = &model.picks[*pick];
+            let expression = option(*expression);
+            quote!(Pick(&__g::Pick { expression: #expression, among: &[#(#among),*], may_be: &[#(#may_be),*], is_view: #is_view, is_written: #is_written }))
+        }
     };
     quote!(__g::BufferRow { name: #name, element: #element, image: #image, role: __g::BufferRole::#role })
 }
@@ -142,10 +152,12 @@ fn bounds(bounds: &Bounds) -> TokenStream {
 
 fn work(work: &Work) -> TokenStream {
     match work {
-        Work::Kernel { kernel, global, local, arguments } => {
+        Work::Kernel { kernel, origin, global, local, arguments } => {
+            let origin = origin.iter().copied().map(option);
             let arguments = arguments.iter().map(|operand| match operand {
-                Operand::Buffer { may_load } => {
-                    quote!(__g::Operand::Buffer { may_load: #may_load })
+                Operand::Buffer { may_load, bounds: range, is_cast } => {
+                    let range = bounds(range);
+                    quote!(__g::Operand::Buffer { may_load: #may_load, bounds: #range, is_cast: #is_cast })
                 }
                 Operand::Null => quote!(__g::Operand::Null),
                 Operand::Value(value) => quote!(__g::Operand::Value(#value)),
@@ -154,7 +166,7 @@ fn work(work: &Work) -> TokenStream {
                     quote!(__g::Operand::Local(#element, #count))
                 }
             });
-            quote!(Kernel { kernel: #kernel, global: &[#(#global),*], local: &[#(#local),*], arguments: &[#(#arguments),*] })
+            quote!(Kernel { kernel: #kernel, origin: &[#(#origin),*], global: &[#(#global),*], local: &[#(#local),*], arguments: &[#(#arguments),*] })
         }
         Work::Upload => quote!(Upload),
         Work::Download => quote!(Download),

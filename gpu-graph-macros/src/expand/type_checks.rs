@@ -3,6 +3,7 @@
 //! Each check is a trait of its own, because only a trait can carry a message of ours, with the
 //! kernel's signature in it.
 
+use gpu_graph_core::opencl_c::Data;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
@@ -60,6 +61,7 @@ fn expectation(
     };
     let data = quote!(::core::result::Result::Ok(__g::Value::data(self)));
     let (label, implementations) = match takes {
+        Takes::Elements(data) => return elements(&name, *data, message, signature),
         Takes::Integer => (
             "expected an integer".into(),
             implement(quote!(T: __g::Integer), quote!(T), quote!(__g::Value::integer(self))),
@@ -93,6 +95,37 @@ fn expectation(
         #[diagnostic::on_unimplemented(message = #message, label = #label, note = #note)]
         trait #name {
             fn value(self) -> #result;
+        }
+        #implementations
+    }
+}
+
+/// A trait of the scalar that a member's elements are made of. Each pass checks how they are grouped.
+fn elements(name: &Ident, data: Data, message: &str, signature: &str) -> TokenStream {
+    let size = data.size().unwrap_or_default();
+    let too_much = format!("{message}, but the size of these elements is ");
+    let same_size =
+        quote!(const { __g::assert_size(::core::mem::size_of::<E>(), #size, #too_much) });
+    let implementations = match data {
+        Data::Number(number) => {
+            let scalar = rust_type(number.scalar.rust_name());
+            quote! {
+                #[diagnostic::do_not_recommend]
+                impl #name for #scalar {
+                    fn check<E>(self, _: __g::Holds<E>) {}
+                }
+                #[diagnostic::do_not_recommend]
+                impl #name for __g::Record {}
+            }
+        }
+        _ => quote!(impl<T> #name for T {}),
+    };
+    let (message, note) =
+        (format!("{}, but this holds `{{Self}}`", escape(message)), escape(signature));
+    quote! {
+        #[diagnostic::on_unimplemented(message = #message, label = "the types do not match", note = #note)]
+        trait #name: ::core::marker::Sized {
+            fn check<E>(self, _: __g::Holds<E>) { #same_size }
         }
         #implementations
     }

@@ -8,7 +8,7 @@ use syn::{Attribute, BinOp, Error, Expr, Label, Lifetime, Pat, Result, Token, br
 
 use super::statement::{block, rust};
 use crate::syntax::{Branch, Statement};
-use crate::tokens::bare;
+use crate::tokens::{bare, patterns_of};
 
 pub fn starts(input: ParseStream) -> bool {
     let starts_loop =
@@ -62,7 +62,7 @@ fn branches(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> 
         } else if is_if || input.peek(Token![while]) {
             let (keyword, condition): (TokenTree, _) = (input.parse()?, subject(input)?);
             heading.extend(quote!(#keyword #condition));
-            patterns_of(&condition, &mut binds);
+            binds.extend(patterns_of(&condition).into_iter().cloned());
             tests = is_if.then(|| tests_of(&condition));
         } else if is_loop {
             input.parse::<Token![loop]>()?.to_tokens(&mut heading);
@@ -95,7 +95,7 @@ fn arms(input: ParseStream, errors: &mut Vec<Error>) -> Result<Vec<Branch>> {
         if let Some(keyword) = inside.parse::<Option<Token![if]>>()? {
             let guard: Expr = inside.parse()?;
             heading.extend(quote!(#keyword #guard));
-            patterns_of(&guard, &mut binds);
+            binds.extend(patterns_of(&guard).into_iter().cloned());
             tests.extend(tests_of(&guard));
         }
         inside.parse::<Token![=>]>()?.to_tokens(&mut heading);
@@ -141,11 +141,4 @@ fn tests_of(condition: &Expr) -> Vec<Expr> {
         }
         test => vec![test.clone()],
     }
-}
-
-fn patterns_of(condition: &Expr, patterns: &mut Vec<Pat>) {
-    patterns.extend(tests_of(condition).into_iter().filter_map(|test| match test {
-        Expr::Let(test) => Some(*test.pat),
-        _ => None,
-    }));
 }

@@ -4,14 +4,12 @@ use gpu_graph_core::opencl_c::ImageKind;
 use proc_macro2::TokenStream;
 use syn::buffer::Cursor;
 use syn::parse::ParseStream;
-use syn::{
-    Attribute, Error, GenericArgument, Ident, PathArguments, Result, Token, Type, braced,
-    bracketed, parenthesized, token,
-};
+use syn::{Attribute, Error, Ident, Result, Token, Type, braced, bracketed, parenthesized, token};
 
 use super::{expect_end, generics, keyword, list, list_until_semicolon, statement};
-use crate::syntax::{Array, Content, Graph, Output, Parameter, Passing};
-use crate::tokens::{bare_type, primitive};
+use crate::nest::Nest;
+use crate::syntax::{Array, Content, Graph, Output, Parameter, Passing, Statement};
+use crate::tokens::{bare_type, last_segment, primitive};
 
 pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
     let start = input.cursor();
@@ -37,6 +35,7 @@ pub fn graph(input: ParseStream, errors: &mut Vec<Error>) -> Result<Graph> {
     let inside;
     braced!(inside in input);
     let body = statement::block(&inside, errors);
+    settle_results(&mut results, &body);
     let tokens = between(start, input.cursor());
     Ok(Graph { attributes, visibility, unsafety, name, types, parameters, results, body, tokens })
 }
@@ -57,7 +56,8 @@ fn parameter(input: ParseStream) -> Result<Parameter> {
     let ahead = input.fork();
     if ahead.parse::<Token![&]>().is_ok() {
         let borrow: Option<Token![mut]> = ahead.parse()?;
-        if starts_array(&ahead) {
+        let is_list = ahead.fork().parse().is_ok_and(|ty| is_list(&ty, borrow.is_some()));
+        if starts_array(&ahead) && !is_list {
             if let Some(borrow) = borrow {
                 let message = "a graph cannot write to a host slice, since it outlives the borrow; \
                                declare a result, or take `&mut Buffer<T>`";
@@ -68,34 +68,42 @@ fn parameter(input: ParseStream) -> Result<Parameter> {
         }
     }
     let ty: Type = input.parse()?;
-    let (target, borrow) = match bare_type(&ty) {
+    Ok(Parameter { name, passing: passing(ty, mutability)? })
+}
+
+fn passing(ty: Type, mutability: Option<Token![mut]>) -> Result<Passing> {
+    let optional =
+        last_segment(&ty).filter(|(kind, _)| kind == "Option").and_then(|(_, inner)| inner);
+    let (target, borrow) = match bare_type(optional.unwrap_or(&ty)) {
         Type::Reference(borrow) => (&*borrow.elem, Some(borrow)),
         owned => (owned, None),
     };
-    let of = |element, image| Array { element, image, sizes: Vec::new() };
     let is_mut = borrow.is_some_and(|borrow| borrow.mutability.is_some());
-    let passing = match (last_segment(target), borrow) {
-        (Some((kind, Some(element))), None) if kind == "HostBuffer" => {
-            Passing::HostBuffer { array: of(element, None), ty }
+    let (is_optional, is_brief) =
+        (optional.is_some(), borrow.is_some_and(|it| it.lifetime.is_none()));
+    let problem = match (last_segment(target), resident(target)) {
+        (Some((kind, _)), Some(_)) if borrow.is_none() && !is_optional => {
+            format!("borrow it: `&{kind}<T>` or `&mut {kind}<T>`")
         }
-        (Some((kind, Some(element))), _) if kind == "Buffer" || image_type(&kind).is_some() => {
-            if borrow.is_none() {
-                return Err(Error::new_spanned(
-                    ty,
-                    format!("borrow it: `&{kind}<T>` or `&mut {kind}<T>`"),
-                ));
-            }
-            Passing::Resident { array: of(element, image_type(&kind)), ty, is_mut }
+        (Some((kind, _)), Some(_)) if borrow.is_none() => {
+            format!("borrow it: `Option<&{kind}<T>>` or `Option<&mut {kind}<T>>`")
         }
-        (Some((kind, None)), Some(_)) if kind == "Event" => Passing::Event(ty),
-        (_, Some(borrow)) if borrow.lifetime.is_none() => {
-            let message = "a run outlives the call, so it can only borrow a slice, a `Buffer`, an \
-                           image or an `Event`; pass this by value";
-            return Err(Error::new_spanned(ty, message));
+        (_, Some(array)) if is_optional => return Ok(Passing::Optional { ty, array, is_mut }),
+        (_, Some(array)) => return Ok(Passing::Resident { ty, array, is_mut }),
+        _ if is_optional && is_brief => "only a `Buffer` or an image can be optional and borrowed".into(),
+        _ if is_optional => return Ok(Passing::Value { ty, mutability }),
+        (Some((kind, Some(element))), _) if kind == "HostBuffer" && borrow.is_none() => {
+            let array = Array { element: element.clone(), image: None, sizes: Vec::new() };
+            return Ok(Passing::HostBuffer { ty, array });
         }
-        _ => Passing::Value { ty, mutability },
+        (Some((kind, None)), _) if kind == "Event" && borrow.is_some() => return Ok(Passing::Event(ty)),
+        _ if !is_brief => return Ok(Passing::Value { ty, mutability }),
+        _ if may_hold_buffers(target) => return Ok(Passing::Group { target: target.clone(), ty, is_mut }),
+        _ => "a run outlives the call, so it can only borrow a slice, an `Event`, a `Buffer`, an image, \
+              or a list or a struct of those two; pass this by value"
+            .into(),
     };
-    Ok(Parameter { name, passing })
+    Err(Error::new_spanned(ty, problem))
 }
 
 fn image_type(name: &str) -> Option<ImageKind> {
@@ -106,18 +114,37 @@ fn image_keyword(word: &Ident) -> Option<ImageKind> {
     ImageKind::ALL.into_iter().find(|kind| word == kind.keyword())
 }
 
-/// A path's last name, with its first type argument.
-fn last_segment(ty: &Type) -> Option<(String, Option<Type>)> {
-    let Type::Path(path) = bare_type(ty) else { return None };
-    let last = path.path.segments.last()?;
-    let argument = match &last.arguments {
-        PathArguments::AngleBracketed(arguments) => match arguments.args.first() {
-            Some(GenericArgument::Type(element)) => Some(element.clone()),
-            _ => None,
-        },
-        _ => None,
-    };
-    Some((last.ident.to_string(), argument))
+/// What a `Buffer` or an image holds.
+fn resident(ty: &Type) -> Option<Array> {
+    let (kind, element) = last_segment(ty)?;
+    let image = if kind == "Buffer" { None } else { Some(image_type(&kind)?) };
+    Some(Array { element: element?.clone(), image, sizes: Vec::new() })
+}
+
+/// Whether a borrowed slice or array is of buffers, and not of data to upload, which is read-only.
+fn is_list(ty: &Type, is_mut: bool) -> bool {
+    resident(Nest::of(ty).leaf()).is_some() || (is_mut && may_hold_buffers(ty))
+}
+
+fn may_hold_buffers(ty: &Type) -> bool {
+    let leaf = Nest::of(ty).leaf();
+    let is_known_value =
+        |kind: &str| matches!(kind, "Vec" | "Option" | "Box" | "String" | "str" | "HostBuffer");
+    primitive(leaf).is_none() && last_segment(leaf).is_some_and(|(kind, _)| !is_known_value(&kind))
+}
+
+/// A result of a buffer's type is that scratch, if there is one of its name. Otherwise it is a value
+/// like any other.
+fn settle_results(results: &mut [Output], body: &[Statement]) {
+    for Output { name, content, .. } in results {
+        let is_scratch =
+            body.iter().any(|it| matches!(it, Statement::Scratch(own, _) if own == name));
+        if let (Content::Value(ty), true) = (&*content, is_scratch)
+            && let Some(array) = resident(ty)
+        {
+            *content = Content::Resident(ty.clone(), array);
+        }
+    }
 }
 
 fn output(input: ParseStream) -> Result<Output> {

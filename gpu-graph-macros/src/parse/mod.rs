@@ -6,6 +6,7 @@ mod fragments;
 mod generics;
 mod header;
 mod kernels;
+mod part;
 mod stage;
 mod statement;
 mod text;

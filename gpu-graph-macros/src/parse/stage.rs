@@ -6,13 +6,14 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{
-    Error, Expr, Ident, Path, PathArguments, RangeLimits, Result, Token, bracketed, parenthesized,
-    parse_quote, token,
+    Error, Expr, Ident, Path, PathArguments, Result, Token, bracketed, parenthesized, parse_quote,
+    token,
 };
 
+use super::part::{bounds, part};
 use super::{expect_end, keyword, list, list_until_semicolon, statement};
 use crate::syntax::{Argument, Launch, Part, Stage, Target, Work};
-use crate::tokens::{as_name, bare, is_capitalised, names_before, number_named};
+use crate::tokens::{as_name, bare, is_capitalised, names_before, number_named, text_of};
 
 pub fn starts(input: ParseStream) -> bool {
     let is_labelled = input.peek(keyword::stage) && input.peek2(Ident);
@@ -95,7 +96,12 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
             }
             let inside;
             parenthesized!(inside in input);
-            Work::Subgraph { unsafety, path, constants, arguments: list(&inside, Expr::parse)? }
+            Work::Subgraph {
+                unsafety,
+                path,
+                constants,
+                arguments: list(&inside, Expr::parse)?.iter().map(part).collect(),
+            }
         }
     };
     let mut after = Vec::new();
@@ -133,7 +139,8 @@ fn launch(input: ParseStream) -> Result<Launch> {
     let (kernel, sizes, inside);
     kernel = input.parse()?;
     let brackets = bracketed!(sizes in input).span.join();
-    let global = list_until_semicolon(&sizes)?;
+    let global: Vec<Expr> = list_until_semicolon(&sizes)?;
+    let (origin, global): (Vec<_>, Vec<_>) = global.into_iter().map(ids).collect::<Result<_>>()?;
     let has_local = sizes.parse::<Option<Token![;]>>()?.is_some();
     let local = list_until_semicolon(&sizes)?;
     expect_end(&sizes)?;
@@ -151,6 +158,7 @@ fn launch(input: ParseStream) -> Result<Launch> {
         program: None,
         as_rust: None,
         kernel,
+        origin,
         global,
         local,
         arguments: list(&inside, argument)?,
@@ -158,12 +166,21 @@ fn launch(input: ParseStream) -> Result<Launch> {
     })
 }
 
+/// `a..b` or `n`, as where the ids start unless that is zero, and where they end.
+fn ids(size: Expr) -> Result<(Option<Expr>, Expr)> {
+    let Expr::Range(range) = bare(&size) else { return Ok((None, size)) };
+    let [start, end] = bounds(range);
+    let end =
+        end.ok_or_else(|| Error::new_spanned(range, "a range of ids needs an end, as in `1..n`"))?;
+    Ok((start.filter(|start| text_of(start) != "0"), end))
+}
+
 fn argument(input: ParseStream) -> Result<Argument> {
     // `local[i]` may be an element of the user's own array.
     let next = input.cursor().ident().and_then(|(_, rest)| rest.group(Delimiter::Bracket));
     let mut indexed = next.into_iter().flat_map(|(inside, ..)| inside.token_stream());
     if !(input.peek(keyword::local) && indexed.any(|token| token.to_string() == ";")) {
-        return input.parse().map(Argument::Other);
+        return input.parse().map(|expr| Argument::Other(part(&expr)));
     }
     let (keyword, inside);
     keyword = input.parse()?;
@@ -178,19 +195,14 @@ fn built_in(input: ParseStream, target: Option<Target>) -> Result<Work> {
     name = input.parse()?;
     let span = parenthesized!(inside in input).span.join();
     let arguments = list(&inside, Expr::parse)?;
-    let whole = |expr| {
-        let part = part(expr, false)?;
-        let message = "`swap` exchanges whole buffers";
-        if part.start.is_some() || part.end.is_some() {
-            Err(Error::new_spanned(expr, message))
-        } else {
-            Ok(part.buffer)
-        }
+    let whole = |expr| match part(expr) {
+        part if part.has_range() => Err(Error::new_spanned(expr, "`swap` exchanges whole buffers")),
+        part => Ok(part),
     };
     match (name.to_string().as_str(), &arguments[..]) {
-        ("fill", [buffer, value]) => Ok(Work::Fill(part(buffer, false)?, value.clone())),
+        ("fill", [buffer, value]) => Ok(Work::Fill(part(buffer), value.clone())),
         ("fill", _) => Err(Error::new(span, "expected `fill(buffer, value)`")),
-        ("copy", [from, to]) => Ok(Work::Copy(part(from, false)?, part(to, false)?)),
+        ("copy", [from, to]) => Ok(Work::Copy(part(from), part(to))),
         ("copy", _) => Err(Error::new(span, "expected `copy(from, to)`")),
         ("swap", [a, b]) => Ok(Work::Swap(whole(a)?, whole(b)?)),
         ("swap", _) => Err(Error::new(span, "expected `swap(a, b)`")),
@@ -210,38 +222,9 @@ fn raw(input: ParseStream, unsafety: Token![unsafe]) -> Result<Work> {
 }
 
 fn borrowed_parts(arguments: &[Expr]) -> Result<Vec<Part>> {
-    arguments.iter().map(|argument| part(argument, true)).collect()
-}
-
-/// `x` or `x[a..b]`, after `&` or `&mut`.
-fn part(expr: &Expr, needs_borrow: bool) -> Result<Part> {
-    let (place, is_mut) = match bare(expr) {
-        Expr::Reference(borrow) => (bare(&borrow.expr), borrow.mutability.is_some()),
-        _ if needs_borrow => {
-            return Err(Error::new(expr.span(), "say how the code uses this: `&x` or `&mut x`"));
-        }
-        place => (place, false),
-    };
-    let (buffer, range) = match place {
-        Expr::Index(indexed) => (as_name(&indexed.expr), Some(bare(&indexed.index))),
-        other => (as_name(other), None),
-    };
-    let message = "expected a buffer's name, or a range of it such as `x[a..b]`";
-    let buffer = buffer.ok_or_else(|| Error::new_spanned(place, message))?.clone();
-    let (start, end) = match range {
-        None => (None, None),
-        Some(Expr::Range(range)) => {
-            let end = range.end.as_deref().map(|end| match range.limits {
-                RangeLimits::HalfOpen(_) => end.clone(),
-                RangeLimits::Closed(_) => parse_quote!((#end) + 1),
-            });
-            (range.start.as_deref().cloned(), end)
-        }
-        Some(index) => {
-            let message =
-                "expected a range that is written out, such as `0..1` or `r.start..r.end`";
-            return Err(Error::new_spanned(index, message));
-        }
-    };
-    Ok(Part { buffer, is_mut, start, end })
+    let each = arguments.iter().map(|expr| match part(expr) {
+        part if part.borrow.is_some() => Ok(part),
+        _ => Err(Error::new(expr.span(), "say how the code uses this: `&x` or `&mut x`")),
+    });
+    each.collect()
 }

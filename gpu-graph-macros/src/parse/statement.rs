@@ -1,6 +1,6 @@
 //! The statements of a graph's body.
 
-use proc_macro2::{Delimiter, Spacing, TokenTree};
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::parse::discouraged::Speculative;
@@ -9,7 +9,7 @@ use syn::{Attribute, Error, Expr, Ident, Pat, PatType, Result, Stmt, Token, toke
 use super::header::{array, starts_array};
 use super::kernels::kernels;
 use super::{control, keyword, stage};
-use crate::syntax::{Const, Rust, Statement, Target};
+use crate::syntax::{Array, Const, List, Rust, Statement, Target};
 use crate::tokens::{bare, bindings, is_capitalised};
 
 pub fn block(input: ParseStream, errors: &mut Vec<Error>) -> Vec<Statement> {
@@ -106,12 +106,37 @@ fn scratch(input: ParseStream) -> Result<Option<Statement>> {
     if ahead.peek(token::Bracket) && ahead.peek2(Token![=]) {
         return Ok(None);
     }
-    let array = array(&ahead)?;
+    let (array, repetition) = match entries(&ahead)? {
+        Some((entry, heading, binds)) => (entry, Some((heading, binds))),
+        None => (array(&ahead)?, None),
+    };
     if array.sizes.is_empty() {
         return Err(Error::new(name.span(), format!("`{name}` needs a size, as in `[T; n]`")));
     }
     input.advance_to(&ahead);
-    Ok(Some(Statement::Scratch(name, array)))
+    Ok(Some(match repetition {
+        Some((heading, binds)) => Statement::List(List { name, entry: array, heading, binds }),
+        None => Statement::Scratch(name, array),
+    }))
+}
+
+/// `[[T; n] for pattern in items]`, as the entry, the loop's heading and its pattern.
+fn entries(input: ParseStream) -> Result<Option<(Array, TokenStream, Pat)>> {
+    let inside = input.cursor().group(Delimiter::Bracket).map(|(inside, ..)| inside.token_stream());
+    if !inside.into_iter().flatten().take(3).skip(1).any(|token| token.to_string() == "for") {
+        return Ok(None);
+    }
+    let inside;
+    syn::bracketed!(inside in input);
+    if !starts_array(&inside) {
+        return Err(inside.error("each entry is a buffer, as in `[[T; n] for l in 0..count]`"));
+    }
+    let (entry, keyword): (_, Token![for]) = (array(&inside)?, inside.parse()?);
+    let pattern = Pat::parse_multi_with_leading_vert(&inside)?;
+    let (within, items): (Token![in], _) =
+        (inside.parse()?, Expr::parse_without_eager_brace(&inside)?);
+    super::expect_end(&inside)?;
+    Ok(Some((entry, quote!(#keyword #pattern #within #items), pattern)))
 }
 
 /// The `let v =`, `v =` or `v +=` in front of `host(..)`.

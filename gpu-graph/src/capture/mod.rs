@@ -289,10 +289,7 @@ fn obstacle(compiled: &Compiled, batch: &Batch, progress: &Progress) -> Option<&
             Some("it reads a value back to decide what follows")
         }
         Progress::Suspended(_, Until::Room) => Some("its loops run for over a million steps"),
-        _ => batch
-            .passes
-            .iter()
-            .any(downloads)
+        _ => (batch.passes.iter().any(downloads) || !batch.results.is_empty())
             .then_some("nobody could receive its results; write to a `&mut Buffer`"),
     }
 }

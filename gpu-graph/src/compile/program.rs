@@ -55,6 +55,10 @@ impl<'a> Programs<'a> {
         Self { compiler, all: HashMap::new() }
     }
 
+    pub fn compiler(&self) -> &'a Compiler {
+        self.compiler
+    }
+
     pub fn kernel(&mut self, request: Request) -> Result<Kernel> {
         let compiler = self.compiler;
         let source =

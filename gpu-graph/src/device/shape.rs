@@ -120,6 +120,28 @@ impl Shape {
         extent
     }
 
+    /// Checks a range of its elements. `name` is what an error calls it.
+    #[inline]
+    pub fn range(
+        &self,
+        start: i128,
+        end: Option<i128>,
+        name: impl fmt::Display,
+    ) -> Result<Range<usize>> {
+        match (start, end.unwrap_or(self.len as i128)) {
+            (start @ 0.., end) if start <= end && end <= self.len as i128 => {
+                Ok(start as usize..end as usize)
+            }
+            (start, end) => Err(Error::invalid(format!(
+                "{start}..{end} is no range of {name}, which has {self}"
+            ))),
+        }
+    }
+
+    pub fn element_size(&self) -> usize {
+        self.element
+    }
+
     /// The bytes of a range of elements that lies inside the shape.
     pub fn bytes_of(&self, elements: &Range<usize>) -> Range<usize> {
         elements.start * self.element..elements.end * self.element

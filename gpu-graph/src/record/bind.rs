@@ -5,13 +5,16 @@ use std::sync::Arc;
 use super::value::IntegerType;
 use super::{Bounds, Expression};
 use crate::compile::{Kernel, LabelId};
-use crate::device::{Bytes, Cell, Copying, Filling, Transfer, WorkSize};
+use crate::device::{Bytes, Cell, Copying, Filling, Span, Transfer, WorkSize};
 use crate::index::indices;
 
 indices! {
     /// A place among the buffers of a [`Definition`](super::Definition).
     BufferNumber,
 }
+
+/// The room in a row for the value that fills a pick, whose element is not known in advance.
+pub const MOST_PICKED_FILL_BYTES: usize = 256;
 
 #[derive(Debug)]
 pub struct StagedBind {
@@ -25,8 +28,11 @@ pub enum Bind {
     Require(Expression),
     /// Gives a buffer these sizes, or checks that it has them.
     Declare(BufferNumber, &'static [Expression]),
+    /// Has a name stand for the buffer that an expression gives.
+    Pick(BufferNumber, Expression),
     Size {
         global: &'static [Expression],
+        origin: &'static [Option<Expression>],
         local: &'static [Expression],
         kernel: Arc<Kernel>,
         to: Cell<WorkSize>,
@@ -65,6 +71,8 @@ pub enum Bind {
     /// The bytes of a buffer.
     Measure(BufferNumber, Cell<usize>),
     Swap(BufferNumber, BufferNumber),
+    /// The first goes aside, the second to the first, and what is aside to the second.
+    SwapByCopies([BufferNumber; 2], [Cell<Copying>; 3]),
     Event(Expression),
     Code(Expression),
 }
@@ -76,6 +84,17 @@ pub enum ArgumentBind {
     Integer(Expression, Bytes, IntegerType),
     /// With the size of an element, and their number.
     Local(usize, Expression, Cell<usize>),
-    /// Checks a buffer that goes to an image or to `__constant` memory.
+    /// Checks a whole buffer that goes to an image or to `__constant` memory.
     Fits(BufferNumber),
+    /// Checks what only a pass knows of a pick: its kind, and its element unless that `is_cast`.
+    Picked {
+        buffer: BufferNumber,
+        is_cast: bool,
+    },
+    View {
+        buffer: BufferNumber,
+        bounds: Bounds,
+        writes: bool,
+        to: Cell<Span>,
+    },
 }

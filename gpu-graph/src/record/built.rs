@@ -9,6 +9,7 @@ use index_vec::IndexVec;
 
 use super::Definition;
 use super::bind::{BufferNumber, StagedBind};
+use crate::Error;
 use crate::compile::{SegmentId, Slot};
 use crate::index::indices;
 use crate::schedule::Executable;
@@ -59,6 +60,13 @@ pub struct CallSite<'a> {
     pub(super) part: &'a Part,
 }
 
+impl Part {
+    /// For an error that is no stage's: it names the call of a subgraph that it arose in.
+    pub(super) fn place(&self, error: Error) -> Error {
+        if self.path.is_empty() { error } else { error.in_stage(&self.path) }
+    }
+}
+
 impl CallSite<'_> {
     pub fn constants<C: Copy + 'static>(&self) -> C {
         *self.part.constants.downcast_ref().expect("the macro stored this type")
@@ -83,6 +91,8 @@ pub(super) struct Variable {
     pub is_constant: bool,
     /// A host stage or an event uses it.
     pub meets_host: bool,
+    /// Each of its buffers goes with host memory or a handle of exactly its size.
+    pub is_result: bool,
 }
 
 /// What a pass through a segment puts in its slots, and what becomes of those buffers.
@@ -123,6 +133,6 @@ impl Variable {
     /// Whether memory that is larger than it will do.
     #[inline]
     pub fn may_have_room(&self) -> bool {
-        !self.is_swapped && !self.is_constant
+        !self.is_swapped && !self.is_constant && !self.is_result
     }
 }

@@ -68,6 +68,23 @@ pub enum BufferRole {
     Scratch,
     /// Empty; it carries an order from one segment to another.
     Token,
+    /// A list, a struct or an optional buffer, which only picks use. A parameter has its place.
+    Group(Option<usize>),
+    /// Its element and its shape are only known in each pass.
+    Pick(&'static Pick),
+}
+
+/// A name for whichever buffer an expression gives.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Pick {
+    /// Missing for an argument of a subgraph, which the body passes itself.
+    pub expression: Option<Expression>,
+    /// The buffers that it may be, and the groups that it may be in.
+    pub among: &'static [usize],
+    /// Earlier picks, in its segment or its call, that may give the same buffer.
+    pub may_be: &'static [usize],
+    pub is_view: bool,
+    pub is_written: bool,
 }
 
 #[derive(Debug)]
@@ -85,7 +102,10 @@ pub struct Node {
 pub enum Work {
     Kernel {
         kernel: usize,
+        /// Where the ids end.
         global: &'static [Expression],
+        /// Where they start. It is empty if all start at zero.
+        origin: &'static [Option<Expression>],
         local: &'static [Expression],
         arguments: &'static [Operand],
     },
@@ -115,6 +135,9 @@ pub enum Operand {
     /// The node's next use.
     Buffer {
         may_load: bool,
+        bounds: Bounds,
+        /// Whether it is passed `as _`.
+        is_cast: bool,
     },
     /// A buffer that the kernel cannot tell from none.
     Null,
@@ -142,7 +165,7 @@ pub struct Segment {
 #[derive(Debug)]
 pub enum Instruction {
     Require(Expression),
-    /// Gives a buffer these sizes, or checks that it has them.
+    /// Gives a buffer these sizes, for the first time or anew, or checks that it has them.
     Declare(usize, &'static [Expression]),
     Stage(usize),
 }

@@ -40,10 +40,16 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(always)]
-    pub fn size(&mut self, expression: Expression) -> Result<usize> {
+    pub fn integer(&mut self, expression: Expression) -> Result<i128> {
         let &Value::Integer(value) = self.value(expression)? else {
             unreachable!("the macro makes every size an integer")
         };
+        Ok(value)
+    }
+
+    #[inline(always)]
+    pub fn size(&mut self, expression: Expression) -> Result<usize> {
+        let value = self.integer(expression)?;
         usize::try_from(value).map_err(|_| self.no_size(expression, value))
     }
 
@@ -55,6 +61,26 @@ impl<'a> Evaluator<'a> {
             *axis = self.size(size)?;
         }
         Ok(extent)
+    }
+
+    /// The first id of each dimension, and how many there are. As in Rust, a range that ends before
+    /// it starts is empty.
+    #[inline(never)]
+    pub fn ids(
+        &mut self,
+        starts: &[Option<Expression>],
+        ends: &[Expression],
+    ) -> Result<[[usize; 3]; 2]> {
+        let (mut origin, mut extent) = ([0; 3], [1; 3]);
+        for (axis, (&start, &end)) in starts.iter().zip(ends).enumerate() {
+            let is_empty = match start {
+                Some(start) => self.integer(end)? <= self.integer(start)?,
+                None => false,
+            };
+            origin[axis] = start.filter(|_| !is_empty).map_or(Ok(0), |start| self.size(start))?;
+            extent[axis] = if is_empty { 0 } else { self.size(end)? - origin[axis] };
+        }
+        Ok([origin, extent])
     }
 
     #[cold]

@@ -4,15 +4,18 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::binder::Binder;
-use super::built::{CallSite, SlotRules, SlotSource};
+use super::binder::{Binder, declared_shape};
+use super::built::{CallSite, SlotRules, SlotSource, VariableId};
 use super::evaluator::{Evaluate, Evaluator};
-use super::ledger::Given;
-use super::{Expression, Fault, ReadBack, Reads, Recorder, Value, Writes};
+use super::ledger::{Given, Window};
+use super::{Expression, Fault, List, Member, ReadBack, Reads, Recorder, Value, Writes};
 use crate::compile::{Routine, SegmentId, Slot};
 use crate::device::Filling;
 use crate::schedule::{Batch, Extra, JobBufferId, Passes, Until};
 use crate::{Error, ErrorKind, Result};
+
+/// It stops a list whose loop never ends.
+const MOST_ENTRIES: usize = 1 << 16;
 
 /// Proves that a body reached its end, which a `return` in the user's code would not.
 #[derive(Debug)]
@@ -44,23 +47,80 @@ impl<'a> Frame<'a> {
 
     /// Gives a parameter or a result its buffer.
     #[inline]
-    pub fn bind<T: ?Sized>(&mut self, buffer: usize, Reads { given, shape, .. }: Reads<T>) {
+    pub fn bind<T: ?Sized>(&mut self, buffer: usize, Reads { given, shape, start, .. }: Reads<T>) {
         let (keys, ledger) = (self.site.part.buffers[buffer], &mut self.recorder.tables.ledger);
         let (variable, given) = keys.variable.zip(given).expect("what is passed on is not private");
         ledger.give(variable, given, self.site.part.path.is_empty());
-        ledger.set_shape(keys.shape, shape);
+        ledger.set_window(keys.shape, Window { start, ..shape.into() });
     }
 
     #[inline]
     pub fn reads<T: ?Sized>(&self, buffer: usize) -> Reads<T> {
         let (keys, ledger) = (self.site.part.buffers[buffer], &self.recorder.tables.ledger);
         let given = keys.variable.map(|variable| Given::Buffer(ledger.buffer(variable)));
-        Reads::new(given, *ledger.shape(keys.shape))
+        let &Window { shape, start, .. } = ledger.window(keys.shape);
+        Reads { start, ..Reads::new(given, shape) }
     }
 
     #[inline]
     pub fn writes<T: ?Sized>(&self, buffer: usize) -> Writes<T> {
         Writes(self.reads(buffer))
+    }
+
+    /// Starts a list of scratch.
+    pub fn list<T: ?Sized>(&mut self, buffer: usize) -> List<Member<T>> {
+        let (list, Recorder { tables, batch, .. }) = (self.variable(buffer), &mut *self.recorder);
+        tables.ledger.close(list, &self.site.built.variables[list], batch);
+        List::EMPTY
+    }
+
+    /// Adds an entry with these sizes, which are among `expressions`.
+    pub fn extend<T: ?Sized>(
+        &mut self,
+        (buffer, entries): (usize, &mut List<Member<T>>),
+        sizes: &[Expression],
+        expressions: Range<Expression>,
+        mut evaluate: impl FnMut(Expression, &mut Option<Value>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let (CallSite { built, part }, list) = (self.site, self.variable(buffer));
+        let (Recorder { engine, tables, batch, .. }, index) = (&mut *self.recorder, entries.len());
+        let (row, tables) = (&part.definition.buffers[buffer], &mut ***tables);
+        let values = &mut tables.values[part.first_expression..];
+        values[expressions].fill_with(|| None);
+        let mut evaluator = Evaluator::new(part.definition, &mut evaluate, values);
+        let shape = match index {
+            MOST_ENTRIES => {
+                Err(Error::invalid(format!("a list has at most {MOST_ENTRIES} entries")))
+            }
+            _ => declared_shape(row, sizes, &mut evaluator, engine.device()),
+        };
+        let shape = shape.map_err(|error| {
+            Fault(part.place(error.leads_to(error.kind(), format_args!("`{}[{index}]`", row.name))))
+        })?;
+        let entry = tables.ledger.entry(list, index);
+        let id = tables.ledger.open(entry, &built.variables[list], shape.layout(), None, batch);
+        entries.push(Member::new(Reads::new(Some(Given::Buffer(id)), shape), true));
+        Ok(())
+    }
+
+    fn variable(&self, buffer: usize) -> VariableId {
+        self.site.part.buffers[buffer].variable.expect("a list is not private")
+    }
+
+    /// Evaluates an argument of the subgraph that a node calls. It is the definition's `pick`.
+    #[inline]
+    pub fn lend<T>(
+        &self,
+        node: usize,
+        pick: usize,
+        argument: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        argument().map_err(|Fault(error)| {
+            let part = self.site.part;
+            let error = error
+                .leads_to(error.kind(), format_args!("`{}`", part.definition.buffers[pick].name));
+            Fault(error.in_stage(&part.definition.nodes[node].label_in(&part.path)))
+        })
     }
 
     /// Starts a pass through a segment.
@@ -116,8 +176,7 @@ impl<'a> Frame<'a> {
         {
             binder.bind(&staged.bind).map_err(|error| match staged.stage {
                 Some(stage) => error.in_stage(&built.executable.compiled.labels[stage].name),
-                None if part.path.is_empty() => error,
-                None => error.in_stage(&part.path),
+                None => part.place(error),
             })?;
         }
         Ok(())

@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use gpu_graph_core::hazards::Access;
+use gpu_graph_core::opencl_c::Scalar;
 use index_vec::IndexVec;
 
 use super::built::{Built, ShapeId, Variable, VariableId};
-use crate::device::{Layout, Shape};
+use crate::device::{ImageShape, Layout, Shape};
 use crate::index::indices;
 use crate::memory::HostBlock;
 use crate::schedule::{Batch, Claimed, Declaration, End, Handle, JobBufferId};
@@ -23,6 +24,8 @@ const MOST_KEPT_BYTES: usize = 64 << 20;
 indices! {
     /// A parameter or a result that lives on the host.
     TransferId,
+    /// A result that stays on the device.
+    HandoverId,
 }
 
 /// What a graph is given for a parameter or a result.
@@ -32,6 +35,24 @@ pub enum Given {
     /// These get a buffer once their sizes are known.
     Upload(TransferId),
     Download(TransferId),
+    Handover(HandoverId),
+}
+
+/// The part of its buffer that a name stands for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    pub shape: Shape,
+    /// In bytes.
+    pub start: usize,
+    /// Of a pick's element. The definition has that of any other.
+    pub scalar: Option<Scalar>,
+}
+
+impl From<Shape> for Window {
+    #[inline]
+    fn from(shape: Shape) -> Self {
+        Self { shape, start: 0, scalar: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,10 +88,13 @@ struct Buffer {
 #[derive(Debug, Default)]
 pub struct Ledger {
     holders: IndexVec<VariableId, Holder>,
-    shapes: IndexVec<ShapeId, Shape>,
+    windows: IndexVec<ShapeId, Window>,
     buffers: IndexVec<JobBufferId, Buffer>,
     /// Host memory with its number of elements. A result has none until it is declared.
     transfers: IndexVec<TransferId, Option<(Arc<HostBlock>, usize)>>,
+    handovers: IndexVec<HandoverId, Option<Arc<Handle>>>,
+    /// Each list of scratch, with the variables that it has added for its entries.
+    lists: Vec<(VariableId, Vec<VariableId>)>,
     unused_numbers: Vec<JobBufferId>,
     kept_bytes: usize,
     changes: u64,
@@ -84,7 +108,7 @@ impl Ledger {
     pub fn start(&mut self, built: &Built) {
         debug_assert!(self.holders.is_empty() && self.buffers.is_empty(), "`clear` came last");
         self.holders.resize(built.variables.len(), Holder::default());
-        self.shapes.resize(built.shapes, Shape::default());
+        self.windows.resize(built.shapes, Window::default());
     }
 
     #[inline]
@@ -92,6 +116,8 @@ impl Ledger {
         self.holders.clear();
         self.buffers.clear();
         self.transfers.clear();
+        self.handovers.clear();
+        self.lists.clear();
         self.unused_numbers.clear();
         (self.kept_bytes, self.may_keep) = (0, false);
     }
@@ -129,12 +155,22 @@ impl Ledger {
 
     #[inline]
     pub fn shape(&self, shape: ShapeId) -> &Shape {
-        &self.shapes[shape]
+        &self.windows[shape].shape
     }
 
     #[inline]
-    pub fn set_shape(&mut self, id: ShapeId, shape: Shape) {
-        self.shapes[id] = shape;
+    pub fn window(&self, id: ShapeId) -> &Window {
+        &self.windows[id]
+    }
+
+    #[inline]
+    pub fn set_window(&mut self, id: ShapeId, window: impl Into<Window>) {
+        self.windows[id] = window.into();
+    }
+
+    #[inline]
+    pub fn image_shape(&self, buffer: JobBufferId) -> Option<ImageShape> {
+        self.buffers[buffer].capacity.image
     }
 
     /// The user's buffers must come before any other.
@@ -148,7 +184,13 @@ impl Ledger {
     ) -> JobBufferId {
         debug_assert_eq!(self.buffers.len(), batch.claims.len());
         batch.claims.push(Claimed { name, handle: handle.clone(), access });
-        self.buffers.push(Buffer { is_written: true, is_users: true, ..Buffer::default() })
+        let capacity = handle.shape.layout();
+        self.buffers.push(Buffer {
+            capacity,
+            bytes: capacity.bytes,
+            is_written: true,
+            is_users: true,
+        })
     }
 
     pub fn add_transfer(&mut self, host_memory: Option<(Arc<HostBlock>, usize)>) -> TransferId {
@@ -156,7 +198,6 @@ impl Ledger {
     }
 
     pub fn set_host_memory(&mut self, transfer: TransferId, block: Arc<HostBlock>, len: usize) {
-        debug_assert!(self.transfers[transfer].is_none(), "a result is declared once");
         self.transfers[transfer] = Some((block, len));
     }
 
@@ -166,6 +207,62 @@ impl Ledger {
 
     pub fn take_host_memory(&mut self, transfer: TransferId) -> (Arc<HostBlock>, usize) {
         self.transfers[transfer].take().expect("a body declares its results")
+    }
+
+    pub fn add_handover(&mut self) -> HandoverId {
+        self.handovers.push(None)
+    }
+
+    /// Makes the buffer that was declared last that of a handle.
+    pub fn hand_over(&mut self, result: HandoverId, handle: Arc<Handle>, batch: &mut Batch) {
+        let (_, declaration) = batch.declared.last_mut().expect("a result is never kept");
+        declaration.handle = Some(handle.id());
+        batch.results.push(handle.clone());
+        self.handovers[result] = Some(handle);
+    }
+
+    pub fn take_handle(&mut self, result: Option<Given>) -> Arc<Handle> {
+        let Some(Given::Handover(result)) = result else { unreachable!("it is such a result") };
+        self.handovers[result].take().expect("a body declares its results")
+    }
+
+    /// Has a pick stand for a buffer, or else for an empty one of its own.
+    #[inline]
+    pub fn refer(
+        &mut self,
+        pick: VariableId,
+        about: &Variable,
+        buffer: Option<JobBufferId>,
+        batch: &mut Batch,
+    ) {
+        let holder = self.holders[pick];
+        let is_null = holder.ownership == Ownership::Own;
+        match buffer {
+            None if is_null => {}
+            Some(_) if holder.ownership == Ownership::None && holder.buffer == buffer => {}
+            None => _ = self.open(pick, about, Layout::default(), None, batch),
+            Some(id) => {
+                if let (Ownership::Own | Ownership::Kept, Some(null)) =
+                    (holder.ownership, holder.buffer)
+                {
+                    batch.end(End::OfUses(null));
+                }
+                self.give(pick, Given::Buffer(id), false);
+            }
+        }
+    }
+
+    /// The variable of an entry of a list of scratch. It may be the next that the list has ever had.
+    pub fn entry(&mut self, list: VariableId, index: usize) -> VariableId {
+        let place = self.lists.iter().position(|&(other, _)| other == list).unwrap_or_else(|| {
+            self.lists.push((list, Vec::new()));
+            self.lists.len() - 1
+        });
+        let entries = &mut self.lists[place].1;
+        entries
+            .get(index)
+            .copied()
+            .unwrap_or_else(|| *entries.push_mut(self.holders.push(Holder::default())))
     }
 
     /// `is_own` if the graph was launched with it, and not called.
@@ -200,7 +297,7 @@ impl Ledger {
     ) -> JobBufferId {
         self.changes += 1;
         // A `break` or a `continue` may have left the last one open.
-        self.close(variable, about, batch);
+        self.close_own(variable, about, batch);
         // A kernel may test for the null pointer that an empty buffer is.
         let (holder, may_have_room) =
             (self.holders[variable], about.may_have_room() && layout.bytes > 0);
@@ -221,15 +318,27 @@ impl Ledger {
         let buffer = Buffer { capacity, bytes: layout.bytes, is_written: false, is_users: false };
         let id = self.unused_numbers.pop().unwrap_or_else(|| self.buffers.push(buffer));
         self.buffers[id] = buffer;
-        batch.declared.push((id, Declaration { name: about.name, layout: capacity, borrowed }));
+        batch
+            .declared
+            .push((id, Declaration { name: about.name, layout: capacity, borrowed, handle: None }));
         self.holders[variable] =
             Holder { buffer: Some(id), ownership: Ownership::Own, is_recurring, ..holder };
         id
     }
 
-    /// Ends the life of the variable's own buffer, if it has one.
+    /// Ends the life of the variable's own buffer if it has one, or the lives of its entries.
     #[inline]
     pub fn close(&mut self, variable: VariableId, about: &Variable, batch: &mut Batch) {
+        if let Some(place) = self.lists.iter().position(|&(list, _)| list == variable) {
+            for index in 0..self.lists[place].1.len() {
+                self.close_own(self.lists[place].1[index], about, batch);
+            }
+        }
+        self.close_own(variable, about, batch);
+    }
+
+    #[inline]
+    fn close_own(&mut self, variable: VariableId, about: &Variable, batch: &mut Batch) {
         let holder = &mut self.holders[variable];
         let (Ownership::Own, Some(id)) = (holder.ownership, holder.buffer) else { return };
         self.changes += 1;
@@ -238,6 +347,7 @@ impl Ledger {
         if self.may_keep
             && holder.is_recurring
             && !about.meets_host
+            && !about.is_result
             && kept_bytes <= MOST_KEPT_BYTES
         {
             debug_assert!(!self.buffers[id].is_users, "only scratch is kept");

@@ -6,6 +6,7 @@ use gpu_graph_core::dag::{self, Access, Block, Builder, Kind, Reason};
 use gpu_graph_core::fusion::{self, Grouping, Launch, SizeKey, Step};
 use gpu_graph_core::wrapping::Outline;
 
+use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Expression, Node, Operand, Segment, Work};
 use crate::Dag;
 use crate::dag::FusionReport;
@@ -27,16 +28,6 @@ impl Work {
 }
 
 impl Node {
-    /// Whether no buffer that its kernel writes is also another argument. Two names never stand for
-    /// one buffer that is written: neither a launch nor a call can pass that twice.
-    pub(super) fn has_distinct_buffers(&self) -> bool {
-        let Work::Kernel { arguments, .. } = self.work else { return true };
-        let uses =
-            &self.uses[..arguments.iter().filter(|a| matches!(a, Operand::Buffer { .. })).count()];
-        let count = |buffer| uses.iter().filter(|&&(other, _)| other == buffer).count();
-        uses.iter().all(|&(buffer, writes)| !writes || count(buffer) == 1)
-    }
-
     pub(super) fn label_in(&self, path: &str) -> String {
         if path.is_empty() { self.label.into() } else { format!("{path}/{}", self.label) }
     }
@@ -80,14 +71,14 @@ impl Definition {
         Dag::new(self.name, dag, outliner.fusion)
     }
 
-    fn fusion(&self, segment: &Segment) -> (Vec<Step<'static>>, Grouping) {
+    fn fusion(&self, segment: &Segment, overlaps: &Overlaps) -> (Vec<Step<'static>>, Grouping) {
         let mut sizes = SizeKeys::default();
         let steps = segment.steps.iter().map(|&(node, predecessors)| Step {
             label: self.nodes[node].label,
             node,
             predecessors: predecessors.to_vec(),
             buffers: self.nodes[node].uses.iter().map(|&(buffer, _)| buffer).collect(),
-            work: self.fusible_work(&self.nodes[node], predecessors, &mut sizes),
+            work: self.fusible_work(node, predecessors, &mut sizes, overlaps),
         });
         let steps: Vec<_> = steps.collect();
         let grouping =
@@ -97,19 +88,21 @@ impl Definition {
 
     fn fusible_work(
         &self,
-        node: &Node,
+        number: usize,
         predecessors: &[usize],
         sizes: &mut SizeKeys,
+        overlaps: &Overlaps,
     ) -> fusion::Work<'static> {
+        let node = &self.nodes[number];
         let (kernel, size, arguments) = match node.work {
-            Work::Kernel { kernel, global, local, arguments } => {
+            Work::Kernel { kernel, global, local, arguments, .. } => {
                 (&self.kernels[kernel], sizes.of(self, global, local), arguments)
             }
             Work::Upload => return fusion::Work::Upload,
             Work::Fill(..) if predecessors.is_empty() => return fusion::Work::Fill,
             _ => return fusion::Work::Other,
         };
-        let mut uses = node.uses.iter();
+        let (manner, mut uses) = (overlaps.manner(number), node.uses.iter());
         let arguments =
             arguments.iter().filter_map(|operand| match *operand {
                 Operand::Buffer { .. } => uses.next().map(|&(id, writes)| {
@@ -121,12 +114,12 @@ impl Definition {
                 }
             });
         fusion::Work::Kernel(Launch {
-            is_restricted: node.has_distinct_buffers()
+            is_restricted: manner.has_distinct_buffers
                 && kernel.outline.is_ok_and(Outline::restricts_all),
             program: kernel.program,
             // All programs of a graph have its constants.
             settings: [self.programs[kernel.program].options, ""],
-            body: kernel.body,
+            body: manner.stands_apart.map_or(kernel.body, Err),
             size,
             arguments: arguments.collect(),
         })
@@ -137,25 +130,28 @@ impl Outliner {
     /// `passed` holds the caller's buffers by argument. Returns the nodes that were added.
     fn add(
         &mut self,
-        definition: &Definition,
+        definition: &'static Definition,
         path: &str,
         outer: &[Block],
-        passed: &[Option<usize>],
+        passed: &[Vec<usize>],
     ) -> Vec<usize> {
         let buffers = definition.buffers.iter().map(|row| {
-            let callers = match row.role {
-                BufferRole::Parameter(place) | BufferRole::Result(place) => {
-                    passed.get(place).copied().flatten()
+            match row.place().and_then(|place| passed.get(place)) {
+                _ if matches!(row.role, BufferRole::Token | BufferRole::Pick(_)) => Vec::new(),
+                Some(callers) if !callers.is_empty() => callers.clone(),
+                _ => {
+                    self.buffer_names.push(row.name);
+                    vec![self.buffer_names.len() - 1]
                 }
-                BufferRole::Scratch => None,
-                BufferRole::Token => return None,
-            };
-            callers.or_else(|| {
-                self.buffer_names.push(row.name);
-                Some(self.buffer_names.len() - 1)
-            })
+            }
         });
-        let buffers: Vec<_> = buffers.collect();
+        let mut buffers: Vec<_> = buffers.collect();
+        // A pick is drawn as all that it may be, and so a group as one buffer.
+        for (number, row) in definition.buffers.iter().enumerate() {
+            let among = row.pick().into_iter().flat_map(|pick| pick.among);
+            let drawn: Vec<_> = among.flat_map(|&buffer| buffers[buffer].clone()).collect();
+            buffers[number].extend(drawn);
+        }
         let first_block = self.blocks;
         self.blocks += definition.blocks.len();
         let mut added = Vec::new();
@@ -175,14 +171,18 @@ impl Outliner {
                         heading: format!("{} = {}", node.label, definition().name),
                     });
                     self.blocks += 1;
-                    let passed: Vec<_> = arguments.iter().map(|&buffer| buffers[buffer?]).collect();
+                    let passed: Vec<_> = arguments
+                        .iter()
+                        .map(|it| it.map_or(Vec::new(), |it| buffers[it].clone()))
+                        .collect();
                     self.add(definition(), &label, &blocks, &passed)
                 }
                 _ => {
-                    let accesses = node.uses.iter().filter_map(|&(buffer, writes)| {
-                        buffers[buffer].map(|buffer| Access {
+                    let accesses = node.uses.iter().flat_map(|&(buffer, writes)| {
+                        let names = &self.buffer_names;
+                        buffers[buffer].iter().map(move |&buffer| Access {
                             buffer,
-                            name: self.buffer_names[buffer],
+                            name: names[buffer],
                             writes,
                         })
                     });
@@ -198,8 +198,9 @@ impl Outliner {
                 later.iter().for_each(|&later| self.builder.link(earlier, later, Reason::After));
             }
         }
+        let overlaps = Overlaps::new(definition, Passed::default());
         for segment in definition.segments {
-            let (steps, grouping) = definition.fusion(segment);
+            let (steps, grouping) = definition.fusion(segment, &overlaps);
             let label = |step: usize| definition.nodes[steps[step].node].label_in(path);
             self.fusion.add(&grouping, label, |buffer| definition.buffers[buffer].name.into());
         }

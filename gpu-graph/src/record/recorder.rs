@@ -16,7 +16,7 @@ use super::ledger::{Given, Ledger};
 use crate::compile::SegmentId;
 use crate::device::Shape;
 use crate::memory::Slices;
-use crate::schedule::{Batch, Engine, Handle, Mailbox, Until};
+use crate::schedule::{Batch, Engine, Handle, JobBufferId, Mailbox, Until};
 use crate::types::{Layered, Pixel};
 use crate::{Buffer, HostBuffer, Image, Result};
 
@@ -25,7 +25,9 @@ pub struct Reads<T: ?Sized> {
     /// Scratch that is private to a segment has none, and is never passed on.
     pub(super) given: Option<Given>,
     pub(super) shape: Shape,
-    element: PhantomData<fn(&T)>,
+    /// In bytes. Only a view's is not zero.
+    pub(super) start: usize,
+    pub(super) element: PhantomData<fn(&T)>,
 }
 
 /// A buffer that a subgraph may write.
@@ -35,7 +37,19 @@ pub struct Writes<T: ?Sized>(pub Reads<T>);
 impl<T: ?Sized> Reads<T> {
     #[inline]
     pub(super) fn new(given: Option<Given>, shape: Shape) -> Self {
-        Self { given, shape, element: PhantomData }
+        Self { given, shape, start: 0, element: PhantomData }
+    }
+
+    /// For one that is on the device.
+    #[inline]
+    pub(super) fn buffer(&self) -> JobBufferId {
+        let Some(Given::Buffer(buffer)) = self.given else { unreachable!("it is on the device") };
+        buffer
+    }
+
+    /// An assignment that no lint calls unused.
+    pub fn update(&mut self, resized: Self) {
+        *self = resized;
     }
 
     pub fn len(&self) -> usize {
@@ -158,6 +172,15 @@ impl Recorder {
 
     pub fn result<T: ?Sized>(&mut self) -> Reads<T> {
         Reads::new(Some(Given::Download(self.tables.ledger.add_transfer(None))), Shape::default())
+    }
+
+    /// A result that stays on the device.
+    pub fn resident_result<T: ?Sized>(&mut self) -> Reads<T> {
+        Reads::new(Some(Given::Handover(self.tables.ledger.add_handover())), Shape::default())
+    }
+
+    pub(crate) fn take_handle<T: ?Sized>(&mut self, result: Reads<T>) -> Arc<Handle> {
+        self.tables.ledger.take_handle(result.given)
     }
 
     pub fn buffer<T>(

@@ -5,14 +5,14 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
-use gpu_graph_core::opencl_c::{Data, Number, Scalar};
+use gpu_graph_core::opencl_c::{Data, Element, Number, Scalar};
 use half::f16;
 use smallvec::SmallVec;
 
 use super::exact::{Integer, Undefined};
 use crate::device::Word;
 use crate::error::Foreign;
-use crate::schedule::{HostArguments, HostCode, IntoOutput, Output};
+use crate::schedule::{HostArguments, HostCode, IntoOutput, JobBufferId, Output};
 use crate::sync::lock;
 use crate::types::Sampler;
 use crate::{Error, ErrorKind, Event};
@@ -27,7 +27,30 @@ pub enum Value {
     Sampler(Sampler),
     Truth(bool),
     Event(Event),
+    Buffer(Box<Picked>),
     Code(Box<dyn HostCode>),
+}
+
+/// A buffer that an expression has picked.
+#[derive(Clone, Copy, Debug)]
+pub struct Picked {
+    pub(super) source: Source,
+    /// In elements.
+    pub(super) range: Option<(i128, Option<i128>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    Null,
+    /// By its place in the definition.
+    Named(usize),
+    Member {
+        buffer: JobBufferId,
+        start: usize,
+        len: usize,
+        element: Element,
+        is_writable: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -134,7 +157,9 @@ impl fmt::Debug for Value {
             Self::Float(scalar, _) => write!(f, "an `{}`", scalar.rust_name()),
             Self::Data(bytes) => write!(f, "a value of {} bytes", bytes.len()),
             Self::Sampler(_) => f.write_str("a sampler"),
-            Self::Truth(_) | Self::Event(_) | Self::Code(_) => f.write_str("no argument"),
+            Self::Truth(_) | Self::Event(_) | Self::Buffer(_) | Self::Code(_) => {
+                f.write_str("no argument")
+            }
         }
     }
 }

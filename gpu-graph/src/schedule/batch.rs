@@ -7,7 +7,7 @@ use gpu_graph_core::hazards::Access;
 use index_vec::{IndexSlice, IndexVec};
 use smallvec::SmallVec;
 
-use super::{Handle, HostWork, Signal};
+use super::{BufferId, Handle, HostWork, Signal};
 use crate::compile::{ExtraId, SegmentId, Slot};
 use crate::device::{Layout, Rows, Word};
 use crate::index::indices;
@@ -33,6 +33,8 @@ pub struct Batch {
     pub extras: Vec<Extra>,
     /// What their rows point to.
     pub host_memory: Vec<Arc<HostBlock>>,
+    /// The handles that its declarations name.
+    pub results: Vec<Arc<Handle>>,
     /// The job's own buffers that first appear here. A new number is the next unused one.
     pub declared: Vec<(JobBufferId, Declaration)>,
     /// Each with the first passes that come after it.
@@ -58,6 +60,8 @@ pub struct Declaration {
     pub layout: Layout,
     /// Host memory for the device to work in directly.
     pub borrowed: Option<Arc<HostBlock>>,
+    /// Set if it is to outlive the job. Nobody else has that handle yet.
+    pub handle: Option<BufferId>,
 }
 
 /// Lets other jobs have a buffer, or its memory, before this one is over.
@@ -96,7 +100,7 @@ impl Batch {
     pub(super) fn recycle(mut self: Box<Self>) {
         const MOST_SPARE: usize = 32;
         const MOST_WORDS: usize = 16 << 10;
-        let Self { claims, passes, buffers, words, extras, host_memory, declared, ends } =
+        let Self { claims, passes, buffers, words, extras, host_memory, results, declared, ends } =
             &mut *self;
         if words.capacity() + buffers.capacity() + 8 * passes.raw.capacity() <= MOST_WORDS {
             claims.clear();
@@ -105,6 +109,7 @@ impl Batch {
             words.clear();
             extras.clear();
             host_memory.clear();
+            results.clear();
             declared.clear();
             ends.clear();
             _ = SPARE.try_with(|spare| {

@@ -26,6 +26,7 @@ macro_rules! vector {
         unsafe impl Pod for $name {}
 
         impl Numeric for $name {
+            type Lane = $ty;
             const SCALAR: Scalar = Scalar::$scalar;
         }
 
@@ -85,6 +86,7 @@ macro_rules! is_among {
 macro_rules! vectors {
     ($($ty:ty, $scalar:ident: $two:ident $three:ident $four:ident $eight:ident $sixteen:ident;)*) => {$(
         impl Numeric for $ty {
+            type Lane = $ty;
             const SCALAR: Scalar = Scalar::$scalar;
         }
         vector!($two, $ty, $scalar, 2 in 2);

@@ -285,6 +285,10 @@ fn gather(statements: &[Statement], code: &mut Vec<Stmt>) {
                 let target = &target.tokens;
                 code.extend(syn::parse2(quote!(#target #block;)).ok());
             }
+            Statement::List(list) => {
+                let heading = &list.heading;
+                code.extend(syn::parse2(quote!(#heading {})).ok());
+            }
             Statement::Control(branches) => {
                 for branch in branches {
                     let heading = branch.heading.clone().into_iter();

@@ -19,7 +19,8 @@ use crate::record::value::IntegerType;
 use crate::record::{BufferRow, Expression, Node, Operand, Work};
 use crate::{Error, ErrorKind, Result};
 
-type Sizes = (&'static [Expression], &'static [Expression]);
+/// Where the ids start and end, and the local size.
+type Sizes = (&'static [Option<Expression>], &'static [Expression], &'static [Expression]);
 /// A kernel's largest and required group, against which its sizes are checked.
 type GroupLimits = (usize, Option<[usize; 3]>);
 
@@ -42,10 +43,10 @@ impl SegmentLowering<'_> {
         kernel: &Arc<Kernel>,
         mut stage: Stage,
     ) -> Result<Vec<Stage>> {
-        let Work::Kernel { global, local, arguments: operands, .. } = node.work else {
+        let Work::Kernel { global, origin, local, arguments: operands, .. } = node.work else {
             unreachable!("it has a kernel")
         };
-        let (label, size) = (Some(stage.label), self.size((global, local), kernel, &stage));
+        let (label, size) = (Some(stage.label), self.size((origin, global, local), kernel, &stage));
         let (mut uses, mut arguments, mut locals, mut stages) =
             (0.., Vec::new(), Vec::new(), Vec::new());
         for (position, (&operand, parameter)) in operands.iter().zip(&kernel.parameters).enumerate()
@@ -69,19 +70,41 @@ impl SegmentLowering<'_> {
                 (Operand::Null, Form::Pointer(Space::Global | Space::Constant)) => {
                     (Argument::Null, None)
                 }
-                (Operand::Buffer { may_load }, form) => {
+                (Operand::Buffer { may_load, bounds, is_cast }, form) => {
                     let place = uses.next().unwrap_or_default();
                     let (buffer, writes) = node.uses[place];
-                    check_buffer(&self.part.definition.buffers[buffer], kernel, parameter)?;
+                    let row = &self.part.definition.buffers[buffer];
+                    check_buffer(row, is_cast, kernel, parameter)?;
+                    if row.pick().is_some() {
+                        let bind = ArgumentBind::Picked { buffer: buffer.into(), is_cast };
+                        self.bind(
+                            Bind::Argument { size, kernel: kernel.clone(), position, bind },
+                            label,
+                        );
+                    }
                     stage.uses[place].may_load |= may_load && parameter.may_load;
-                    if form == Form::Image && !writes && node.uses.contains(&(buffer, true)) {
+                    let is_also_written = node
+                        .uses
+                        .iter()
+                        .any(|&(other, writes)| writes && self.overlaps.may_be_same(buffer, other));
+                    if form == Form::Image && !writes && is_also_written {
                         stages.push(self.read_from_a_copy(buffer, &mut stage, place));
                     }
-                    let has_limit = matches!(form, Form::Image | Form::Pointer(Space::Constant));
-                    (
-                        self.memory(buffer, stage.uses[place].buffer),
-                        has_limit.then_some(ArgumentBind::Fits(buffer.into())),
-                    )
+                    let own = stage.uses[place].buffer;
+                    if kernel.needs_span(position) {
+                        let (buffer, to) = (buffer.into(), self.segment.row.cell());
+                        (
+                            Argument::View(own, to),
+                            Some(ArgumentBind::View { buffer, bounds, writes, to }),
+                        )
+                    } else {
+                        let has_limit =
+                            matches!(form, Form::Image | Form::Pointer(Space::Constant));
+                        (
+                            self.memory(buffer, own),
+                            has_limit.then_some(ArgumentBind::Fits(buffer.into())),
+                        )
+                    }
                 }
                 (Operand::Value(_), _) => return Err(mismatch(kernel, parameter, "a value")),
                 (Operand::Null, _) => return Err(mismatch(kernel, parameter, "a buffer")),
@@ -104,15 +127,19 @@ impl SegmentLowering<'_> {
         }
         stages.extend(self.clear_what_it_adds_into(node, &stage));
         let size_key = self.cells.size_keys.of(self.part.definition, global, local);
-        let call =
-            KernelCall { kernel: kernel.clone(), size, size_key, arguments: arguments.into() };
+        let call = KernelCall {
+            kernel: kernel.clone(),
+            size,
+            size_key,
+            arguments: kernel.arguments(arguments),
+        };
         stages.push(Stage { work: compile::Work::Kernel(call), ..stage });
         Ok(stages)
     }
 
     fn size(
         &mut self,
-        sizes @ (global, local): Sizes,
+        sizes @ (origin, global, local): Sizes,
         kernel: &Arc<Kernel>,
         stage: &Stage,
     ) -> Cell<WorkSize> {
@@ -122,7 +149,10 @@ impl SegmentLowering<'_> {
         }
         let to = self.segment.row.cell();
         self.cells.sizes.insert(key, to);
-        self.bind(Bind::Size { global, local, kernel: kernel.clone(), to }, Some(stage.label));
+        self.bind(
+            Bind::Size { global, origin, local, kernel: kernel.clone(), to },
+            Some(stage.label),
+        );
         to
     }
 
@@ -181,7 +211,7 @@ impl SegmentLowering<'_> {
         fills.collect()
     }
 
-    fn helper(
+    pub(super) fn helper(
         &mut self,
         of: &Stage,
         kind: Kind,
@@ -207,16 +237,24 @@ impl SegmentLowering<'_> {
     }
 }
 
-fn check_buffer(row: &BufferRow, kernel: &Kernel, parameter: &Parameter) -> Result<()> {
+fn check_buffer(
+    row: &BufferRow,
+    is_cast: bool,
+    kernel: &Kernel,
+    parameter: &Parameter,
+) -> Result<()> {
     let BufferRow { name, element, image, .. } = *row;
-    let fits = match (image, parameter.form) {
-        (None, Form::Pointer(space)) => space != Space::Local && element.fits(parameter.data),
-        (Some((_, kind)), _) => parameter.takes_image(kind),
-        _ => false,
+    let is_pointer = matches!(parameter.form, Form::Pointer(Space::Global | Space::Constant));
+    let fits = match image {
+        // Each pass checks the rest.
+        _ if row.pick().is_some() => is_pointer || parameter.form == Form::Image,
+        None => is_pointer && (is_cast || element.fits(parameter.data)),
+        Some((_, kind)) => parameter.takes_image(kind),
     };
     match image {
         _ if fits => Ok(()),
         Some((_, kind)) => Err(mismatch(kernel, parameter, &format!("`{name}`, a {kind}"))),
+        None if row.pick().is_some() => Err(mismatch(kernel, parameter, &format!("`{name}`"))),
         None => Err(mismatch(kernel, parameter, &format!("`{name}`, a buffer of {element}"))),
     }
 }

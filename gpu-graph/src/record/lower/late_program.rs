@@ -12,6 +12,7 @@ use gpu_graph_core::opencl_c::{
 
 use crate::build::ProgramText;
 use crate::compile::{Expected, Kernel, Programs, Reading};
+use crate::record::overlaps::Manner;
 use crate::record::{KernelRow, LateText, Reliance, Settings};
 use crate::{Error, ErrorKind, Result};
 
@@ -35,15 +36,12 @@ impl LateProgram {
         Ok(Self { reading, embedded: text.source.is_none().then_some(program.text) })
     }
 
-    pub fn kernel(
-        &self,
-        all: &mut Programs,
-        row: &KernelRow,
-        has_distinct_buffers: bool,
-    ) -> Result<Kernel> {
+    pub fn kernel(&self, all: &mut Programs, row: &KernelRow, manner: &Manner) -> Result<Kernel> {
         let (name, count) = (row.name, row.parameters.len());
         // The driver's own errors come first: a kernel with a typo may look like any mismatch.
-        let built = self.reading.request(name, count, has_distinct_buffers, |it| all.kernel(it));
+        let built = self
+            .reading
+            .request(name, count, manner.has_distinct_buffers, |it| manner.build(all, it));
         let signature = self.reading.signature(name, count);
         let mut kernel =
             built.map_err(|error| self.explain_absence(row, &error).unwrap_or(error))?;

@@ -1,5 +1,6 @@
 //! Lowers definitions to one owned graph, and to the binds that fill its rows.
 
+mod aliases;
 mod kernel;
 mod late_program;
 mod programs;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
+use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
 use crate::Result;
 use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, SegmentId};
@@ -31,6 +33,8 @@ pub struct Builder<'a> {
     path: String,
     /// The tokens of those that take part in `after`. Every stage of the part reads them.
     fences: Vec<VariableId>,
+    /// By the last of them.
+    passed: Passed,
 }
 
 /// What all parts add to.
@@ -56,8 +60,9 @@ impl<'a> Builder<'a> {
         name: &str,
         root: impl FnOnce(&mut Self) -> Result<Part>,
     ) -> Result<Built> {
-        let (programs, (lowered, path, fences)) = (Programs::new(compiler), Default::default());
-        let mut builder = Self { compiler, programs, lowered, path, fences };
+        let (programs, (lowered, path, fences, passed)) =
+            (Programs::new(compiler), Default::default());
+        let mut builder = Self { compiler, programs, lowered, path, fences, passed };
         let root = root(&mut builder)?;
         let Lowered { graph, drafts, mut variables, shapes, expressions } = builder.lowered;
         let compiled = compiler.compile(Graph { name: name.into(), ..graph });
@@ -87,6 +92,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Part> {
         let mut part = self.lay_out(definition, Box::new(constants));
         let mut programs = PartPrograms::new(definition, settings, self.compiler.device().info());
+        let overlaps = Overlaps::new(definition, mem::take(&mut self.passed));
         let (mut kernels, mut nodes) = (HashMap::<_, Arc<Kernel>>::new(), Vec::new());
         for (number, node) in definition.nodes.iter().enumerate() {
             let (name, mut kernel) = (node.label_in(&self.path), None);
@@ -94,16 +100,17 @@ impl<'a> Builder<'a> {
             match node.work {
                 _ if is_ruled_out => {}
                 Work::Kernel { kernel: row, .. } => {
-                    let key = (row, node.has_distinct_buffers());
+                    let key = (row, overlaps.manner(number));
                     kernel = kernels.get(&key).cloned();
                     if kernel.is_none() {
                         let built = programs
-                            .kernel(&mut self.programs, row, key.1)
+                            .kernel(&mut self.programs, row, &key.1)
                             .map_err(|error| error.in_stage(&name))?;
                         kernels.insert(key, kernel.insert(Arc::new(built)).clone());
                     }
                 }
-                Work::Subgraph { .. } => {
+                Work::Subgraph { arguments, .. } => {
+                    self.passed = overlaps.passing(node, arguments);
                     let called =
                         self.call(&part, node, name.clone(), |builder| callee(number, builder))?;
                     part.callees.insert(number, called);
@@ -126,12 +133,14 @@ impl<'a> Builder<'a> {
                 &mut self.lowered,
                 &mut part,
                 segment,
+                &overlaps,
                 &nodes,
                 &self.fences,
                 device,
             )
             .run()?;
         }
+        self.pass_on_from_picks(&part);
         part.first_binds.push(part.binds.len());
         debug_assert_eq!(part.first_binds.len(), definition.instructions.len() + 1);
         Ok(part)
@@ -167,7 +176,11 @@ impl<'a> Builder<'a> {
                     .or_insert_with(new_shape);
                 return LedgerKeys { variable: None, shape };
             }
-            let variable = variables.push(Variable { name: row.name, ..Variable::default() });
+            let variable = variables.push(Variable {
+                name: row.name,
+                is_result: matches!(row.role, BufferRole::Result(_)),
+                ..Variable::default()
+            });
             tokens.extend((row.role == BufferRole::Token).then_some(variable));
             LedgerKeys { variable: Some(variable), shape: new_shape() }
         });
@@ -189,6 +202,17 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// What is done with a pick may be done with any buffer that it picks among.
+    fn pass_on_from_picks(&mut self, part: &Part) {
+        let variables = &mut self.lowered.variables;
+        for (row, keys) in part.definition.buffers.iter().zip(&part.buffers) {
+            let (Some(pick), Some(own)) = (row.pick(), keys.variable) else { continue };
+            let about = variables[own];
+            let among = pick.among.iter().filter_map(|&buffer| part.buffers[buffer].variable);
+            among.for_each(|variable| variables[variable].include(about));
+        }
+    }
+
     /// Builds the subgraph that a node calls, and notes what it does with the caller's buffers.
     fn call(
         &mut self,
@@ -206,9 +230,7 @@ impl<'a> Builder<'a> {
         self.path = path;
         self.fences.truncate(fences);
         for (row, place) in callee.definition.buffers.iter().zip(&callee.buffers) {
-            let (BufferRole::Parameter(argument) | BufferRole::Result(argument)) = row.role else {
-                continue;
-            };
+            let Some(argument) = row.place() else { continue };
             let passed = arguments.get(argument).copied().flatten();
             if let Some((ours, theirs)) =
                 passed.and_then(|b| caller.buffers[b].variable).zip(place.variable)

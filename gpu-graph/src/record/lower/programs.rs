@@ -7,6 +7,7 @@ use super::late_program::LateProgram;
 use crate::Result;
 use crate::compile::{Kernel, Programs, Request};
 use crate::device::DeviceInfo;
+use crate::record::overlaps::Manner;
 use crate::record::{Definition, KernelRow, Settings};
 
 pub struct PartPrograms<'a> {
@@ -27,33 +28,24 @@ impl<'a> PartPrograms<'a> {
         Self { definition, settings, device, prelude: settings.prelude(), late: HashMap::new() }
     }
 
-    pub fn kernel(
-        &mut self,
-        all: &mut Programs,
-        row: usize,
-        has_distinct_buffers: bool,
-    ) -> Result<Kernel> {
+    pub fn kernel(&mut self, all: &mut Programs, row: usize, manner: &Manner) -> Result<Kernel> {
         let row = &self.definition.kernels[row];
-        self.settings.with_types_on(self.device, || self.build(all, row, has_distinct_buffers))
+        self.settings.with_types_on(self.device, || self.build(all, row, manner))
     }
 
-    fn build(
-        &mut self,
-        all: &mut Programs,
-        row: &KernelRow,
-        has_distinct_buffers: bool,
-    ) -> Result<Kernel> {
+    fn build(&mut self, all: &mut Programs, row: &KernelRow, manner: &Manner) -> Result<Kernel> {
         let (program, prelude) = (&self.definition.programs[row.program], &*self.prelude);
         let Some(text) = self.settings.texts.iter().find(|text| text.program == row.program) else {
             let KernelRow { name, parameters, body, outline, .. } = *row;
+            let has_distinct_buffers = manner.has_distinct_buffers;
             let request =
                 Request { program, prelude, name, parameters, body, outline, has_distinct_buffers };
-            return all.kernel(request);
+            return manner.build(all, request);
         };
         let late = match self.late.entry(row.program) {
             Entry::Occupied(read) => read.into_mut(),
             Entry::Vacant(place) => place.insert(LateProgram::read(program, text, self.settings)?),
         };
-        late.kernel(all, row, has_distinct_buffers)
+        late.kernel(all, row, manner)
     }
 }

@@ -8,19 +8,23 @@ use smallvec::SmallVec;
 use super::kernel::Cells;
 use super::slot_rules::{BufferScope, DraftSlotRules};
 use super::{Lowered, Prepared};
-use crate::Result;
 use crate::compile::{
     self, BufferInfo, ExtraId, HostPart, HostStage, LabelId, SegmentBuffer, SizeClass, Stage, Use,
 };
 use crate::device::{Action, Device};
-use crate::record::bind::{Bind, BufferNumber, StagedBind};
+use crate::record::bind::{Bind, BufferNumber, MOST_PICKED_FILL_BYTES, StagedBind};
 use crate::record::built::{Part, ShapeId, Variable, VariableId};
+use crate::record::overlaps::Overlaps;
 use crate::record::{Bounds, BufferRole, Expression, Instruction, Node, Segment, Work};
+use crate::{Error, ErrorKind, Result};
 
 pub struct SegmentLowering<'a> {
     pub(super) all: &'a mut Lowered,
     pub(super) part: &'a mut Part,
-    table: &'static Segment,
+    pub(super) table: &'static Segment,
+    pub(super) overlaps: &'a Overlaps,
+    /// The pairs of its buffers that may be one, and are written.
+    pub(super) hazards: &'a [[usize; 2]],
     nodes: &'a [Prepared],
     fences: &'a [VariableId],
     pub(super) device: &'a dyn Device,
@@ -41,6 +45,7 @@ impl<'a> SegmentLowering<'a> {
         all: &'a mut Lowered,
         part: &'a mut Part,
         table: &'static Segment,
+        overlaps: &'a Overlaps,
         nodes: &'a [Prepared],
         fences: &'a [VariableId],
         device: &'a dyn Device,
@@ -50,6 +55,8 @@ impl<'a> SegmentLowering<'a> {
             all,
             part,
             table,
+            overlaps,
+            hazards: table.steps.first().map_or(&[], |&(node, _)| overlaps.hazards_around(node)),
             nodes,
             fences,
             device,
@@ -90,7 +97,7 @@ impl<'a> SegmentLowering<'a> {
         }
         let planned =
             self.table.steps.iter().map(|(node, _)| stages.remove(node).unwrap_or_default());
-        self.add_in_order(planned.collect());
+        self.add_in_order(planned.collect())?;
         self.finish();
         Ok(())
     }
@@ -165,6 +172,7 @@ impl<'a> SegmentLowering<'a> {
         if node.is_needless_in(self.part) {
             return Ok(Vec::new());
         }
+        node.uses.iter().for_each(|&(buffer, _)| self.pick(buffer, *label));
         let uses = node.uses.iter().map(|&(buffer, writes)| Use {
             buffer: self.buffer(buffer),
             access: Access::new(writes),
@@ -175,12 +183,35 @@ impl<'a> SegmentLowering<'a> {
             uses: uses.collect(),
             work: compile::Work::Command(Action::Nothing),
         };
-        let Some(kernel) = kernel else {
-            stage.work = self.work(node, &stage);
-            return Ok(vec![stage]);
+        let lowered = match (kernel, &node.work) {
+            (Some(kernel), _) => self.launch(node, kernel, stage),
+            (_, Work::Swap) if self.must_copy_to_swap(node) => Ok(self.swap_by_copies(node, stage)),
+            (_, Work::Raw(..)) if let Some(view) = self.first_view(node) => Err(Error::new(
+                ErrorKind::Build,
+                format!("a raw stage takes whole buffers, but `{view}` is a view here"),
+            )),
+            _ => {
+                stage.work = self.work(node, &stage);
+                Ok(vec![stage])
+            }
         };
-        let name = |all: &Lowered| all.graph.labels[*label].name.clone();
-        self.launch(node, kernel, stage).map_err(|error| error.in_stage(&name(self.all)))
+        lowered.map_err(|error| error.in_stage(&self.all.graph.labels[*label].name))
+    }
+
+    /// Binds a buffer if it is a pick, and this stage is the first to use it.
+    fn pick(&mut self, buffer: usize, stage: LabelId) {
+        let pick = self.part.definition.buffers[buffer].pick();
+        if let Some(expression) = pick.and_then(|pick| pick.expression)
+            && !self.buffers.contains_key(&buffer)
+        {
+            self.buffer(buffer);
+            self.bind(Bind::Pick(buffer.into(), expression), Some(stage));
+        }
+    }
+
+    fn first_view(&self, node: &Node) -> Option<&'static str> {
+        let &(view, _) = node.uses.iter().find(|&&(buffer, _)| self.overlaps.is_view(buffer))?;
+        Some(self.part.definition.buffers[view].name)
     }
 
     fn work(&mut self, node: &Node, stage: &Stage) -> compile::Work {
@@ -198,7 +229,8 @@ impl<'a> SegmentLowering<'a> {
             }
             Work::Fill(bounds, value) => {
                 let cell = row.cell();
-                row.bytes(self.part.definition.buffers[in_table(0).index()].element.size);
+                let about = &self.part.definition.buffers[in_table(0).index()];
+                row.bytes(about.pick().map_or(about.element.size, |_| MOST_PICKED_FILL_BYTES));
                 (
                     Bind::Fill { to: (in_table(0), bounds), value, cell },
                     Action::Fill(in_segment(0), cell),
@@ -254,7 +286,7 @@ impl<'a> SegmentLowering<'a> {
 
     /// `steps` has the stages of each step of the plan. An edge that their uses do not explain is
     /// an `after`, and gets a token.
-    fn add_in_order(&mut self, mut steps: Vec<Vec<Stage>>) {
+    fn add_in_order(&mut self, mut steps: Vec<Vec<Stage>>) -> Result<()> {
         let mut tokens = HashMap::new();
         for (later, &(_, predecessors)) in self.table.steps.iter().enumerate() {
             for &earlier in predecessors {
@@ -278,7 +310,7 @@ impl<'a> SegmentLowering<'a> {
                 }
             }
         }
-        self.segment.stages = steps.concat();
+        self.segment.stages = self.order_aliases(steps)?;
         if !self.segment.stages.is_empty() {
             let fences = self.fences;
             let fence = |&variable: &VariableId| {
@@ -294,6 +326,7 @@ impl<'a> SegmentLowering<'a> {
                 .iter_mut()
                 .for_each(|stage| stage.uses.extend(fences.iter().copied()));
         }
+        Ok(())
     }
 
     fn finish(self) {

@@ -107,8 +107,8 @@ impl JobBuffers {
         job: JobId,
         buffers: &mut Buffers,
     ) {
-        let Declaration { name, layout, borrowed } = declared;
-        let own = buffers.create(false);
+        let Declaration { name, layout, borrowed, handle } = declared;
+        let own = handle.unwrap_or_else(|| buffers.create(false));
         let claim = buffers.claim(own, Access::Write, job);
         let buffer = JobBuffer { borrowed, ..JobBuffer::new(name, layout, claim) };
         match self.all.get_mut(id) {

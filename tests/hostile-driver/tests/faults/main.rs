@@ -16,3 +16,4 @@ mod no_argument_info;
 mod submission;
 mod support;
 mod tuning;
+mod views;

@@ -1,0 +1,69 @@
+//! The `Vec`s, arrays and `Option`s around the buffers of a field or a parameter, and their mirror.
+//!
+//! These are taken off by their names. No trait could: a `Vec` of values is a value too.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::Type;
+use syn::spanned::Spanned;
+
+use crate::tokens::{bare_type, last_segment, primitive};
+
+pub enum Nest<'a> {
+    List(Box<Self>),
+    Option(Box<Self>),
+    Leaf(&'a Type),
+}
+
+impl<'a> Nest<'a> {
+    /// Numbers stay in the types that they have, so that `[f32; 4]` still suits a `float4`.
+    pub fn of(ty: &'a Type) -> Self {
+        let nest = match (bare_type(ty), last_segment(ty)) {
+            (Type::Slice(slice), _) => Self::List(Self::of(&slice.elem).into()),
+            (Type::Array(array), _) => Self::List(Self::of(&array.elem).into()),
+            (_, Some((name, Some(inner)))) => match (&*name, bare_type(inner)) {
+                ("Vec", _) => Self::List(Self::of(inner).into()),
+                ("Option", _) => Self::Option(Self::of(inner).into()),
+                ("Box", Type::Slice(_)) => Self::of(inner),
+                _ => Self::Leaf(ty),
+            },
+            _ => Self::Leaf(ty),
+        };
+        if primitive(nest.leaf()).is_some() { Self::Leaf(ty) } else { nest }
+    }
+
+    pub fn leaf(&self) -> &'a Type {
+        match self {
+            Self::List(inner) | Self::Option(inner) => inner.leaf(),
+            Self::Leaf(ty) => ty,
+        }
+    }
+
+    pub fn mirror_type(&self) -> TokenStream {
+        match self {
+            Self::List(inner) => {
+                let inner = inner.mirror_type();
+                quote!(::gpu_graph::__private::List<#inner>)
+            }
+            Self::Option(inner) => {
+                let inner = inner.mirror_type();
+                quote!(::core::option::Option<#inner>)
+            }
+            Self::Leaf(ty) => {
+                quote_spanned!(ty.span()=> <#ty as ::gpu_graph::__private::Field>::Mirror)
+            }
+        }
+    }
+
+    /// A `Result` with the mirror of what the reference `it` points to, made through `claims`. `leaf`
+    /// is that for a leaf.
+    pub fn mirror(&self, [claims, it]: &[syn::Ident; 2], leaf: &TokenStream) -> TokenStream {
+        let (method, inner) = match self {
+            Self::List(inner) => (quote!(list), inner),
+            Self::Option(inner) => (quote!(option), inner),
+            Self::Leaf(_) => return leaf.clone(),
+        };
+        let inner = inner.mirror(&[claims.clone(), it.clone()], leaf);
+        quote!(#claims.#method(#it, |#claims, #it| #inner))
+    }
+}

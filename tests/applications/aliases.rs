@@ -1,0 +1,118 @@
+//! Two names that turn out to be one buffer.
+
+use gpu_graph::__private::finish_builds;
+use gpu_graph::ErrorKind::{Build, InvalidArgument};
+use gpu_graph::{Buffer, gpu_graph};
+
+use crate::both_contexts;
+use crate::support::{Result, fails, open};
+
+gpu_graph! {
+    graph Reload(ws: &mut [Buffer<u32>], i: usize, j: usize) {
+        unsafe kernels "tests/applications/kernels.cl";
+        reload[ws[j].len()](ws[i], ws[j]);
+    }
+
+    graph Chain(x: &Buffer<u32>, y: &mut Buffer<u32>, z: &mut Buffer<u32>) {
+        unsafe kernels "tests/applications/kernels.cl";
+        add[z.len()](z, 1);
+        twice[z.len()](z, y);
+        accumulate[z.len()](x, z);
+    }
+}
+
+#[test]
+fn entries_that_may_be_the_same_get_no_restrict() -> Result {
+    let [_, ctx] = both_contexts()?;
+    let graph = Reload::new(&ctx)?;
+    for (i, expected) in [(0, 5), (1, 12)].into_iter().cycle().take(30) {
+        let mut ws = [ctx.upload(&[1; 100])?, ctx.upload(&[2; 100])?];
+        graph.run(&mut ws, i, 1)?;
+        assert_eq!(ws[1].to_vec()?, [expected; 100]);
+        finish_builds(&ctx);
+    }
+    assert!(graph.explain().contains("no `restrict`"), "{}", graph.explain());
+    Ok(())
+}
+
+#[test]
+fn neighbours_and_different_fields_are_known_to_be_distinct() {
+    #[derive(gpu_graph::Buffers)]
+    struct Cache {
+        keys: Buffer<u32>,
+        values: Buffer<u32>,
+    }
+    gpu_graph! {
+        graph Distinct(ws: &mut [Buffer<u32>], caches: &mut Vec<Cache>, l: usize, other: usize) {
+            unsafe kernels "tests/applications/kernels.cl";
+            stage a = twice[4](ws[l - 1], ws[l]);
+            stage b = twice[4](ws[l], ws[1 + l]);
+            for cache in caches {
+                stage c = twice[4](cache.keys, cache.values);
+                stage d = twice[4](cache.values, cache.keys);
+            }
+            stage e = twice[4](ws[l - 1], ws[l]);
+            stage f = twice[4](ws[l], ws[other]);
+        }
+    }
+    let dag = Distinct::dag();
+    assert_eq!(dag.fused(), [["a", "b"], ["c", "d"]], "{}", dag.explain_fusion());
+    assert!(dag.explain_fusion().contains("another name"), "{}", dag.explain_fusion());
+}
+
+#[test]
+fn a_subgraph_keeps_the_order_of_its_text_when_its_arguments_overlap() -> Result {
+    gpu_graph! {
+        graph Overlapping(ws: &mut [Buffer<u32>], i: usize) {
+            Chain(&ws[i], &mut ws[1], &mut ws[2]);
+        }
+    }
+    for ctx in both_contexts()? {
+        let graph = Overlapping::new(&ctx)?;
+        for (i, expected) in [(0, 5), (1, 13), (2, 8)] {
+            let mut ws = [1, 2, 3].map(|value| ctx.upload(&[value; 50]).unwrap());
+            graph.run(&mut ws, i)?;
+            assert_eq!((ws[1].to_vec()?, ws[2].to_vec()?), (vec![9; 50], vec![expected; 50]));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn swaps_and_copies_of_entries_that_may_be_the_same() -> Result {
+    gpu_graph! {
+        graph Shuffle(ws: &mut [Buffer<u32>], i: usize, j: usize, k: usize) {
+            unsafe kernels "tests/applications/kernels.cl";
+            swap(ws[i], ws[j]);
+            add[2](ws[k], 10);
+            copy(ws[i][..1], ws[k][1..]);
+        }
+
+        graph Duplicate(ws: &mut [Buffer<u32>], i: usize) {
+            copy(ws[i], ws[0]);
+        }
+    }
+    let ctx = open();
+    let (graph, mut expected) = (Shuffle::new(&ctx)?, [[1, 2], [3, 4]]);
+    let mut ws = expected.map(|values| ctx.upload(&values).unwrap());
+    for [i, j, k] in (0..8).map(|bits| [bits & 1, bits >> 1 & 1, bits >> 2]) {
+        graph.launch(&mut ws, i, j, k)?;
+        expected.swap(i, j);
+        expected[k] = expected[k].map(|value| value + 10);
+        expected[k][1] = expected[i][0];
+    }
+    assert_eq!([ws[0].to_vec()?, ws[1].to_vec()?], expected);
+    fails(Duplicate::new(&ctx)?.run(&mut ws, 0), InvalidArgument, &["overlap in one buffer"]);
+    Ok(())
+}
+
+#[test]
+fn an_after_cannot_undo_an_order_that_may_be_needed() {
+    gpu_graph! {
+        graph Backwards(ws: &mut [Buffer<u32>], i: usize) {
+            stage first = fill(ws[i], 1) after second;
+            stage second = fill(ws[0], 2);
+        }
+    }
+    fails(Backwards::new(&open()), Build, &["first", "second", "wait for one another"]);
+}
