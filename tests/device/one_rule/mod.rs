@@ -3,6 +3,7 @@
 
 mod graphs;
 mod interpreter;
+mod parts;
 mod program;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use gpu_graph::Context;
 
 use crate::support::{Result, is_alone, is_long, open, slow};
 use graphs::{KERNELS, launchers};
+use parts::blend_kernel;
 use program::Program;
 
 #[test]
@@ -22,11 +24,11 @@ fn random_programs_agree_with_a_sequential_interpreter() -> Result {
     const THREADS: u64 = 4;
     let watched = open();
     let ctx: &Context = &watched;
-    let (launchers, longest_delay) = (&launchers(ctx)?, slow(ctx) / 64);
+    let (launchers, blend, longest_delay) = (&launchers(ctx)?, &blend_kernel(ctx)?, slow(ctx) / 64);
     // Each capture would build a program of its own.
     ctx.set_fusion(false);
     let check = move |seed| {
-        let mut program = Program::new(ctx, launchers, seed, longest_delay)?;
+        let mut program = Program::new(ctx, launchers, blend, seed, longest_delay)?;
         let triggers = program.start(&mut || ())?;
         thread::spawn(|| triggers.into_iter().for_each(|end| end()));
         program.check().map_err(|error| format!("seed {seed}: {error}").into())
@@ -46,13 +48,13 @@ fn random_programs_agree_with_a_sequential_interpreter() -> Result {
 fn simulate(programs: Range<u64>, order: u64) -> Result<Vec<usize>> {
     let (mut simulation, mut random) = (Simulation::new(KERNELS), Rng::with_seed(order));
     let ctx = simulation.context().clone();
-    let launchers = launchers(&ctx)?;
+    let (launchers, blend) = (launchers(&ctx)?, blend_kernel(&ctx)?);
     // From a device that never gets ahead of the host to one that nearly always is.
     let most_steps = [1, 8, 64, 512][order as usize % 4];
     let mut choose = |count| random.usize(..count);
     for seed in programs {
         let mut advance = || (0..choose(most_steps)).for_each(|_| _ = simulation.step(&mut choose));
-        let mut program = Program::new(&ctx, &launchers, seed, 0)?;
+        let mut program = Program::new(&ctx, &launchers, &blend, seed, 0)?;
         for end in program.start(&mut advance)? {
             end();
             advance();

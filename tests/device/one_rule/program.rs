@@ -1,19 +1,20 @@
-//! A random program: launches, captures, transfers, events and cancellations on a few buffers.
+//! A random program: launches, calls, captures, transfers, events and cancellations on a few buffers.
 
 use fastrand::Rng;
-use gpu_graph::{Buffer, Context, Event, Run, Stream, Trigger};
+use gpu_graph::{Context, Event, Kernel, Run, Stream, Trigger};
 
 use super::graphs::{CAPTURABLE, LONG, Launcher, stages};
-use super::interpreter::{BUFFERS, Interpreter};
+use super::interpreter::{BUFFERS, Needs, Stage};
+use super::parts::{Memory, Place};
 use crate::support::Result;
 
 pub struct Program<'a> {
     ctx: &'a Context,
     launchers: &'a [Launcher],
+    blend: &'a Kernel,
     random: Rng,
     longest_delay: u32,
-    model: Interpreter,
-    buffers: Vec<Buffer<u32>>,
+    memory: Memory,
     /// Each with whether it has failed.
     streams: Vec<(Stream, bool)>,
     unreported: [bool; 2],
@@ -28,16 +29,17 @@ impl<'a> Program<'a> {
     pub fn new(
         ctx: &'a Context,
         launchers: &'a [Launcher],
+        blend: &'a Kernel,
         seed: u64,
         longest_delay: u32,
     ) -> Result<Self> {
         Ok(Self {
             ctx,
             launchers,
+            blend,
             random: Rng::with_seed(seed),
             longest_delay,
-            model: Interpreter::default(),
-            buffers: (0..BUFFERS).map(|_| ctx.zeros(1)).collect::<gpu_graph::Result<_>>()?,
+            memory: Memory::new(ctx)?,
             streams: vec![(ctx.stream()?, false), (ctx.stream()?, false)],
             unreported: [false; 2],
             triggers: Vec::new(),
@@ -70,16 +72,34 @@ impl<'a> Program<'a> {
         if let (true, Some((stream, _))) = (is_cancelled, &stream) {
             stream.wait(&go)?;
         }
-        let buffers = self.buffers.get_disjoint_mut(places)?;
+        let buffers = self.memory.buffers.get_disjoint_mut(places)?;
         let run = self.launchers[graph](stream.as_ref().map(|s| &s.0), buffers, salt, delay, &go)?;
         if is_cancelled {
             (run.cancel)();
         }
         let is_stopped = is_cancelled || stream.as_ref().is_some_and(|stream| stream.1);
-        let succeeds = self.model.run(&stages(graph, places), salt, opens, is_stopped);
+        let succeeds = self.memory.model.run(&stages(graph, places), salt, opens, is_stopped);
         stream.iter_mut().for_each(|stream| stream.1 |= !succeeds);
         self.runs.push((run.event, succeeds));
         self.triggers.push((trigger, opens));
+        Ok(())
+    }
+
+    /// A kernel outside a graph.
+    fn call(&mut self) -> Result {
+        let ((_, _, salt, delay), places) =
+            (self.pick(), [(); 2].map(|()| Place::pick(&mut self.random)));
+        let mut call = self.memory.call(self.blend, places, salt, delay)?;
+        let stream = self.random.usize(..2 * self.streams.len());
+        let mut stream = self.streams.get_mut(stream);
+        if let Some((stream, _)) = &stream {
+            call = call.on(stream);
+        }
+        let is_stopped = stream.as_ref().is_some_and(|stream| stream.1);
+        let succeeds = self.memory.expect_call(places, salt, is_stopped);
+        stream.iter_mut().for_each(|stream| stream.1 |= !succeeds);
+        // SAFETY: each argument has an element for the one work-item.
+        self.runs.push((unsafe { call.launch() }?.event(), succeeds));
         Ok(())
     }
 
@@ -94,40 +114,49 @@ impl<'a> Program<'a> {
             let graph = graph % CAPTURABLE;
             self.launchers[graph](
                 Some(&stream),
-                self.buffers.get_disjoint_mut(places)?,
+                self.memory.buffers.get_disjoint_mut(places)?,
                 salt,
                 delay,
                 &go,
             )?;
             all.extend(stages(graph, places));
+            if self.random.u8(..4) == 0 {
+                let [a, x] = [(); 2].map(|()| self.random.usize(..BUFFERS));
+                let call = self.memory.call(self.blend, [a, x].map(Place::Buffer), salt, delay)?;
+                // SAFETY: each argument has an element for the one work-item.
+                unsafe { call.on(&stream).launch() }?;
+                all.push((Stage::Blend(a, x), Needs::Nothing));
+            }
         }
         let graph = stream.end_capture()?;
         for _ in 0..2 {
-            self.runs.push((graph.launch()?.event(), self.model.run(&all, salt, true, false)));
+            self.runs
+                .push((graph.launch()?.event(), self.memory.model.run(&all, salt, true, false)));
         }
         self.triggers.push((trigger, true));
         Ok(())
     }
 
-    fn read(&mut self, place: usize) -> Result {
-        let want = (!self.model.poisoned[place]).then_some(self.model.values[place]);
-        self.reads.push((self.buffers[place].read()?, want));
+    fn read(&mut self, place: Place) -> Result {
+        self.reads.push((self.memory.slice(place)?.read()?, self.memory.expected(place)));
         Ok(())
     }
 
     fn step(&mut self) -> Result {
         let (place, value) = (self.random.usize(..BUFFERS), self.random.u32(..));
-        match self.random.u8(..16) {
+        let element = Place::pick(&mut self.random);
+        match self.random.u8(..24) {
             0..6 => self.launch()?,
             6 => self.replay()?,
-            7..9 => self.read(place)?,
+            7..9 => self.read(Place::Buffer(place))?,
             9 => {
-                self.buffers[place].write(&[value])?;
-                (self.model.values[place], self.model.poisoned[place]) = (value, false);
+                self.memory.buffers[place].write(&[value])?;
+                (self.memory.model.values[place], self.memory.model.poisoned[place]) =
+                    (value, false);
             }
             10..12 => {
-                self.buffers[place].clear_error();
-                self.model.poisoned[place] = false;
+                self.memory.buffers[place].clear_error();
+                self.memory.model.poisoned[place] = false;
             }
             12 => {
                 // Only the event is looked at, so the stream goes on reporting the failure.
@@ -135,6 +164,11 @@ impl<'a> Program<'a> {
                 self.unreported[place % 2] |= std::mem::take(has_failed);
                 self.runs.push((stream.synchronize_async().event(), !self.unreported[place % 2]));
             }
+            13..16 => self.call()?,
+            16 => self.memory.set(element, value)?,
+            17..19 => self.memory.copy(&mut self.random)?,
+            19 => self.read(element)?,
+            20 => self.memory.clear_arenas_error(),
             _ if !self.triggers.is_empty() => {
                 end(self.triggers.swap_remove(place % self.triggers.len()))
             }
@@ -149,11 +183,14 @@ impl<'a> Program<'a> {
         &mut self,
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Vec<impl FnOnce() + Send + use<>>> {
-        for _ in 0..self.random.usize(5..40) {
+        for _ in 0..self.random.usize(5..60) {
             self.step()?;
             meanwhile();
         }
-        (0..BUFFERS).try_for_each(|place| self.read(place))?;
+        (0..BUFFERS)
+            .map(Place::Buffer)
+            .chain(Place::in_the_arena())
+            .try_for_each(|place| self.read(place))?;
         self.random.shuffle(&mut self.triggers);
         Ok(self.triggers.drain(..).map(|trigger| || end(trigger)).collect())
     }

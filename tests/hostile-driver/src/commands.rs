@@ -60,6 +60,7 @@ commands! {
     clEnqueueCopyBuffer(from: P, to: P, from_offset: P, to_offset: P, size: P);
     clEnqueueFillBuffer(buffer: P, pattern: P, pattern_size: P, offset: P, size: P)
         if capacity::make_resident(buffer);
+    clEnqueueWriteImage(image: P, blocks: u32, origin: P, region: P, row: P, slice: P, host: P);
     clEnqueueReadImage(image: P, blocks: u32, origin: P, region: P, row: P, slice: P, host: P);
     clEnqueueFillImage(image: P, colour: P, origin: P, region: P);
     clEnqueueUnmapMemObject(buffer: P, host: P);

@@ -66,7 +66,10 @@ pub fn discover() -> Result<Vec<Result<Candidate>>> {
             "no OpenCL driver offers a device{cause}; install your GPU's driver, or PoCL to run \
              on the CPU (`pocl-opencl-icd` on Debian, `pocl` on Fedora and Arch)"
         );
-        return Err(Error::new(ErrorKind::NoDriver, message));
+        return Err(match last_failure {
+            Some(failure) => Error::from_driver(ErrorKind::NoDriver, failure.code, message),
+            None => Error::new(ErrorKind::NoDriver, message),
+        });
     }
     Ok(devices)
 }
@@ -107,10 +110,8 @@ impl Candidate {
             size(cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT)?,
             size(cl::CL_DEVICE_IMAGE3D_MAX_DEPTH)?,
         ];
-        // A driver that refuses these still serves for all else.
-        let [in_buffer, layers] =
-            [cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE]
-                .map(|name| size(name).unwrap_or(0));
+        let in_buffer = size(cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE)?;
+        let layers = size(cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE)?;
         let image_extents = ImageKind::ALL.map(|kind| match kind {
             ImageKind::Image1d => [width, 1, 1],
             ImageKind::Image1dBuffer => [in_buffer, 1, 1],

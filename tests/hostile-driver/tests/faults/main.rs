@@ -9,6 +9,7 @@ mod failing_calls;
 mod full_device;
 mod graphs;
 mod huge_launches;
+mod interop;
 mod large_slices;
 mod late_failures;
 mod loader;
