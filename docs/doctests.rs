@@ -5,8 +5,14 @@
 #[doc = include_str!("../README.md")]
 mod readme {}
 
+#[doc = include_str!("adopting.md")]
+mod adopting {}
+
 #[doc = include_str!("async.md")]
 mod asynchronous {}
+
+#[doc = include_str!("buffers.md")]
+mod buffers {}
 
 #[doc = include_str!("generics.md")]
 mod generics {}
@@ -16,6 +22,9 @@ mod lists_and_structs {}
 
 #[doc = include_str!("profiling.md")]
 mod profiling {}
+
+#[doc = include_str!("run-time-source.md")]
+mod run_time_source {}
 
 #[doc = include_str!("tuning.md")]
 mod tuning {}
