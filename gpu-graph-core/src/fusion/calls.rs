@@ -32,8 +32,14 @@ pub(super) struct Calls {
     pub queries: BTreeSet<Query>,
     /// The type of each register, by the start of its name.
     pub registers: BTreeMap<String, Number>,
-    /// What runs each member for one item.
-    pub statements: Vec<String>,
+    pub statements: Vec<Statement>,
+}
+
+/// What runs one member for one item.
+pub(super) struct Statement {
+    /// They only touch the item's registers, so they need no guard.
+    pub seals: String,
+    pub call: String,
 }
 
 /// Arguments that can share a parameter.
@@ -68,8 +74,8 @@ struct Member<'s> {
     support: Option<&'s Support>,
     formals: Vec<String>,
     actuals: Vec<String>,
-    /// What must come before the call.
-    preparation: String,
+    /// Of the registers that earlier members have used.
+    seals: String,
 }
 
 impl Member<'_> {
@@ -111,8 +117,8 @@ impl<'g, 's> Writer<'g, 's> {
 
     fn add_member(&mut self, name: String, step: usize, body: &Body) {
         let support = body.support.as_ref().filter(|_| self.stands_alone);
-        let (formals, actuals, preparation) = Default::default();
-        let mut member = Member { name, support, formals, actuals, preparation };
+        let (formals, actuals, seals) = Default::default();
+        let mut member = Member { name, support, formals, actuals, seals };
         for query in body.queries.iter() {
             let name = query.parameter();
             member.pass(format!("size_t {name}"), format!("{name}_{ITEM}"));
@@ -147,10 +153,12 @@ impl<'g, 's> Writer<'g, 's> {
             member.pass(own, actual);
         }
         let earlier = self.calls.statements.len();
-        if self.seals && earlier > 0 {
-            _ = write!(member.preparation, "{SEPARATOR}({earlier}) ");
-        }
-        let Member { name, formals, actuals, preparation, .. } = &member;
+        let separator = if self.seals && earlier > 0 {
+            format!("{SEPARATOR}({earlier}) ")
+        } else {
+            String::new()
+        };
+        let Member { name, formals, actuals, .. } = &member;
         let support = support.map_or(String::new(), |support| member.rename(&support.text) + "\n");
         let formals = if formals.is_empty() { "void".into() } else { formals.join(", ") };
         _ = writeln!(
@@ -158,7 +166,8 @@ impl<'g, 's> Writer<'g, 's> {
             "{support}__attribute__((always_inline)) void {name}({formals}) {{ {}}}",
             member.rename(&body.text)
         );
-        self.calls.statements.push(format!("{preparation}{name}({});", actuals.join(", ")));
+        let call = format!("{separator}{name}({});", actuals.join(", "));
+        self.calls.statements.push(Statement { seals: member.seals, call });
     }
 
     /// Returns the pointer to pass.
@@ -206,7 +215,7 @@ impl<'g, 's> Writer<'g, 's> {
         let (stem, formal) = (format!("gpu_graph_r{register}"), format!("gpu_graph_own{argument}"));
         let variable = format!("{stem}_{ITEM}");
         if self.calls.registers.insert(stem, ty).is_some() && self.seals {
-            _ = write!(member.preparation, "{}; ", seal(&variable, ty, &self.next_zero()));
+            _ = write!(member.seals, "{}; ", seal(&variable, ty, &self.next_zero()));
         }
         self.define_macros(argument, &format!("(*{formal})"), None);
         member.pass(format!("{ty} *{formal}"), format!("&{variable}"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
 
-use super::calls::{Calls, ITEM, NAME, Writer};
+use super::calls::{Calls, ITEM, NAME, Statement, Writer};
 use super::ownership::Uses;
 use super::sealing::ZERO;
 use super::{
@@ -184,8 +184,10 @@ fn entry_body(calls: &Calls, items: usize) -> String {
     let id = Query::FIRST_ID.parameter();
     for item in 0..items {
         if items > 1 {
+            // A group's items lie together, which memory serves faster than far-apart runs.
+            let start = format!("(get_global_id(0) - get_local_id(0)) * {items}");
             lines.push(format!(
-                "size_t {id}_{item} = get_global_id(0) + {item} * get_global_size(0);"
+                "size_t {id}_{item} = {start} + get_local_id(0) + {item} * get_local_size(0);"
             ));
         } else {
             lines.extend(calls.queries.iter().map(|query @ Query(function, axis)| {
@@ -195,11 +197,13 @@ fn entry_body(calls: &Calls, items: usize) -> String {
         let registers = calls.registers.iter();
         lines.extend(registers.map(|(stem, ty)| format!("{ty} {stem}_{item} = ({ty})(0);")));
     }
-    for statement in &calls.statements {
-        lines.extend((0..items).map(|item| match statement.replace(ITEM, &item.to_string()) {
-            statement if items > 1 => format!("if ({id}_{item} < {ITEMS}) {{ {statement} }}"),
-            statement => statement,
-        }));
+    for Statement { seals, call } in &calls.statements {
+        // With the seals inside the guards, NVIDIA's compiler keeps a branch for each call.
+        let statement = match items {
+            1 => format!("{seals}{call}"),
+            _ => format!("{seals}if ({id}_{ITEM} < {ITEMS}) {{ {call} }}"),
+        };
+        lines.extend((0..items).map(|item| statement.replace(ITEM, &item.to_string())));
     }
     lines.iter().map(|line| format!("  {line}\n")).collect()
 }
