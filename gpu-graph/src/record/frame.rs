@@ -161,7 +161,7 @@ impl<'a> Frame<'a> {
         let (row, _) = recorder.cursor.open_pass.expect("instructions belong to a segment");
         let tables = &mut **recorder.tables;
         let values = &mut tables.values[part.first_expression..];
-        values[expressions].fill_with(|| None);
+        values[expressions].iter_mut().for_each(Value::clear);
         let mut binder = Binder {
             site,
             engine: &recorder.engine,

@@ -1,8 +1,8 @@
 //! What the user's expressions evaluate to.
 
 use std::any::{Any, TypeId};
-use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::{fmt, mem};
 
 use bytemuck::Pod;
 use gpu_graph_core::opencl_c::{Data, Element, Number, Scalar};
@@ -80,8 +80,21 @@ impl IntegerType {
 impl Value {
     #[inline(always)]
     pub fn put(value: Result<Self, Fault>, place: &mut Option<Self>) -> Result<(), Fault> {
-        *place = Some(value?);
+        debug_assert!(place.is_none(), "an expression is evaluated once");
+        mem::forget(place.replace(value?));
         Ok(())
+    }
+
+    /// Most values own nothing, and a call to drop them would be a tenth of a loop's cost.
+    #[inline(always)]
+    pub(super) fn clear(place: &mut Option<Self>) {
+        match place {
+            None => {}
+            Some(Self::Integer(_) | Self::Literal(_) | Self::Float(..)) => {
+                mem::forget(place.take())
+            }
+            Some(_) => *place = None,
+        }
     }
 
     #[inline]
