@@ -180,7 +180,7 @@ impl Lanes {
             self.turn = (self.turn + 1) % MOST_LANES_OF_A_CLASS;
             return Ok(lane);
         }
-        // Tuning may time any launch. Commands with no event cost no more on such a queue.
+        // Tuning may time any launch. Commands with no event cost at most 2% more on such a queue.
         let queue = self.device.create_queue(QueueClass { is_timed: true, ..class })?;
         let (submitted, ended, completed, needs_flush, marks, watchers, waits) = Default::default();
         let lane =

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use gpu_graph_core::wrapping::{Entry, Specialisation};
 
+use super::form::Form;
 use super::race::Race;
 use super::shapes::{self, Group, SizeClass};
 use super::special::{Special, Specials, SteadyIntegers};
@@ -63,6 +64,8 @@ pub struct Class {
     pub has_news: bool,
     integers: SteadyIntegers,
     phase: Phase,
+    /// The size and the form of its last launch, if the next of that size may simply go so too.
+    habit: Option<(WorkSize, Form)>,
 }
 
 /// What a class needs from its tuner.
@@ -84,8 +87,8 @@ impl Class {
             Ok(()) if !is_brief => Phase::Measuring(Race::new([first], 2)),
             _ => Phase::Settled,
         };
-        let (special, tenancy, has_news) = Default::default();
-        Self { size, first, best: first, is_brief, special, tenancy, has_news, integers, phase }
+        let (best, (special, tenancy, has_news, habit)) = (first, Default::default());
+        Self { size, first, best, is_brief, special, tenancy, has_news, integers, phase, habit }
     }
 
     /// Takes over what an earlier run has found, as far as it still holds.
@@ -133,10 +136,42 @@ impl Class {
     /// Notes a launch, and takes in what has become known since the last.
     #[inline]
     pub fn advance(&mut self, launch: &BoundLaunch, means: Means) {
-        let has_constants = self.best.entry.is_some_and(|entry| entry != Entry::Plain);
-        if has_constants || !matches!(self.phase, Phase::Settled) {
+        self.habit = None;
+        if self.has_constants() || !matches!(self.phase, Phase::Settled) {
             self.advance_search(launch, means);
         }
+    }
+
+    #[inline]
+    fn has_constants(&self) -> bool {
+        self.best.entry.is_some_and(|entry| entry != Entry::Plain)
+    }
+
+    /// For a launch that has gone by itself, the best way.
+    #[inline]
+    pub fn form_habit(&mut self, size: &WorkSize, form: Form) {
+        self.habit = Some((*size, form));
+    }
+
+    /// Notes a launch and gives it the form of the last, if the search has nothing to learn from it.
+    /// That is nearly every launch of a loop, where the host sets the pace.
+    #[inline(always)]
+    pub fn by_habit<'a>(
+        &'a mut self,
+        launch: &BoundLaunch,
+        subject: &'a Subject,
+    ) -> Option<(&'a Kernel, &'a Form)> {
+        let (size, form) = self.habit.as_ref()?;
+        if size.dimensions != launch.size.dimensions || !size.has_items_of(launch.size) {
+            return None;
+        }
+        match &mut self.phase {
+            Phase::Settled => {}
+            Phase::Resting(launches @ 2..) if self.is_brief => *launches -= 1,
+            _ => return None,
+        }
+        let is_right = !self.has_constants() || self.integers.hold_in(launch);
+        Some((self.kernel(form.entry, subject).filter(|_| is_right)?, form))
     }
 
     /// The way for this launch, and whether it is to be timed.
@@ -159,6 +194,7 @@ impl Class {
     /// The device has refused its best way.
     pub fn give_up(&mut self) {
         (self.best, self.special, self.phase) = (self.first, None, Phase::Settled);
+        self.habit = None;
     }
 
     /// The device has refused the first way. A wrapper may need more registers than its kernel, so
@@ -174,32 +210,40 @@ impl Class {
         may_narrow
     }
 
-    /// The kernel and the sizes that run a launch of `size` that way, if it can go so.
+    /// What runs a launch of `size` that way, if it can go so.
     #[inline(always)]
-    pub fn launch<'a>(
+    pub fn form<'a>(
         &'a self,
         way: Way,
         size: &WorkSize,
         subject: &'a Subject,
-    ) -> Option<(&'a Kernel, WorkSize)> {
-        let items = way.entry.map_or(1, Entry::items);
-        let most = || subject.device().limits().global_size;
-        let covering =
-            way.group.map_or(Some(*size), |group| shapes::cover(size, group, items, most()))?;
+    ) -> Option<(&'a Kernel, Form)> {
+        let covering = match way.group {
+            Some(group) => {
+                let items = way.entry.map_or(1, Entry::items);
+                shapes::cover(size, group, items, subject.most_items)?
+            }
+            None => *size,
+        };
         let entry = match way.entry {
-            None => return Some((&subject.first, covering)),
-            Some(Entry::Exact) if !covering.has_global_of(size) => Entry::Guarded(1),
+            Some(Entry::Exact) if !covering.has_global_of(size) => Some(Entry::Guarded(1)),
+            Some(Entry::Plain) if way.group.is_some() => return None,
             // With no guard, an awkward size leaves the driver no good group.
             Some(Entry::Plain) if size.group().is_none() && !size.global[0].is_multiple_of(64) => {
                 return None;
             }
-            Some(entry) => entry,
+            entry => entry,
         };
-        let (_, kernel) =
-            self.special.as_ref()?.kernels()?.iter().find(|(other, _)| *other == entry)?;
-        let is_sound = entry != Entry::Plain || way.group.is_none();
-        (is_sound && covering.local.iter().product::<usize>() <= kernel.max_group_size)
-            .then_some((kernel, covering))
+        let kernel = self.kernel(entry, subject)?;
+        (entry.is_none() || covering.local.iter().product::<usize>() <= kernel.max_group_size)
+            .then(|| (kernel, Form::new(entry, size, covering, subject.is_blind())))
+    }
+
+    #[inline(always)]
+    fn kernel<'a>(&'a self, entry: Option<Entry>, subject: &'a Subject) -> Option<&'a Kernel> {
+        let Some(entry) = entry else { return Some(&subject.first) };
+        let mut kernels = self.special.as_ref()?.kernels()?.iter();
+        kernels.find(|(other, _)| *other == entry).map(|(_, kernel)| &**kernel)
     }
 
     #[inline(never)]

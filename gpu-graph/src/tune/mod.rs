@@ -10,6 +10,7 @@
 
 mod class;
 mod explain;
+mod form;
 mod freedom;
 mod race;
 mod relay;

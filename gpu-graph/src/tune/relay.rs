@@ -1,8 +1,8 @@
 //! Takes the launches of one submission to their tuners, and gathers the brief ones on a tape.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, MutexGuard};
 
 use super::tape::Tape;
 use super::tuner::{State, Tuner};
@@ -71,18 +71,18 @@ impl<'m> Relay<'m> {
             self.open = Some(Box::new(Open { tape, watchers: Vec::new() }));
         }
     }
-}
 
-impl<'m> Optimizer<'m> for Relay<'m> {
-    fn launch(
+    /// Has the tuner note a launch, and sends it or puts it on a tape.
+    #[inline(never)]
+    fn consider<'t>(
         &mut self,
+        tuner: &'t Tuner,
+        mut state: MutexGuard<'t, State>,
         launch: &BoundLaunch<'_, 'm>,
         next: Next,
         to: Destination,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
-        let tuner = Tuner::of(launch.kernel).expect("only this module gives a kernel a tuner");
-        let mut state = tuner.state();
         let is_fit =
             tuner.note(&mut state, launch) && self.may_merge && to.waits.is_empty() && !to.signals;
         if is_fit && self.append(tuner, &mut state, launch, to.position) {
@@ -102,6 +102,25 @@ impl<'m> Optimizer<'m> for Relay<'m> {
             self.open = None;
         }
         tuner.send(state.current().1, launch, to, sender)
+    }
+}
+
+impl<'m> Optimizer<'m> for Relay<'m> {
+    fn launch(
+        &mut self,
+        launch: &BoundLaunch<'_, 'm>,
+        next: Next,
+        to: Destination,
+        sender: &mut Sender,
+    ) -> Result<Option<Event>, Refusal> {
+        let tuner = Tuner::of(launch.kernel).expect("only this module gives a kernel a tuner");
+        let mut state = tuner.state();
+        if self.open.is_none()
+            && let Some(sent) = tuner.send_by_habit(&mut state, launch, to, sender)
+        {
+            return sent;
+        }
+        self.consider(tuner, state, launch, next, to, sender)
     }
 
     #[inline]

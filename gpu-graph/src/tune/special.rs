@@ -101,10 +101,18 @@ impl SteadyIntegers {
     /// Forgets those that differ in this launch, and says whether there were any.
     #[inline]
     pub fn note_changes(&mut self, launch: &BoundLaunch) -> bool {
-        let count = self.values.len();
-        self.values.retain(|&(position, value)| integer(launch, position) == Some(value));
-        self.have_changed |= self.values.len() < count;
-        self.values.len() < count
+        let has_changes = !self.hold_in(launch);
+        if has_changes {
+            self.values.retain(|&(position, value)| integer(launch, position) == Some(value));
+            self.have_changed = true;
+        }
+        has_changes
+    }
+
+    /// Whether none differs in this launch.
+    #[inline]
+    pub fn hold_in(&self, launch: &BoundLaunch) -> bool {
+        self.values.iter().all(|&(position, value)| integer(launch, position) == Some(value))
     }
 
     pub fn include(&self, integers: &[(usize, Word)]) -> bool {

@@ -36,6 +36,8 @@ pub struct Subject {
     pub first: Kernel,
     pub usage: Usage,
     pub freedom: Freedom,
+    /// The most work-items that the device can count.
+    pub most_items: u64,
     /// For tests: it tries all that it may, however small the launch, and never settles.
     pub is_exhaustive: bool,
 }

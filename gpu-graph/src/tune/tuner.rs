@@ -12,9 +12,7 @@ use super::shapes::SizeClass;
 use super::special::Specials;
 use super::subject::Subject;
 use super::tape::MOST_ITEMS;
-use crate::device::{
-    BoundLaunch, Destination, Event, Kernel, Operation, Refusal, Sender, WorkSize,
-};
+use crate::device::{BoundLaunch, Destination, Event, Kernel, Refusal, Sender, WorkSize};
 use crate::sync::lock;
 
 /// Launches of yet other sizes share one class that is never tuned.
@@ -100,6 +98,24 @@ impl Tuner {
             }
     }
 
+    /// Sends a launch just as the last one went, if it may.
+    #[inline(always)]
+    pub(super) fn send_by_habit(
+        &self,
+        state: &mut State,
+        launch: &BoundLaunch,
+        to: Destination,
+        sender: &mut Sender,
+    ) -> Option<Result<Option<Event>, Refusal>> {
+        let class = state.classes.get_mut(state.current)?;
+        let (kernel, form) = class.by_habit(launch, &self.subject)?;
+        let sent = form.send(kernel, launch, (to, false), sender);
+        Some(sent.or_else(|refusal| {
+            self.draw_back(class, (class.best, false), refusal)?;
+            self.send_plainly(class, launch, to, sender)
+        }))
+    }
+
     /// Sends a launch by itself, the way that its class says.
     #[inline]
     pub(super) fn send(
@@ -110,44 +126,56 @@ impl Tuner {
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
         let (way, is_timed) = class.way();
-        match self.send_so(class, way, launch, (to, is_timed), sender) {
-            Some(Ok(event)) => {
-                event
-                    .iter()
-                    .filter(|_| is_timed)
-                    .for_each(|event| class.watch(event.clone(), launch.size));
-                return Ok(event);
-            }
-            Some(Err(refusal)) if way == class.first => {
-                if !class.narrow_first_way(&self.subject) {
-                    return Err(refusal);
+        let Some((kernel, form)) = class.form(way, launch.size, &self.subject) else {
+            return self.send_plainly(class, launch, to, sender);
+        };
+        match form.send(kernel, launch, (to, is_timed), sender) {
+            Ok(event) => {
+                if is_timed {
+                    event.iter().for_each(|event| class.watch(event.clone(), launch.size));
+                } else if !self.was_fit_for_a_tape.load(Relaxed) {
+                    class.form_habit(launch.size, form);
                 }
+                Ok(event)
             }
-            // A trial that gets no time cannot win.
-            Some(Err(_)) if !is_timed => class.give_up(),
-            Some(Err(_)) | None => {}
+            Err(refusal) => {
+                self.draw_back(class, (way, is_timed), refusal)?;
+                self.send_plainly(class, launch, to, sender)
+            }
         }
-        let mut ways = [class.first, Way { entry: None, group: None }].into_iter();
-        let sent = ways.find_map(|way| self.send_so(class, way, launch, (to, false), sender));
-        sent.expect("any launch can go with its own sizes")
     }
 
-    /// `None` if the launch cannot go that way.
-    #[inline(always)]
-    fn send_so(
+    /// The device has refused that way. This passes the refusal on if there is no other to try.
+    #[cold]
+    fn draw_back(
+        &self,
+        class: &mut Class,
+        (way, is_timed): (Way, bool),
+        refusal: Refusal,
+    ) -> Result<(), Refusal> {
+        if way == class.first {
+            return class.narrow_first_way(&self.subject).then_some(()).ok_or(refusal);
+        }
+        // A trial that gets no time cannot win.
+        if !is_timed {
+            class.give_up();
+        }
+        Ok(())
+    }
+
+    /// For a launch that cannot go the way that its class says.
+    #[cold]
+    fn send_plainly(
         &self,
         class: &Class,
-        way: Way,
         launch: &BoundLaunch,
-        (to, is_timed): (Destination, bool),
+        to: Destination,
         sender: &mut Sender,
-    ) -> Option<Result<Option<Event>, Refusal>> {
-        let (kernel, size) = class.launch(way, launch.size, &self.subject)?;
-        let [x, y, z] = launch.size.global.map(|items| items as u64);
-        let (declared, is_wrapper) = ([x, y, z, 0], way.entry.is_some() || self.subject.is_blind());
-        let last_argument = if is_wrapper { bytemuck::bytes_of(&declared) } else { &[] };
-        let launch = BoundLaunch { kernel, size: &size, last_argument, ..*launch };
-        Some(sender.send(Operation::Launch(&launch), to.position, to, is_timed))
+    ) -> Result<Option<Event>, Refusal> {
+        let mut ways = [class.first, Way { entry: None, group: None }].into_iter();
+        let found = ways.find_map(|way| class.form(way, launch.size, &self.subject));
+        let (kernel, form) = found.expect("any launch can go with its own sizes");
+        form.send(kernel, launch, (to, false), sender)
     }
 }
 

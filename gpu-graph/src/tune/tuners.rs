@@ -36,7 +36,8 @@ impl Tuners {
         let (source, is_exhaustive) = (kernel.source.clone(), self.is_exhaustive.load(Relaxed));
         let (device, mut tuned) = (source.workshop.device(), first.clone());
         let (key, freedom) = (source.key.and(&kernel.name), Freedom::of(&kernel.outline, device));
-        let subject = Subject { kernel: Arc::new(kernel), first, usage, freedom, is_exhaustive };
+        let (kernel, most_items) = (Arc::new(kernel), device.limits().global_size);
+        let subject = Subject { kernel, first, usage, freedom, most_items, is_exhaustive };
         tuned.parameter_count = subject.kernel.outline.parameters.len();
         if subject.is_blind() {
             // Where the wrapper cannot have the stage's group, it gets another.

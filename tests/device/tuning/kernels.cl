@@ -23,3 +23,10 @@ kernel void rotate_by_one(global const uint *from, global uint *to, uint add) {
     size_t i = get_global_id(0);
     to[i] = from[(i + 1) % get_global_size(0)] * 3 + add;
 }
+
+// With a `divisor` that is known to be 1, nothing is left of the loop.
+kernel void divide(global uint *x, uint rounds, uint divisor) {
+    uint value = x[get_global_id(0)];
+    for (uint round = 0; round < rounds; round++) value = value / divisor + (divisor - 1) * round;
+    x[get_global_id(0)] = value + 1;
+}
