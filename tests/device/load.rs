@@ -117,6 +117,8 @@ fn a_million_bytes_are_not_left_with_an_event_that_cancelled_runs_have_waited_fo
         let ctx = open();
         let (graph, mut x, (_trigger, go)) =
             (crate::support::GatedSet::new(&ctx)?, ctx.zeros(1)?, ctx.user_event()?);
+        // Jobs would pile up behind the zeros for as long as a busy machine keeps those waiting.
+        ctx.synchronize()?;
         let mut cancel = |runs: usize| -> Result<usize> {
             for _ in 0..runs {
                 let run = graph.launch(&mut x, 1, &go)?;
