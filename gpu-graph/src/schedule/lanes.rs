@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::points::{LaneId, MOST_LANES, Point, Points};
 use super::ready::JobId;
+use super::timers::Timers;
 use crate::device::{
     Binding, CommandId, CommandList, Device, Event, Layout, Memory, Queue, QueueClass, Refusal,
     Rows, Status, Submission, Timing,
@@ -87,14 +88,15 @@ pub struct Lanes {
     turn: usize,
     fault: Option<DeviceFault>,
     is_flush_requested: bool,
+    timers: Timers,
     stats: Stats,
     device: Arc<dyn Device>,
 }
 
 impl Lanes {
     pub fn new(device: Arc<dyn Device>) -> Self {
-        let (all, turn, fault, is_flush_requested, stats) = Default::default();
-        Self { all, turn, fault, is_flush_requested, stats, device }
+        let (all, turn, fault, is_flush_requested, timers, stats) = Default::default();
+        Self { all, turn, fault, is_flush_requested, timers, stats, device }
     }
 
     #[inline]
@@ -152,6 +154,7 @@ impl Lanes {
         after: &Points,
         taken: &[LaneId],
     ) -> Result<LaneId> {
+        let class = QueueClass { is_timed: class.is_timed || self.timers.are_on(), ..class };
         let continued = after.iter().find(|point| {
             let lane = &self.all[point.lane];
             lane.submitted == point.position && lane.class == class && !taken.contains(&point.lane)
@@ -180,8 +183,7 @@ impl Lanes {
             self.turn = (self.turn + 1) % MOST_LANES_OF_A_CLASS;
             return Ok(lane);
         }
-        // Tuning may time any launch. Commands with no event cost at most 2% more on such a queue.
-        let queue = self.device.create_queue(QueueClass { is_timed: true, ..class })?;
+        let queue = self.device.create_queue(class)?;
         let (submitted, ended, completed, needs_flush, marks, watchers, waits) = Default::default();
         let lane =
             Lane { queue, class, submitted, ended, completed, needs_flush, marks, watchers, waits };
@@ -219,11 +221,13 @@ impl Lanes {
             let mut queues = SmallVec::<[_; 4]>::new();
             lanes.iter().for_each(|&lane| queues.push(&self.all[lane].queue));
             let (queues, waits, stats) = (&queues[..], &waits[..], &mut self.stats);
-            let optimizer = &mut Relay::new(may_merge);
+            let may_time = lanes.iter().all(|&lane| self.all[lane].class.is_timed);
+            let (moved, optimizer) = (transferred(stats), &mut Relay::new(may_merge, may_time));
             let submission =
                 Submission { list, memory, rows, queues, waits, stats, timings, optimizer };
             // SAFETY: the caller's promise.
             unsafe { self.device.submit(submission) }?;
+            self.timers.note_submission(optimizer.wants_times(), transferred(stats) != moved);
         }
         crossings.iter().for_each(|crossing| self.note_wait(crossing.lane, crossing.point));
         Ok(())
@@ -355,4 +359,9 @@ impl Lanes {
         }
         lane.ended = lane.submitted;
     }
+}
+
+#[inline]
+fn transferred(stats: &Stats) -> u64 {
+    stats.bytes_uploaded.wrapping_add(stats.bytes_downloaded)
 }

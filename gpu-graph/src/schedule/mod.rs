@@ -46,6 +46,7 @@ mod scheduler;
 mod signal;
 mod staging;
 mod start;
+mod timers;
 mod wait;
 mod workers;
 

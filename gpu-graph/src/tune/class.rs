@@ -174,6 +174,16 @@ impl Class {
         Some((self.kernel(form.entry, subject).filter(|_| is_right)?, form))
     }
 
+    #[inline]
+    pub fn wants_times(&self) -> bool {
+        match &self.phase {
+            Phase::Measuring(race) | Phase::Shapes(race) | Phase::Final(race) => {
+                race.has_turns_left()
+            }
+            _ => false,
+        }
+    }
+
     /// The way for this launch, and whether it is to be timed.
     #[inline]
     pub fn way(&mut self) -> (Way, bool) {

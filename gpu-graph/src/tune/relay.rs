@@ -13,6 +13,9 @@ use crate::device::{
 pub struct Relay<'m> {
     /// Unset for a profile of stages.
     may_merge: bool,
+    /// Whether the submission's queues can time a launch, and whether a tuner has asked for that.
+    may_time: bool,
+    wants_times: bool,
     open: Option<Box<Open<'m>>>,
 }
 
@@ -24,8 +27,13 @@ struct Open<'m> {
 
 impl<'m> Relay<'m> {
     #[inline]
-    pub fn new(may_merge: bool) -> Self {
-        Self { may_merge, open: None }
+    pub fn new(may_merge: bool, may_time: bool) -> Self {
+        Self { may_merge, may_time, wants_times: false, open: None }
+    }
+
+    #[inline]
+    pub fn wants_times(&self) -> bool {
+        self.wants_times
     }
 
     /// Adds a launch that is fit for it to the open tape, if that is its program's and has room.
@@ -52,7 +60,9 @@ impl<'m> Relay<'m> {
         // With no loop and one item for each work-item, it cannot be slow.
         let may_be_slow = subject.kernel.outline.conduct.has_loops || class.size.most_items() > 256;
         if may_be_slow && !subject.is_exhaustive && class.tenancy.note_step(subject) {
-            open.watchers.extend(launch.kernel.tuner.clone().map(|tuner| (tuner, place)));
+            self.wants_times = true;
+            let watcher = launch.kernel.tuner.clone().filter(|_| self.may_time);
+            open.watchers.extend(watcher.map(|tuner| (tuner, place)));
         }
         true
     }
@@ -101,7 +111,10 @@ impl<'m> Relay<'m> {
             }
             self.open = None;
         }
-        tuner.send(state.current().1, launch, to, sender)
+        let (_, class) = state.current();
+        self.wants_times |= class.wants_times();
+        let way = if self.may_time { class.way() } else { (class.best, false) };
+        tuner.send(class, way, launch, to, sender)
     }
 }
 

@@ -116,16 +116,16 @@ impl Tuner {
         }))
     }
 
-    /// Sends a launch by itself, the way that its class says.
+    /// Sends a launch by itself. Unless it is timed, the way is its class's best.
     #[inline]
     pub(super) fn send(
         &self,
         class: &mut Class,
+        (way, is_timed): (Way, bool),
         launch: &BoundLaunch,
         to: Destination,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
-        let (way, is_timed) = class.way();
         let Some((kernel, form)) = class.form(way, launch.size, &self.subject) else {
             return self.send_plainly(class, launch, to, sender);
         };

@@ -57,6 +57,20 @@ fn it_settles_with_one_more_build_and_no_more_launches() -> Result {
 }
 
 #[test]
+fn transfers_leave_the_timed_lanes_until_a_kernel_is_to_be_tuned() -> Result {
+    let ctx = optimizing()?;
+    let x = ctx.upload(&[7u32])?;
+    (0..16).try_for_each(|_| x.to_vec().map(drop))?;
+    assert_eq!(ctx.stats().lanes, 1);
+    (0..32).try_for_each(|_| x.to_vec().map(drop))?;
+    assert_eq!(ctx.stats().lanes, 2);
+    // With no times, it would settle without a special build.
+    Stirring::new(&ctx)?.settle(&ctx)?;
+    assert_eq!(ctx.stats().builds, 2);
+    Ok(())
+}
+
+#[test]
 fn a_value_that_keeps_changing_is_right_each_time_and_is_not_built_for_again() -> Result {
     let ctx = optimizing()?;
     let mut stirring = Stirring::new(&ctx)?;
