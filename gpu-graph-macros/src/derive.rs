@@ -19,17 +19,19 @@ pub fn buffers(input: TokenStream) -> Result<TokenStream> {
         return Err(Error::new_spanned(lifetime, message));
     }
     let nests: Vec<_> = fields.iter().map(|field| Nest::of(&field.ty)).collect();
-    let parameters: Vec<_> = generics.type_params().map(|it| name_of(&it.ident)).collect();
+    let parameters: Vec<_> = generics.type_params().map(|it| it.ident.clone()).collect();
+    let mut bounds: Vec<_> = parameters.iter().map(|it| parse_quote!(#it: 'static)).collect();
+    let mut checks = Vec::new();
+    // A bound that need not hold keeps a wrong field to one error, which is that of its check.
     for leaf in nests.iter().map(Nest::leaf) {
-        if mentions(leaf).any(|word| parameters.contains(&word)) {
-            let bound = parse_quote!(#leaf: __g::Field + 'static);
-            generics.make_where_clause().predicates.push(bound);
-        }
+        let names = |name: &Ident| mentions(leaf).any(|word| word == name_of(name));
+        bounds.extend((!names(&name)).then(|| parse_quote!(for<'__any> #leaf: __g::Field)));
+        let is_generic = generics.const_params().map(|it| &it.ident).chain(&parameters).any(names);
+        checks.extend(
+            (!is_generic).then(|| quote_spanned!(leaf.span()=> __g::expect_field::<#leaf>();)),
+        );
     }
-    let lifetime_bounds = parameters.iter().map(|name| Ident::new(name, Span::call_site()));
-    for parameter in lifetime_bounds {
-        generics.make_where_clause().predicates.push(parse_quote!(#parameter: 'static));
-    }
+    generics.make_where_clause().predicates.extend::<Vec<syn::WherePredicate>>(bounds);
     let (own, arguments, bounds) = generics.split_for_impl();
     let declared = fields.iter().zip(&nests).map(|(field, nest)| {
         let (vis, name, ty) = (&field.vis, field.ident.iter(), nest.mirror_type());
@@ -55,10 +57,12 @@ pub fn buffers(input: TokenStream) -> Result<TokenStream> {
     // Errors about a field call the struct by this name.
     let mirror = quote::format_ident!("{name}InGraph");
     Ok(quote! {
-        #[allow(dead_code, missing_docs, missing_debug_implementations, private_interfaces, unnameable_types)]
+        #[allow(dead_code, missing_docs, missing_debug_implementations, private_bounds, private_interfaces, unnameable_types)]
         #[allow(clippy::init_numbered_fields, clippy::type_complexity)]
         const _: () = {
             use ::gpu_graph::__private as __g;
+
+            #(#checks)*
 
             #vis struct #mirror #generics #declared
 

@@ -200,6 +200,32 @@ fn a_subgraph_swaps_the_contents_of_views() -> Result {
 }
 
 #[test]
+fn scratch_starts_at_zero_where_a_kernel_adds_into_any_view_of_it() -> Result {
+    gpu_graph! {
+        graph AddOne(x: &mut Buffer<u32>) {
+            unsafe kernels "tests/applications/kernels.cl";
+            add[x.len()](x, 1);
+        }
+
+        graph Arenas() -> (own: [u32; 4], lent: [u32; 4]) {
+            unsafe kernels "tests/applications/kernels.cl";
+            let arena: [u32; 4];
+            set[2](arena, 7);
+            add[2](arena[2..], 1);
+            copy(arena, own);
+            fill(lent[..2], 7);
+            AddOne(&mut lent[2..]);
+        }
+    }
+    let graph = Arenas::new(&open())?;
+    for _ in 0..4 {
+        let out = graph.run()?;
+        assert_eq!([&out.own[..], &out.lent[..]], [[7, 7, 1, 1]; 2]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_raw_stage_refuses_a_view_from_its_caller() {
     gpu_graph! {
         #[allow(unused_unsafe)]

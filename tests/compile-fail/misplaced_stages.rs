@@ -8,7 +8,6 @@ gpu_graph! {
     graph InConditions(x: &Buffer<u32>, part: std::ops::Range<usize>) {
         if host(&x) { x[0] > 0 } {}
         let sum = 1 + host(&x) { x[0] };
-        host(&x[part]) {};
         let flags: [bool; 4];
     }
 

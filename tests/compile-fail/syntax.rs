@@ -12,7 +12,6 @@ gpu_graph! {
         let t: [f32];
         host(x) {};
         raw(queue, &x) {};
-        copy(x[0], y);
         return;
     }
 }

@@ -12,7 +12,8 @@ gpu_graph! {
         scale[1](match odd { true => y, false => y }, y);
         look[1](picture[1..], y);
         look[1](None, y);
-        copy(x as _, y);
+        copy(y[odd], y);
+        fill(y as _, 0);
         host(&if odd { y } else { y }) {};
     }
 }

@@ -61,6 +61,10 @@ pub fn launch<'a>(
         uses.push(Use { buffer, writes });
         reads.extend((!writes).then_some((buffer, &part.base)));
         let may_load = slot.is_none_or(|slot| slot.parameter.may_load);
+        if writes && may_load && part.has_range() {
+            // It starts at zero then, which takes a life of its own.
+            cx.buffers.pin(buffer);
+        }
         Operand::Buffer { may_load, bounds, is_cast: is_cast(part) }
     });
     let arguments = arguments.collect();

@@ -194,7 +194,7 @@ pub fn why_not(cx: &Context, expr: &Expr) -> String {
             ) =>
         {
             format!(
-                "`{}` is a slice of data to upload\nhelp: for a list of structs of buffers, take `&Vec<_>`",
+                "`{}` is a slice of data to upload; for a list of structs of buffers, take `&Vec<_>`",
                 buffer.name
             )
         }

@@ -1,10 +1,12 @@
 //! What a device makes. Each wraps an object of that device's own, which only it can open.
 
 use std::any::Any;
+use std::collections::HashMap;
+use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use gpu_graph_core::opencl_c::Space;
 
@@ -98,6 +100,8 @@ pub struct Memory {
     pub(super) buffer: Option<usize>,
     /// Unlike the handle, never used again for other memory. It is not zero.
     pub(super) id: u64,
+    /// What a device has made for views of it, by their bytes. They go before it does.
+    pub(super) parts: Mutex<HashMap<Range<usize>, Arc<Self>>>,
     pub(super) _object: Object,
 }
 
@@ -120,6 +124,7 @@ impl Memory {
             adopted: None,
             buffer,
             id,
+            parts: Mutex::default(),
             _object: Object::new(object),
         }
     }

@@ -27,6 +27,8 @@ pub struct Built {
     pub(super) root: Part,
     pub(super) slot_rules: IndexVec<SegmentId, SlotRules>,
     pub(super) variables: IndexVec<VariableId, Variable>,
+    /// The routine that clears a variable that starts at zero, if any does.
+    pub(super) clear: Option<SegmentId>,
     pub(super) shapes: usize,
     pub(super) expressions: usize,
 }
@@ -91,6 +93,8 @@ pub(super) struct Variable {
     pub is_constant: bool,
     /// A host stage or an event uses it.
     pub meets_host: bool,
+    /// A kernel adds into a view of it, which may be after another view has been written.
+    pub starts_at_zero: bool,
     /// Each of its buffers goes with host memory or a handle of exactly its size.
     pub is_result: bool,
 }
@@ -128,6 +132,7 @@ impl Variable {
         self.is_swapped |= other.is_swapped;
         self.is_constant |= other.is_constant;
         self.meets_host |= other.meets_host;
+        self.starts_at_zero |= other.starts_at_zero;
     }
 
     /// Whether memory that is larger than it will do.

@@ -269,6 +269,14 @@ impl<'a> Frame<'a> {
         for &(slot, routine) in &rules.clears {
             self.clear_if_unwritten(buffer(&self.recorder.batch, slot), routine);
         }
+        if let Some(routine) = self.site.built.clear {
+            for &slot in &rules.written {
+                let written = buffer(&self.recorder.batch, slot);
+                if self.recorder.tables.ledger.starts_at_zero(written) {
+                    self.clear_if_unwritten(written, routine);
+                }
+            }
+        }
         let Recorder { tables, batch, .. } = &mut *self.recorder;
         let is_written =
             |&[_, from]: &[_; 2]| tables.ledger.unwritten_bytes(buffer(batch, from)).is_none();
@@ -298,6 +306,7 @@ impl<'a> Frame<'a> {
             first_extra: 0,
         });
         cursor.commands += 1;
+        tables.ledger.set_written(buffer, true);
     }
 
     /// It joins the passes before it if it differs from them only in its row.

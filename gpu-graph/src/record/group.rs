@@ -26,6 +26,8 @@ pub trait Field {
     fn mirror(&self, name: &'static str, claims: &mut Claims) -> Result<Self::Mirror>;
 }
 
+pub const fn expect_field<T: Field>() {}
+
 /// A field that is no mere value.
 #[diagnostic::on_unimplemented(
     message = "a run outlives the call, so a graph cannot borrow `{Self}`",

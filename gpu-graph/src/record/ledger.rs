@@ -81,6 +81,7 @@ struct Buffer {
     capacity: Layout,
     bytes: usize,
     is_written: bool,
+    starts_at_zero: bool,
     /// Not every write of such a buffer is noted, so it always counts as written.
     is_users: bool,
 }
@@ -189,6 +190,7 @@ impl Ledger {
             capacity,
             bytes: capacity.bytes,
             is_written: true,
+            starts_at_zero: false,
             is_users: true,
         })
     }
@@ -315,7 +317,13 @@ impl Ledger {
         let is_recurring = holder.ownership != Ownership::None;
         let may_grow = is_recurring && may_have_room && layout.bytes < MOST_KEPT_BYTES;
         let capacity = if may_grow { layout.rounded_up() } else { layout };
-        let buffer = Buffer { capacity, bytes: layout.bytes, is_written: false, is_users: false };
+        let buffer = Buffer {
+            capacity,
+            bytes: layout.bytes,
+            is_written: false,
+            starts_at_zero: about.starts_at_zero,
+            is_users: false,
+        };
         let id = self.unused_numbers.pop().unwrap_or_else(|| self.buffers.push(buffer));
         self.buffers[id] = buffer;
         batch
@@ -366,6 +374,11 @@ impl Ledger {
         {
             batch.end(End::OfWrites(id));
         }
+    }
+
+    #[inline]
+    pub fn starts_at_zero(&self, buffer: JobBufferId) -> bool {
+        self.buffers[buffer].starts_at_zero
     }
 
     /// Its size in bytes, if nothing has written it.

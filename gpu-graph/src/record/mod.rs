@@ -45,7 +45,7 @@ pub use definition::*;
 pub use element::{Favourable, Opaque, Probe, Same, Verdict, assert_size, element, same};
 pub use exact::{Exact, Inference, Integer, Lift, Mixed, Narrow, Wide, Witness};
 pub use frame::{Frame, Left};
-pub use group::{Claims, Field, Group, List, Member, NoList, entry};
+pub use group::{Claims, Field, Group, List, Member, NoList, entry, expect_field};
 pub use lend::{Exclusive, Lend};
 pub use lower::Builder;
 pub use pick::{AsMember, Holds, NoNumber, Record, expect_buffer, expect_image, own_member};

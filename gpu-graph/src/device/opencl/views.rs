@@ -1,6 +1,6 @@
 //! Gives a kernel a part of a buffer, where no wrapper moves the pointer for it.
 //!
-//! A sub-buffer costs nothing, but must start at a multiple of the device's alignment. Any other
+//! A sub-buffer moves no data, but must start at a multiple of the device's alignment. Any other
 //! view is *staged*: copied to memory of its own before the launch, and back afterwards if the
 //! kernel may have written it.
 
@@ -17,6 +17,9 @@ use crate::device::operation::Place;
 use crate::device::{Argument, Binding, BoundLaunch, Layout, Limits, Memory, Span};
 use crate::sync::lock;
 use crate::{Error, Result};
+
+/// Of one buffer.
+const MOST_SUB_BUFFERS: usize = 1024;
 
 #[derive(Debug)]
 pub struct Views {
@@ -38,7 +41,7 @@ struct View<'m> {
 /// What the kernel gets for a view.
 enum Stand {
     Whole,
-    SubBuffer(Memory),
+    SubBuffer(Arc<Memory>),
     Staged(Arc<Memory>),
 }
 
@@ -104,7 +107,7 @@ impl Views {
         }
         // This fails for memory that other code has made as a sub-buffer.
         if start.is_multiple_of(self.alignment)
-            && let Ok(part) = memory::sub_buffer(view.whole, start..end)
+            && let Ok(part) = view.sub_buffer()
         {
             return Ok(Stand::SubBuffer(part));
         }
@@ -130,7 +133,6 @@ fn with_copies(
         target.copy(view.start(), *copy, view.bytes.len())?;
     }
     let written: Vec<_> = staged.iter().filter(|(view, _)| view.is_written).collect();
-    // The launch's own event is the one with the times that a profile wants.
     let event = launch(if written.is_empty() { last } else { middle })?;
     written.iter().enumerate().try_fold(event, |_, (number, (view, copy))| {
         let target = if number + 1 == written.len() { last } else { middle };
@@ -158,6 +160,20 @@ impl<'m> View<'m> {
             }
         }
         views
+    }
+
+    /// Making one costs more than a launch, so it stays with its buffer.
+    fn sub_buffer(&self) -> Result<Arc<Memory>, Failure> {
+        let mut parts = lock(&self.whole.parts);
+        if let Some(known) = parts.get(&self.bytes) {
+            return Ok(known.clone());
+        }
+        if parts.len() == MOST_SUB_BUFFERS {
+            parts.clear();
+        }
+        let made = Arc::new(memory::sub_buffer(self.whole, self.bytes.clone())?);
+        parts.insert(self.bytes.clone(), made.clone());
+        Ok(made)
     }
 
     fn start(&self) -> Place<'m> {

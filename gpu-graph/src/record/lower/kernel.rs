@@ -8,8 +8,9 @@ use gpu_graph_core::hazards::Access;
 use gpu_graph_core::opencl_c::{Data, Form, Space};
 
 use super::segment::SegmentLowering;
+use super::slot_rules::add_clear;
 use crate::compile::{
-    self, Kernel, KernelCall, Label, Parameter, SegmentBuffer, SizeClass, Stage, Use,
+    self, Kernel, KernelCall, Label, LabelId, Parameter, SegmentBuffer, SizeClass, Stage, Use,
 };
 use crate::device::{Action, Argument, Bytes, Cell, Filling, WorkSize};
 use crate::record::bind::{ArgumentBind, Bind};
@@ -83,6 +84,10 @@ impl SegmentLowering<'_> {
                         );
                     }
                     stage.uses[place].may_load |= may_load && parameter.may_load;
+                    let is_view = bounds != [None; 2] || self.overlaps.is_view(buffer);
+                    if is_view && writes && stage.uses[place].may_load {
+                        self.start_at_zero(buffer, stage.label);
+                    }
                     let is_also_written = node
                         .uses
                         .iter()
@@ -169,6 +174,14 @@ impl SegmentLowering<'_> {
         });
         self.cells.measures.insert(shape, bytes);
         Argument::Shared(own, bytes)
+    }
+
+    /// Writes are known by whole buffer, so the first may not be the one that covers this view.
+    fn start_at_zero(&mut self, buffer: usize, stage: LabelId) {
+        let variable =
+            self.part.buffers[buffer].variable.expect("the macro has kept it from being private");
+        self.all.variables[variable].starts_at_zero = true;
+        self.all.clear = self.all.clear.or_else(|| Some(add_clear(stage, self.all)));
     }
 
     fn value_cell(&mut self, expression: Expression, parameter: &Parameter) -> Bytes {

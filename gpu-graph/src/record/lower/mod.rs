@@ -43,6 +43,7 @@ struct Lowered {
     graph: Graph,
     drafts: IndexVec<SegmentId, DraftSlotRules>,
     variables: IndexVec<VariableId, Variable>,
+    clear: Option<SegmentId>,
     shapes: usize,
     expressions: usize,
 }
@@ -64,7 +65,7 @@ impl<'a> Builder<'a> {
             (Programs::new(compiler), Default::default());
         let mut builder = Self { compiler, programs, lowered, path, fences, passed };
         let root = root(&mut builder)?;
-        let Lowered { graph, drafts, mut variables, shapes, expressions } = builder.lowered;
+        let Lowered { graph, drafts, mut variables, clear, shapes, expressions } = builder.lowered;
         let compiled = compiler.compile(Graph { name: name.into(), ..graph });
         let slot_rules = drafts.into_iter().zip(&compiled.routines);
         let slot_rules =
@@ -74,6 +75,7 @@ impl<'a> Builder<'a> {
             root,
             slot_rules,
             variables,
+            clear,
             shapes,
             expressions,
         })

@@ -105,7 +105,7 @@ impl DraftSlotRules {
 }
 
 /// Adds a segment that fills its one buffer, on behalf of a stage.
-fn add_clear(stage: LabelId, all: &mut Lowered) -> SegmentId {
+pub(super) fn add_clear(stage: LabelId, all: &mut Lowered) -> SegmentId {
     let mut segment = Segment::default();
     let (buffer, helper) =
         (segment.add_buffer(""), Label::helper(&all.graph.labels[stage], Kind::Fill));
