@@ -10,6 +10,7 @@ mod mutations;
 mod outlines;
 mod preprocessor;
 mod signatures;
+mod unseen;
 
 use std::path::Path;
 

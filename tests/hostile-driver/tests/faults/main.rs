@@ -1,6 +1,7 @@
 //! Whatever the driver does: an error that names the stage, no panic, no hang, no leaked or
 //! twice-released handle, and a next run that is right.
 
+mod building;
 #[allow(dead_code, reason = "only the driver reads some of it")]
 #[path = "../../src/controls.rs"]
 mod controls;
