@@ -131,6 +131,7 @@ pub use gpu_graph_macros::Buffers;
 /// | Statement | Meaning |
 /// |---|---|
 /// | `unsafe kernels "a.cl" options "-D N=4";` | A program, and the promise that it stays in bounds |
+/// | `unsafe kernels runtime SOURCE declares "..";` | A program that `new` is given as `const SOURCE: &str;`, and its prototypes |
 /// | `const B: u32 = 16;` | A constant of both Rust and the kernels |
 /// | `require x.len() >= n;` | A precondition |
 /// | `let t: [f32; n];` | Scratch on the device |

@@ -5,6 +5,7 @@ mod guards;
 mod late_options;
 mod named;
 mod optional;
+mod particles;
 mod run_time_source;
 #[allow(dead_code, reason = "these tests need only some of it")]
 #[path = "../device/support.rs"]

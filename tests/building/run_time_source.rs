@@ -184,3 +184,30 @@ fn thousands_of_builds_leave_nothing_behind() -> Result {
     assert!(after < before + 4096, "from {before} KiB to {after}");
     Ok(())
 }
+
+#[test]
+fn views_lists_and_optional_buffers_reach_such_kernels_in_a_generic_graph() -> Result {
+    #[derive(gpu_graph::Buffers)]
+    struct Model<T> {
+        layers: Vec<Buffer<T>>,
+    }
+    gpu_graph! {
+        graph Sum<T in [u32, f32]>(ws: &[Buffer<T>], bias: Option<&Buffer<T>>) -> (y: Buffer<T>) {
+            unsafe kernels runtime SOURCE declares "kernel void add(global const T *w, global T *y);";
+            const SOURCE: &str;
+            let y: [T; 3];
+            for l in 0..ws.len() {
+                add[1](ws[l], y[l..]);
+            }
+            add[1](bias, y[2..]);
+        }
+    }
+    let ctx = open();
+    let source = with_body("kernel void add(global const T *w, global T *y)", "*y += w ? *w : 9;");
+    let model = Model { layers: vec![ctx.upload(&[1u32])?, ctx.upload(&[2])?] };
+    // SAFETY: every buffer and view has the one element that the kernel uses.
+    let graph = unsafe { Sum::new(&ctx, &source) }?;
+    assert_eq!(graph.run(&model.layers, None)?.y.to_vec()?, [1, 2, 9]);
+    assert_eq!(graph.run(&model.layers, Some(&model.layers[1]))?.y.to_vec()?, [1, 2, 2]);
+    Ok(())
+}
