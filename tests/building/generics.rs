@@ -1,7 +1,7 @@
 //! Graphs with type parameters.
 
 use gpu_graph::types::{self, Float2, Int4, f16};
-use gpu_graph::{Buffer, Context, ErrorKind, HostBuffer, gpu_graph};
+use gpu_graph::{Buffer, Context, ErrorKind, Event, HostBuffer, gpu_graph};
 
 use crate::support::{Result, fails, open};
 
@@ -149,5 +149,49 @@ fn the_stages_of_an_instance_are_fused() -> Result {
     let ctx = open();
     assert_eq!(Chain::<f64>::new(&ctx)?.run(&[1e-9, 5.0])?.y, [1e-9 + 1.0 + 1.0, 7.0]);
     assert_eq!(ctx.stats().fused_stages, 2);
+    Ok(())
+}
+
+#[test]
+fn every_form_of_a_graph_may_be_generic() -> Result {
+    #[derive(gpu_graph::Buffers)]
+    struct Model<T> {
+        layers: Vec<Buffer<T>>,
+    }
+    macro_rules! summing {
+        ($name:ident, $parameter:ident, $($ty:ty),*) => {
+            gpu_graph! {
+                /// Documented.
+                pub(crate) unsafe graph $name<$parameter in [$($ty),*]>(
+                    m: &Model<$parameter>, scales: [$parameter; LANES], go: &Event,
+                ) -> (y: [$parameter; 1]) {
+                    unsafe kernels inline concat!(
+                        "kernel void add(global const ", stringify!($parameter), " *w, ",
+                        stringify!($parameter), " scale, global ", stringify!($parameter), " *y) { *y += scale * *w; }"
+                    );
+                    const LANES: usize = 2;
+                    for l in 0..m.layers.len() {
+                        add[1](m.layers[l], scales[l], y) after go;
+                    }
+                }
+
+                #[cfg(any())]
+                graph $name<$parameter in [$($ty),*]>() {}
+            }
+        };
+    }
+    summing!(Total, NUMBER, i32, f32);
+    gpu_graph! {
+        graph Picture<PIXEL in [f32, u32]>(value: PIXEL) -> (y: image2d[[PIXEL; 4]; 1, 1]) {
+            fill(y, [value; 4]);
+        }
+    }
+    let ctx = open();
+    let model = Model { layers: vec![ctx.upload(&[2])?, ctx.upload(&[3])?] };
+    let go = ctx.stream()?.record()?;
+    // SAFETY: each layer has an element.
+    assert_eq!(unsafe { Total::new(&ctx)?.run(&model, [10, 100], &go) }?.y, [320]);
+    assert_eq!(Picture::new(&ctx)?.run(7u32)?.y, [[7; 4]]);
+    assert!(Total::<f32>::dag().to_dot().contains("add"));
     Ok(())
 }

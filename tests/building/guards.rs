@@ -151,3 +151,33 @@ fn a_test_that_could_panic_or_that_a_variable_hides_is_left_to_the_launch() -> R
     assert_eq!(Careful::new(&ctx, 3, 1)?.run(true)?.y, [1, 0]);
     Ok(())
 }
+
+#[test]
+fn a_variable_with_a_capital_name_is_no_constant() -> Result {
+    macro_rules! declare {
+        ($name:ident = $value:expr) => {
+            let $name = $value;
+        };
+    }
+    gpu_graph! {
+        graph Capitals(n: u32) -> (y: [u32; 2]) {
+            fill(y, 0);
+            let N = n + 1;
+            declare!(M = n + 2);
+            if N == 2 { fill(y[..1], 1); }
+            if M == 2 { fill(y[1..], 1); }
+        }
+
+        graph Hidden() -> (y: [u32; 1]) {
+            const ON: bool;
+            fill(y, 0);
+            declare!(ON = !ON);
+            if ON { fill(y, 1); }
+        }
+    }
+    let ctx = open();
+    let graph = Capitals::new(&ctx)?;
+    assert_eq!((&*graph.run(1)?.y, &*graph.run(0)?.y), (&[1, 0][..], &[0, 1][..]));
+    fails(Hidden::new(&ctx, false)?.run(), ErrorKind::InvalidArgument, &["ruled out in `new`"]);
+    Ok(())
+}

@@ -9,7 +9,7 @@ use syn::{BinOp, Expr, ExprLit, Ident, Item, Lit, Pat, Path, Stmt, UnOp};
 
 use super::constants::needed_by;
 use crate::model::Guard;
-use crate::syntax::{Branch, Graph, Stage, Statement, Work};
+use crate::syntax::{Branch, Graph, List, Rust, Stage, Statement, Work};
 use crate::tokens::{as_literal, bare, bindings, is_capitalised, mentions, name_of};
 
 const HARMLESS_METHODS: [&str; 7] =
@@ -36,16 +36,10 @@ impl<'a> Guards<'a> {
     fn note_names(&mut self, statements: &[Statement]) {
         for statement in statements {
             match statement {
-                Statement::Scratch(name, ..) => _ = self.local.insert(name_of(name)),
-                Statement::Rust(rust)
-                    if let Ok(Stmt::Item(item)) = syn::parse2(rust.tokens.clone()) =>
-                {
-                    self.has_items = true;
-                    if matches!(item, Item::Static(_) | Item::Use(_)) {
-                        self.local.extend(mentions(item));
-                    }
+                Statement::Scratch(name, ..) | Statement::List(List { name, .. }) => {
+                    self.local.insert(name_of(name));
                 }
-                Statement::Rust(rust) => self.note_bindings(&rust.binds),
+                Statement::Rust(rust) => self.note_rust(rust),
                 Statement::Stage(Stage {
                     work: Work::Host { target: Some(target), .. }, ..
                 }) => {
@@ -60,16 +54,33 @@ impl<'a> Guards<'a> {
         }
     }
 
-    /// A constant of `new` is a variable, so a pattern with its name hides it.
-    fn note_bindings<'p>(&mut self, patterns: impl IntoIterator<Item = &'p Pat>) {
-        for pattern in patterns {
-            let constants = mentions(pattern).filter(|name| {
-                let mut needed = needed_by(self.graph, [name.clone()]).into_iter();
-                needed.any(|constant| constant.value.is_none())
-            });
-            let variables = bindings(pattern).into_iter().map(|(name, _)| name_of(name));
-            self.local.extend(constants.chain(variables).collect::<Vec<_>>());
+    fn note_rust(&mut self, rust: &Rust) {
+        self.note_bindings(&rust.binds);
+        match syn::parse2(rust.tokens.clone()) {
+            Ok(Stmt::Item(item)) => {
+                self.has_items = true;
+                if matches!(item, Item::Static(_) | Item::Use(_)) {
+                    self.local.extend(mentions(item));
+                }
+            }
+            // It may declare what it is passed. One that names a constant is far likelier to use it.
+            Ok(Stmt::Macro(call)) => {
+                let is_other = |name: &String| needed_by(self.graph, [name.clone()]).is_empty();
+                self.local.extend(mentions(call.mac.tokens).filter(is_other));
+            }
+            _ => {}
         }
+    }
+
+    /// Any name in a pattern may be a new variable, even a capital one. So may that of a constant of
+    /// `new`, which is a variable itself, but not that of any other constant.
+    fn note_bindings<'p>(&mut self, patterns: impl IntoIterator<Item = &'p Pat>) {
+        let may_be_bound = |name: &String| {
+            let constants = needed_by(self.graph, [name.clone()]);
+            name != "None"
+                && (constants.is_empty() || constants.iter().any(|it| it.value.is_none()))
+        };
+        self.local.extend(patterns.into_iter().flat_map(mentions).filter(may_be_bound));
     }
 
     /// For each branch of an `if` or arm of a `match`, what must hold for it to run.
@@ -136,7 +147,8 @@ impl<'a> Guards<'a> {
             Some(name) if bound.contains(&name) => true,
             Some(name) if self.local.contains(&name_of(name)) => false,
             Some(name) if self.graph.constants().any(|constant| constant.name == *name) => true,
-            name => !self.has_items && name.is_none_or(is_capitalised),
+            Some(name) => !self.has_items && is_capitalised(name),
+            None => !self.has_items,
         }
     }
 }

@@ -45,6 +45,7 @@ fn bound(graph: &Graph, parameter: &TypeParameter) -> TokenStream {
 
         #conditions
         #[doc = #doc]
+        #[allow(dead_code)]
         #[diagnostic::on_unimplemented(message = #message, label = "not in the list", note = #note)]
         #visibility trait #bound: #seal::Sealed #(+ #supertraits)* {}
 

@@ -26,6 +26,8 @@ pub struct StagedBind {
 #[derive(Debug)]
 pub enum Bind {
     Require(Expression),
+    /// Fails, in a branch that `new` did not build because it could not run.
+    RuledOut,
     /// Gives a buffer these sizes, or checks that it has them.
     Declare(BufferNumber, &'static [Expression]),
     /// Has a name stand for the buffer that an expression gives.

@@ -80,6 +80,10 @@ impl Binder<'_, '_> {
             }
             Bind::LocalTotal { own, ref arguments, .. } => self.local_total(own, arguments),
             Bind::Require(condition) => self.require(condition),
+            Bind::RuledOut => Err(Error::invalid(
+                "the launch took a branch that the constants ruled out in `new`; its test must \
+                 not depend on anything else, such as a variable with a constant's name",
+            )),
             Bind::Declare(buffer, []) if self.is_on_device(buffer) => Ok(()),
             Bind::Declare(buffer, sizes) => self.declare(buffer, sizes),
             Bind::Transfer(buffer, to) => self.transfer(buffer, to),

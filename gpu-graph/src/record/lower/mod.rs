@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
+use super::bind::{Bind, StagedBind};
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
 use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
@@ -150,7 +151,10 @@ impl<'a> Builder<'a> {
 
     /// Keeps the place of a segment that no launch can reach.
     fn leave_out(&mut self, segment: &Segment, part: &mut Part) {
-        part.first_binds.extend(segment.instructions.clone().map(|_| part.binds.len()));
+        for _ in segment.instructions.clone() {
+            part.first_binds.push(part.binds.len());
+            part.binds.push(StagedBind { bind: Bind::RuledOut, stage: None });
+        }
         self.lowered.drafts.push(DraftSlotRules::default());
         part.segments.push(self.lowered.graph.segments.push(Default::default()));
     }
