@@ -104,9 +104,18 @@ pub fn substituted(graph: &Graph, choice: &[usize]) -> TokenStream {
 /// `None` if nothing changes, because a group that is rebuilt loses the spans of its brackets.
 fn substitute_in(group: &Group, types: &[(String, &ListedType)]) -> Option<Group> {
     let (tokens, mut result) = (Vec::from_iter(group.stream()), TokenStream::new());
-    let mut has_changed = false;
+    let (mut has_changed, mut is_in_program) = (false, false);
     for (at, token) in tokens.iter().enumerate() {
+        is_in_program = match &tokens[at..] {
+            [TokenTree::Ident(a), TokenTree::Ident(b), ..] if a == "unsafe" && b == "kernels" => {
+                true
+            }
+            [TokenTree::Punct(end), ..] if end.as_char() == ';' => false,
+            _ => is_in_program,
+        };
         let replacement = match token {
+            // In source, `stringify!(REAL)` must give the macro and not Rust's name for the type.
+            _ if is_in_program => None,
             TokenTree::Group(inner) => substitute_in(inner, types).map(Group::into_token_stream),
             TokenTree::Ident(word) if !leads_to_member(&tokens[..at]) => {
                 let found = types.iter().find(|(name, _)| *name == name_of(word));
