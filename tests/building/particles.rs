@@ -9,7 +9,10 @@ use gpu_graph::ErrorKind;
 
 use crate::support::{Result, fails, open};
 
-const LAWS: [(&str, fn(f64) -> f64); 2] =
+/// In OpenCL C, and in Rust.
+type Law = (&'static str, fn(f64) -> f64);
+
+const LAWS: [Law; 2] =
     [("9 * r * (1 - r)", |r| 9.0 * r * (1.0 - r)), ("cos(r) * (r - 1)", |r| r.cos() * (r - 1.0))];
 
 #[test]
