@@ -37,10 +37,14 @@ pub fn derive_buffers(input: proc_macro::TokenStream) -> proc_macro::TokenStream
 
 fn compile(input: TokenStream) -> TokenStream {
     let (graphs, error) = parse::graphs(input);
+    let (graphs, errors): (Vec<_>, Vec<_>) = graphs.into_iter().unzip();
     let mut output = TokenStream::new();
-    for (graph, errors) in graphs {
-        let (code, errors) =
-            if graph.types.is_empty() { plain(&graph, errors) } else { generic(&graph) };
+    for (graph, errors) in graphs.iter().zip(errors) {
+        let (code, errors) = if graph.types.is_empty() {
+            plain(graph, &graphs, errors)
+        } else {
+            generic(graph, &graphs)
+        };
         output.extend(code);
         output.extend(errors.into_iter().map(Error::into_compile_error));
     }
@@ -48,27 +52,35 @@ fn compile(input: TokenStream) -> TokenStream {
     output
 }
 
-fn plain(graph: &Graph, errors: Vec<Error>) -> (TokenStream, Vec<Error>) {
-    let (model, errors) = checked(graph, errors);
+fn plain(graph: &Graph, siblings: &[Graph], errors: Vec<Error>) -> (TokenStream, Vec<Error>) {
+    let (model, errors) = checked(graph, siblings, errors);
     (expand::plain(graph, model.as_ref()), errors)
 }
 
 /// Each choice of types is parsed and checked as a graph of its own.
-fn generic(graph: &Graph) -> (TokenStream, Vec<Error>) {
+fn generic(graph: &Graph, siblings: &[Graph]) -> (TokenStream, Vec<Error>) {
     let parsed = check::refuse_shadowed_types(graph).and_then(|()| parse::instances(graph));
     let (instances, errors): (Vec<_>, Vec<_>) = match parsed {
         Ok(parsed) => parsed.into_iter().unzip(),
         Err(error) => return (TokenStream::new(), vec![error]),
     };
-    let (models, errors): (Vec<_>, Vec<_>) =
-        instances.iter().zip(errors).map(|(instance, errors)| checked(instance, errors)).unzip();
+    let (models, errors): (Vec<_>, Vec<_>) = instances
+        .iter()
+        .zip(errors)
+        .map(|(instance, errors)| checked(instance, siblings, errors))
+        .unzip();
     (expand::generic(graph, &instances, &models), check::merge_errors(&instances, errors))
 }
 
-fn checked(graph: &Graph, parse_errors: Vec<Error>) -> (Option<Model<'_>>, Vec<Error>) {
+fn checked<'a>(
+    graph: &'a Graph,
+    siblings: &[Graph],
+    parse_errors: Vec<Error>,
+) -> (Option<Model<'a>>, Vec<Error>) {
     // A statement that could not be read would make others look wrong.
     if !parse_errors.is_empty() {
         return (None, parse_errors);
     }
-    check::check(graph).map_or_else(|errors| (None, errors), |model| (Some(model), Vec::new()))
+    check::check(graph, siblings)
+        .map_or_else(|errors| (None, errors), |model| (Some(model), Vec::new()))
 }

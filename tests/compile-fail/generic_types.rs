@@ -11,6 +11,14 @@ gpu_graph! {
     graph Clear<REAL in [f32, f64]>() -> (y: [REAL; 1]) {
         fill(y, 0);
     }
+
+    graph Caller<T in [f32, u8]>() -> (y: [T; 1]) {
+        Clear(&mut y);
+        Clear::<T>(&mut y);
+        Plain::<f32>();
+    }
+
+    graph Plain() {}
 }
 
 fn main() -> gpu_graph::Result<()> {

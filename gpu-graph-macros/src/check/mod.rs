@@ -29,6 +29,7 @@ mod programs;
 mod scopes;
 mod scratch;
 mod script;
+mod siblings;
 mod slot;
 mod survey;
 mod switches;
@@ -44,8 +45,10 @@ use crate::model::Model;
 use crate::syntax::Graph;
 pub use instances::{merge_errors, refuse_shadowed_types};
 
-pub fn check(graph: &Graph) -> Result<Model<'_>, Vec<Error>> {
+/// `siblings` are all the graphs of its `gpu_graph!`.
+pub fn check<'a>(graph: &'a Graph, siblings: &[Graph]) -> Result<Model<'a>, Vec<Error>> {
     let (mut model, waits, mut diagnostics) = walk::walk(graph);
+    siblings::check_calls(&graph.body, siblings, &mut diagnostics);
     plan::plan(&mut model, &waits, &mut diagnostics);
     model.warnings = switches::warnings(graph, &model.programs);
     diagnostics.finish().map(|()| model)
