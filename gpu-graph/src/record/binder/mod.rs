@@ -236,15 +236,10 @@ impl Binder<'_, '_> {
 
     #[inline]
     fn local_total(&mut self, own: u64, arguments: &[Cell<usize>]) -> Result<()> {
-        let (limit, row) = (self.device().info().local_memory, self.row());
+        let row = self.row();
         let bytes =
             arguments.iter().fold(own, |all, cell| all.saturating_add(*cell.get(row) as u64));
-        if bytes <= limit {
-            return Ok(());
-        }
-        Err(Error::invalid(format!(
-            "it needs {bytes} bytes of `__local` memory, but the device has {limit}"
-        )))
+        self.device().check_local_memory(bytes)
     }
 
     #[inline(never)]
