@@ -25,6 +25,17 @@ gpu_graph! {
     graph Trade(a: &mut Buffer<u32>, b: &mut Buffer<u32>) {
         swap(a, b);
     }
+
+    graph Shuffle(all: &mut [Buffer<u32>], i: usize, j: usize) {
+        swap(all[i], all[j]);
+        swap(all[0], all[1]);
+    }
+
+    graph Keep(x: &mut Buffer<u32>) -> (old: Buffer<u32>) {
+        let old: [u32; x.len()];
+        fill(old, 9);
+        swap(x, old);
+    }
 }
 
 /// A program that has its own context and queue, and has had the library adopt the first.
@@ -141,6 +152,18 @@ fn adopted_buffers_are_swapped_with_any_other_and_in_a_capture() -> Result {
     Set::new(ctx)?.launch(&mut own, 3, slow(ctx))?;
     rotate.run()?;
     assert_eq!([foreign.read(&a)?, foreign.read(&b)?, own.to_vec()?], [[2; 3], [3; 3], [1; 3]]);
+    Ok(())
+}
+
+#[test]
+fn lists_and_results_never_take_adopted_memory_away() -> Result {
+    let foreign = Foreign::new()?;
+    let (ctx, a, b) = (&foreign.ctx, foreign.buffer(&[1; 3])?, foreign.buffer(&[2; 3])?);
+    let (shuffle, mut all) = (Shuffle::new(ctx)?, [foreign.adopt(&a)?, foreign.adopt(&b)?]);
+    shuffle.run(&mut all, 1, 1)?;
+    shuffle.run(&mut all, 1, 0)?;
+    let old = Keep::new(ctx)?.run(&mut all[0])?.old;
+    assert_eq!([foreign.read(&a)?, foreign.read(&b)?, old.to_vec()?], [[9; 3], [1; 3], [2; 3]]);
     Ok(())
 }
 

@@ -98,3 +98,23 @@ fn each_kind_has_its_own_limits_and_parameters() -> Result {
     assert_eq!(out.to_vec()?, [5.0]);
     Ok(())
 }
+
+#[test]
+fn lists_have_them_too() -> Result {
+    gpu_graph! {
+        graph Spread(from: &Image1dArray<f32>, stacks: &mut [Image1dArray<f32>]) {
+            let copies: [image1d_array[f32; from.width(), from.layers()] for _ in 0..stacks.len()];
+            for l in 0..stacks.len() {
+                require stacks[l].layers() == 2;
+                copy(from, copies[l]);
+                swap(copies[l], stacks[l]);
+            }
+        }
+    }
+    let ctx = open();
+    let (mut from, mut stacks) = (ctx.image_array([1, 2])?, [ctx.image_array([1, 2])?]);
+    from.write(&[1.0, 2.0])?;
+    Spread::new(&ctx)?.run(&from, &mut stacks)?;
+    assert_eq!(stacks[0].to_vec()?, [1.0, 2.0]);
+    Ok(())
+}

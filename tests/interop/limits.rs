@@ -71,3 +71,24 @@ fn a_kernel_chosen_at_run_time_has_the_same() -> Result {
     assert_eq!(x.to_vec()?, vec![group as u32; group]);
     Ok(())
 }
+
+#[test]
+fn a_kernel_of_a_named_program_goes_by_its_path() -> Result {
+    gpu_graph! {
+        graph Two(x: &mut Buffer<u32>) {
+            unsafe kernels inline "
+                kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k(global uint *x) {}" as one;
+            unsafe kernels inline "
+                kernel __attribute__((reqd_work_group_size(2, 1, 1))) void k(global uint *x) {}" as two;
+            one::k[2](&mut x);
+            two::k[2](&mut x);
+        }
+    }
+    let graph = Two::new(&open())?;
+    let group = |name| graph.kernel(name).map(|limits| limits.required_group());
+    assert_eq!(
+        [group("one::k")?, group("two::k")?, group("k")?],
+        [Some([1; 3]), Some([2, 1, 1]), None]
+    );
+    Ok(())
+}

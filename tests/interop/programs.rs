@@ -78,3 +78,21 @@ fn one_build_serves_all_kernels_and_the_next_such_program() -> Result {
     assert_eq!(ctx.stats().builds, 1);
     Ok(())
 }
+
+/// PoCL 3.1 gives each kernel variables of its own, so this looks at builds and not at values.
+#[test]
+fn a_program_with_variables_is_one_build_that_no_other_shares() -> Result {
+    let source = "global int count = 0;
+        kernel void tick(global int *out) { *out = ++count; }
+        kernel void leap(global int *out) { *out = count += 10; }";
+    let ctx = open();
+    for programs in 1..=2 {
+        let (program, mut out) = (build(&ctx, source, "-cl-std=CL2.0")?, ctx.zeros::<i32>(2)?);
+        assert!(result_of(&ctx, &program, "tick")? >= 1);
+        // SAFETY: it writes one element.
+        unsafe { program.kernel("leap")?.call().arg(out.slice_mut(1..)?).global([1]).launch() }?;
+        assert!(out.to_vec()?[1] >= 10);
+        assert_eq!(ctx.stats().builds, programs);
+    }
+    Ok(())
+}
