@@ -83,15 +83,15 @@ pub fn buffers(input: TokenStream) -> Result<TokenStream> {
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
             impl #lent __g::Lend<'__a> for #mirror #arguments #bounds {
-                type Reads = &'__a Self;
-                type Writes = __g::Exclusive<'__a, Self>;
+                type Reads = __g::Borrowed<'__a, Self>;
+                type Writes = __g::BorrowedMut<'__a, Self>;
 
                 fn reads(&'__a self) -> Self::Reads {
-                    self
+                    __g::Borrowed(self)
                 }
 
                 fn writes(&'__a self) -> ::core::result::Result<Self::Writes, __g::Fault> {
-                    ::core::result::Result::Ok(__g::Exclusive(self))
+                    ::core::result::Result::Ok(__g::BorrowedMut(self))
                 }
             }
         };

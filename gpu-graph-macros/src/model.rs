@@ -180,6 +180,8 @@ pub enum Source<'a> {
         group: Option<BufferId>,
         /// Whether it is taken to differ from the fields of other names.
         is_field: bool,
+        /// The last on its way, or else the group's name, if the text shows that.
+        last_field: Option<String>,
         /// False if it only mentions groups that are read-only.
         may_write: bool,
     },
@@ -314,6 +316,8 @@ pub enum Meaning<'a> {
     Expected(&'a Expr, ExpectationId),
     /// It has this primitive or element type.
     Typed(&'a Expr, TokenStream),
+    /// It has the type of a pick's elements.
+    Element(&'a Expr, PickId),
     /// It is made of floating-point literals, and takes its type on the device.
     Literal(&'a Expr),
     /// Only the device knows the type that it must have.
@@ -335,6 +339,7 @@ impl<'a> Meaning<'a> {
             | Self::Condition(expr)
             | Self::Expected(expr, _)
             | Self::Typed(expr, _)
+            | Self::Element(expr, _)
             | Self::Literal(expr)
             | Self::Unknown(expr) => Some(expr),
             Self::Zero(_) | Self::Event(_) | Self::Code(_) | Self::Pick { .. } => None,
@@ -370,7 +375,7 @@ pub enum Item<'a> {
         sizes: Vec<ExpressionId>,
         expressions: Range<ExpressionId>,
     },
-    Rust(&'a TokenStream),
+    Rust(TokenStream),
     /// Makes room for the value of the next read-back.
     Expect,
     ReadBack(&'a TokenStream),
@@ -381,7 +386,7 @@ pub enum Item<'a> {
         span: Span,
     },
     Block {
-        heading: &'a TokenStream,
+        heading: TokenStream,
         is_loop: bool,
         body: Vec<Item<'a>>,
     },
@@ -389,7 +394,13 @@ pub enum Item<'a> {
 
 /// An argument of a subgraph.
 pub enum Passed<'a> {
-    Buffer { buffer: BufferId, writes: bool, span: Span },
+    Buffer {
+        buffer: BufferId,
+        writes: bool,
+        span: Span,
+    },
+    /// A variable that may refer into a group, and is read then.
+    Bare(BufferId, &'a Expr),
     Value(&'a Expr),
 }
 

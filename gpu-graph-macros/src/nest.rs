@@ -4,27 +4,29 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::Type;
 use syn::spanned::Spanned;
+use syn::{Expr, Type};
 
-use crate::tokens::{bare_type, last_segment, primitive};
+use crate::tokens::{bare_type, last_segment, primitive, text_of};
 
 pub enum Nest<'a> {
     List(Box<Self>),
+    Array(Box<Self>, &'a Expr),
+    Boxed(Box<Self>),
     Option(Box<Self>),
     Leaf(&'a Type),
 }
 
 impl<'a> Nest<'a> {
-    /// Numbers stay in the types that they have, so that `[f32; 4]` still suits a `float4`.
+    /// Numbers stay in the types that they have, so that a `Vec<u32>` is still one.
     pub fn of(ty: &'a Type) -> Self {
         let nest = match (bare_type(ty), last_segment(ty)) {
             (Type::Slice(slice), _) => Self::List(Self::of(&slice.elem).into()),
-            (Type::Array(array), _) => Self::List(Self::of(&array.elem).into()),
-            (_, Some((name, Some(inner)))) => match (&*name, bare_type(inner)) {
-                ("Vec", _) => Self::List(Self::of(inner).into()),
-                ("Option", _) => Self::Option(Self::of(inner).into()),
-                ("Box", Type::Slice(_)) => Self::of(inner),
+            (Type::Array(array), _) => Self::Array(Self::of(&array.elem).into(), &array.len),
+            (_, Some((name, Some(inner)))) => match &*name {
+                "Vec" => Self::List(Self::of(inner).into()),
+                "Option" => Self::Option(Self::of(inner).into()),
+                "Box" if text_of(inner) != "str" => Self::Boxed(Self::of(inner).into()),
                 _ => Self::Leaf(ty),
             },
             _ => Self::Leaf(ty),
@@ -34,16 +36,31 @@ impl<'a> Nest<'a> {
 
     pub fn leaf(&self) -> &'a Type {
         match self {
-            Self::List(inner) | Self::Option(inner) => inner.leaf(),
+            Self::List(inner)
+            | Self::Array(inner, _)
+            | Self::Boxed(inner)
+            | Self::Option(inner) => inner.leaf(),
             Self::Leaf(ty) => ty,
         }
     }
 
+    /// What a parameter of this type refers to in a body. Any list of the same entries will do.
+    pub fn borrowed_type(&self) -> TokenStream {
+        let (Self::List(inner) | Self::Array(inner, _)) = self else { return self.mirror_type() };
+        let inner = inner.mirror_type();
+        quote!(::gpu_graph::__private::List<#inner>)
+    }
+
     pub fn mirror_type(&self) -> TokenStream {
         match self {
-            Self::List(inner) => {
+            Self::Boxed(inner) => inner.mirror_type(),
+            Self::Array(inner, len) => {
                 let inner = inner.mirror_type();
-                quote!(::gpu_graph::__private::List<#inner>)
+                quote!([#inner; #len])
+            }
+            Self::List(_) => {
+                let list = self.borrowed_type();
+                quote!(::std::boxed::Box<#list>)
             }
             Self::Option(inner) => {
                 let inner = inner.mirror_type();
@@ -60,6 +77,8 @@ impl<'a> Nest<'a> {
     pub fn mirror(&self, [claims, it]: &[syn::Ident; 2], leaf: &TokenStream) -> TokenStream {
         let (method, inner) = match self {
             Self::List(inner) => (quote!(list), inner),
+            Self::Array(inner, _) => (quote!(array), inner),
+            Self::Boxed(inner) => (quote!(boxed), inner),
             Self::Option(inner) => (quote!(option), inner),
             Self::Leaf(_) => return leaf.clone(),
         };

@@ -116,3 +116,72 @@ fn an_after_cannot_undo_an_order_that_may_be_needed() {
     }
     fails(Backwards::new(&open()), Build, &["first", "second", "wait for one another"]);
 }
+
+#[test]
+fn a_variable_that_refers_into_a_group_is_lent_without_a_borrow() -> Result {
+    #[derive(gpu_graph::Buffers)]
+    struct Layer {
+        w: Buffer<u32>,
+    }
+    gpu_graph! {
+        graph Inner(layer: &Layer, y: &mut Buffer<u32>, count: usize) {
+            unsafe kernels "tests/applications/kernels.cl";
+            reload[count](layer.w, y);
+        }
+
+        graph First(list: &[Buffer<u32>], y: &mut Buffer<u32>) {
+            copy(list[0], y);
+        }
+
+        graph Bare(layers: &mut [Layer]) -> (y: [u32; 1]) {
+            for layer in layers {
+                let count = layer.w.len();
+                Inner(layer, &mut layers[0].w, count);
+            }
+            let scratch: [[u32; 1] for _ in 0..1];
+            fill(scratch[0], 10);
+            let chosen = scratch;
+            First(chosen, &mut y);
+        }
+    }
+    let [_, ctx] = both_contexts()?;
+    let mut layers = [Layer { w: ctx.upload(&[2; 100])? }];
+    assert_eq!(Bare::new(&ctx)?.run(&mut layers)?.y, [10]);
+    assert_eq!(layers[0].w.to_vec()?, [12; 100]);
+    Ok(())
+}
+
+#[test]
+fn unwritten_scratch_starts_at_zero_after_a_swap_by_copies() -> Result {
+    gpu_graph! {
+        graph Swapped(i: usize, j: usize) -> (y: [u32; 64]) {
+            unsafe kernels "tests/applications/kernels.cl";
+            let list: [[u32; 64] for _ in 0..2];
+            set[64](list[i], 5);
+            swap(list[i], list[j]);
+            add[64](list[i], 1);
+            copy(list[i], y);
+        }
+    }
+    let graph = Swapped::new(&open())?;
+    for _ in 0..4 {
+        assert_eq!(graph.run(0, 1)?.y, [1; 64]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_host_stage_cannot_change_one_range_under_two_names() -> Result {
+    gpu_graph! {
+        graph Both(ws: &mut [Buffer<u32>], i: usize, from: usize) {
+            let (a, b) = (&mut ws[0], &mut ws[i]);
+            host(&mut a[..1], &mut b[from..]) { a[0] += 1; b[0] += 10; };
+        }
+    }
+    let ctx = open();
+    let (graph, mut ws) = (Both::new(&ctx)?, [ctx.zeros(2)?, ctx.zeros(2)?]);
+    graph.run(&mut ws, 1, 0).and(graph.run(&mut ws, 0, 1))?;
+    fails(graph.run(&mut ws, 0, 0), InvalidArgument, &["`a` and `b` are both `&mut`"]);
+    assert_eq!([ws[0].to_vec()?, ws[1].to_vec()?], [[2, 10], [10, 0]]);
+    Ok(())
+}

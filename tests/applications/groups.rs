@@ -261,3 +261,76 @@ fn a_capture_replays_the_members_that_were_picked() -> Result {
     assert_eq!(sum.to_vec()?, [2026, 2010]);
     Ok(())
 }
+
+#[test]
+fn a_member_that_no_stage_writes_is_never_poisoned() -> Result {
+    gpu_graph! {
+        graph Overflow(m: &mut Model) {
+            let at = host(&m.layers[0].weights) { weights.len() + 1 };
+            fill(m.ends[0][at..], 1);
+        }
+    }
+    let ctx = open();
+    let mut m = model(&ctx, 2)?;
+    fails(Overflow::new(&ctx)?.run(&mut m), InvalidArgument, &["3..2"]);
+    assert_eq!(m.layers[1].weights.to_vec()?, [1, 2]);
+    fails(m.ends[0].to_vec(), Poisoned, &[]);
+    Ok(())
+}
+
+#[test]
+fn groups_take_the_spellings_that_rust_has() -> Result {
+    type Real = f32;
+    #[derive(Buffers)]
+    struct Many {
+        colours: Vec<Buffer<[f32; 4]>>,
+        pair: [Buffer<u32>; 2],
+        inner: Box<Layer>,
+        colour: [Real; 4],
+    }
+    gpu_graph! {
+        graph Spellings(m: &mut Many) -> (sum: [u32; 2]) {
+            for colours in &mut m.colours {
+                fill(colours, [0.0, 0.0, 0.0, 1.0]);
+            }
+            fill(m.colours.last().unwrap(), m.colour);
+            let [first, second] = &m.pair;
+            fill(first, !0);
+            copy(m.inner.weights, second);
+            Total(&m.pair[1..], &mut sum);
+            for part in m.pair[1..].chunks(1) {
+                Total(part, &mut sum);
+            }
+        }
+    }
+    let ctx = open();
+    let (colours, pair) = (vec![ctx.zeros(1)?, ctx.zeros(1)?], [ctx.zeros(1)?, ctx.zeros(2)?]);
+    let inner = model(&ctx, 2)?.layers.remove(1).into();
+    let mut m = Many { colours, pair, inner, colour: [0.5; 4] };
+    assert_eq!(Spellings::new(&ctx)?.run(&mut m)?.sum, [2, 4]);
+    assert_eq!(
+        [m.colours[0].to_vec()?, m.colours[1].to_vec()?],
+        [[[0.0, 0.0, 0.0, 1.0]], [[0.5; 4]]]
+    );
+    assert_eq!(m.pair[0].to_vec()?, [u32::MAX]);
+    Ok(())
+}
+
+#[test]
+fn what_only_looks_like_a_buffer_is_still_a_value() -> Result {
+    static TABLE: [u32; 3] = [1, 2, 3];
+    struct Image1d<T>(T);
+    gpu_graph! {
+        graph Sum(table: &'static [u32]) -> (sum: u32) {
+            let sum = table.iter().sum();
+        }
+
+        graph Own(image: Image1d<u32>, maybe: Option<Buffer<u32>>) -> (sum: u32) {
+            let mut sum = 0;
+            Sum(&TABLE[1..], &mut sum);
+            sum += image.0 + u32::from(maybe.is_some());
+        }
+    }
+    assert_eq!(Own::new(&open())?.run(Image1d(10), None)?.sum, 15);
+    Ok(())
+}

@@ -88,3 +88,18 @@ fn two_buffers_take_turns_and_keep_their_restrict() -> Result {
     assert!(graph.explain().contains("with `restrict` pointers"), "{}", graph.explain());
     Ok(())
 }
+
+#[test]
+fn a_view_of_a_missing_buffer_is_missing() -> Result {
+    gpu_graph! {
+        graph Tail(x: Option<&Buffer<u32>>) -> (sum: [u32; 1]) {
+            unsafe kernels "tests/applications/kernels.cl";
+            add_or_one[1](x[2..], sum);
+            Optional(&x[2..3], None, &mut sum);
+        }
+    }
+    let ctx = open();
+    let (graph, x) = (Tail::new(&ctx)?, ctx.upload(&[0, 0, 10])?);
+    assert_eq!([graph.run(None)?.sum[0], graph.run(Some(&x))?.sum[0]], [2, 30]);
+    Ok(())
+}

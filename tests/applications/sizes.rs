@@ -3,7 +3,7 @@
 use gpu_graph::ErrorKind::{Capture, InvalidArgument};
 use gpu_graph::{Buffer, Image2d, gpu_graph};
 
-use crate::support::{Result, fails, open};
+use crate::support::{Result, fails, is_alone, open, process_figure};
 
 gpu_graph! {
     graph Grow(least: usize) -> (y: [u32], tries: u32) {
@@ -112,5 +112,27 @@ fn such_a_result_is_an_argument_of_a_subgraph_and_may_be_an_image() -> Result {
     fails(graph.run(2), InvalidArgument, &["Sevens", "`y` has 3 elements"]);
     stream.begin_capture()?;
     fails(Sevens::new(&ctx)?.on(&stream).launch(1), Capture, &["nobody could receive"]);
+    Ok(())
+}
+
+#[test]
+fn a_result_that_is_resized_often_keeps_no_old_memory() -> Result {
+    gpu_graph! {
+        graph Often(rounds: usize) -> (y: [u32]) {
+            let y: [u32; 1];
+            for round in 0..rounds {
+                resize(y, (1 << 18) + round);
+                fill(y, round);
+            }
+        }
+    }
+    if is_alone(&[]) {
+        let graph = Often::new(&open())?;
+        graph.run(40)?;
+        let before = process_figure("VmHWM");
+        assert_eq!(graph.run(400)?.y[0], 399);
+        let grown = process_figure("VmHWM") - before;
+        assert!(grown < 150 << 10, "{grown} KiB");
+    }
     Ok(())
 }

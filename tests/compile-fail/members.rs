@@ -26,6 +26,7 @@ gpu_graph! {
         scale[1](m.eps, y);
         scale[1](m.wieghts[0], y);
         look[1](m.weights[0], y);
+        fill(m.weights[0], [1.0, 2.0]);
     }
 }
 

@@ -26,7 +26,7 @@ gpu_graph! {
 }
 
 gpu_graph! {
-    graph Owned(x: Option<gpu_graph::Buffer<f32>>) {}
+    graph References(x: &[&gpu_graph::Buffer<f32>]) {}
 }
 
 fn main() {}

@@ -107,6 +107,7 @@ fn a_loop_is_summed_and_keeps_a_bounded_number_of_samples() -> Result {
             }
             if false {
                 stage never = iota[1](x);
+                crate::support::Add(&mut x, 1);
             }
         }
     }
@@ -117,6 +118,7 @@ fn a_loop_is_summed_and_keeps_a_bounded_number_of_samples() -> Result {
         add.duration.unwrap() > add.samples.iter().filter_map(|sample| sample.duration()).sum()
     );
     assert_eq!((never.count, never.duration, out.profile().critical_path()), (0, None, None));
+    assert_eq!(out.profile().stage("Add/add").map(|stage| stage.count), Some(0));
     Ok(())
 }
 

@@ -30,7 +30,13 @@ pub fn fill<'a>(cx: &mut Context<'a>, part: &'a Part, value: &'a Expr) -> Checke
     cx.refuse_buffer(value);
     let meaning =
         match (cx.buffers.get(buffer).array.map(|array| &array.element), as_literal(value)) {
-            // Each pass checks it against the element of the pick.
+            // Each pass checks a literal against the element of the pick, which may be an `f16`.
+            (None, None)
+                if !is_float_literal(value)
+                    && let Some(pick) = cx.buffers.get(buffer).pick() =>
+            {
+                Meaning::Element(value, pick)
+            }
             (None, _) => unknown_value(value),
             (Some(element), Some(Lit::Int(literal))) if literal.to_string() == "0" => {
                 Meaning::Zero(element)

@@ -10,7 +10,7 @@ use super::parts;
 use crate::captures::Captures;
 use crate::model::{Code, Meaning, Passed, Use, Work};
 use crate::syntax::{Part, Whole};
-use crate::tokens::{name_of, text_of};
+use crate::tokens::{as_name, name_of, text_of};
 
 pub fn stage<'a>(
     cx: &mut Context<'a>,
@@ -97,9 +97,14 @@ pub fn subgraph_arguments<'a>(
     let mut uses: Vec<Use> = Vec::new();
     let passed = arguments.iter().map(|part| {
         let (place, name) = (&part.base, text_of(&part.base));
-        let is_unknown = matches!(&part.whole, Whole::Name(it) if cx.scopes.lookup(it).is_none());
+        let is_unknown = matches!(&part.whole, Whole::Name(it) if cx.scopes.lookup(it).is_none())
+            && !part.has_range();
         let is_group = matches!(&part.whole, Whole::Name(it) if cx.scopes.names_a_group(it));
+        // Such a variable may be a reference already, or just a number. rustc will know which.
+        let is_bare =
+            as_name(&part.written).is_some_and(|it| cx.scopes.reach(it).is_some()) && !is_group;
         let is_lent = parts::is_named_buffer(cx, part)
+            || is_bare
             || is_group
             || (part.borrow.is_some() && (is_unknown || parts::may_be_buffer(cx, part)));
         let Some(buffer) = is_lent.then(|| parts::lend(cx, part)).flatten() else {
@@ -107,6 +112,10 @@ pub fn subgraph_arguments<'a>(
         };
         let writes = part.borrow == Some(true);
         match part.borrow {
+            None if is_bare => {
+                uses.push(Use::read(buffer));
+                return Passed::Bare(buffer, place);
+            }
             None => {
                 let message =
                     format!("a subgraph borrows its buffers: write `&{name}` or `&mut {name}`");

@@ -157,9 +157,21 @@ fn whole<'a>(
                 }
                 _ => None,
             };
+            let mut fields = steps.iter().rev().filter_map(Step::field_name);
+            let last_field = match group {
+                Some(group) => {
+                    Some(fields.next().unwrap_or(&cx.buffers.get(group).name).to_owned())
+                }
+                None => field.clone(),
+            };
+            // Claims call a field of a tuple by another name.
+            let last_field = last_field.filter(|name| !name.starts_with(char::is_numeric));
             let (is_field, may_write) = (field.is_some(), reach.may_write);
             let trail = group.map_or(Trail::Anywhere(field), |group| Trail::InGroup(group, steps));
-            Some((Source::Member { path: &part.base, group, is_field, may_write }, trail))
+            Some((
+                Source::Member { path: &part.base, group, is_field, last_field, may_write },
+                trail,
+            ))
         }
         _ => {
             cx.diagnostics.error(&part.base, why_not(cx, &part.base));

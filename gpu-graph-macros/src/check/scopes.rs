@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Ident, Pat, Type};
 
@@ -98,6 +99,31 @@ impl<'a> Scopes<'a> {
 
     pub fn names_a_group(&self, tokens: impl ToTokens) -> bool {
         variables(tokens).any(|name| matches!(self.lookup(&name), Some(Named::Group(_))))
+    }
+
+    /// The same Rust code, with `&` for each `&mut` into a group. A body only has its mirror, and
+    /// a stage may write a member through any reference.
+    pub fn sharing(&self, tokens: &TokenStream) -> TokenStream {
+        if self.reach(tokens).is_none() {
+            return tokens.clone();
+        }
+        let all = Vec::from_iter(tokens.clone());
+        let each = all.iter().enumerate().filter_map(|(at, token)| {
+            match (&all[..at], token, &all[at + 1..]) {
+                (
+                    [.., TokenTree::Punct(and)],
+                    TokenTree::Ident(word),
+                    [name @ TokenTree::Ident(_), ..],
+                ) if and.as_char() == '&' && word == "mut" && self.reach(name).is_some() => None,
+                (_, TokenTree::Group(group), _) if mentions(group).any(|word| word == "mut") => {
+                    let mut shared = Group::new(group.delimiter(), self.sharing(&group.stream()));
+                    shared.set_span(group.span());
+                    Some(shared.into())
+                }
+                _ => Some(token.clone()),
+            }
+        });
+        each.collect()
     }
 
     /// All that are alive, hidden ones too.

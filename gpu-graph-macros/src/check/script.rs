@@ -31,7 +31,7 @@ pub struct Script<'a> {
 }
 
 struct OpenBlock<'a> {
-    heading: &'a TokenStream,
+    heading: TokenStream,
     /// A bare block has none.
     id: Option<BlockId>,
     is_loop: bool,
@@ -59,9 +59,9 @@ impl<'a> Script<'a> {
         blocks.is_some_and(|(_, outer)| outer.iter().any(|block| block.is_loop))
     }
 
-    pub fn open_block(&mut self, heading: &'a TokenStream, is_loop: bool) {
+    pub fn open_block(&mut self, heading: TokenStream, is_loop: bool) {
         self.end_segment();
-        let id = (!heading.is_empty()).then(|| self.blocks.push_and_get_key(text_of(heading)));
+        let id = (!heading.is_empty()).then(|| self.blocks.push_and_get_key(text_of(&heading)));
         let items_before = mem::take(&mut self.items);
         self.open_blocks.push(OpenBlock { heading, id, is_loop, items_before });
     }

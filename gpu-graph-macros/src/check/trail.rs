@@ -70,6 +70,10 @@ impl Step {
         })
     }
 
+    pub fn field_name(&self) -> Option<&str> {
+        if let Self::Field(name) = self { Some(name) } else { None }
+    }
+
     fn differs_from(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Field(a), Self::Field(b)) => a != b,

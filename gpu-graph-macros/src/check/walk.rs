@@ -103,7 +103,7 @@ impl<'a> Walk<'a> {
         if mentions(&rust.tokens).any(|word| word == "break" || word == "continue") {
             self.cx.script.end_segment();
         }
-        self.cx.script.add_item(Item::Rust(&rust.tokens));
+        self.cx.script.add_item(Item::Rust(self.cx.scopes.sharing(&rust.tokens)));
         self.cx.scopes.define_from(&rust.binds, &rust.tokens);
     }
 
@@ -143,7 +143,7 @@ impl<'a> Walk<'a> {
         self.cx.script.end_segment();
         for (branch, guard) in branches.iter().zip(self.guards.of(branches)) {
             let Branch { heading, binds, is_loop, body, .. } = branch;
-            self.cx.script.open_block(heading, *is_loop);
+            self.cx.script.open_block(self.cx.scopes.sharing(heading), *is_loop);
             self.catalogue.enter_block(&guard);
             self.guarded.extend(self.cx.script.block().zip(guard.has_tests().then_some(guard)));
             self.cx.scopes.open();
@@ -205,7 +205,7 @@ impl<'a> Walk<'a> {
         let entry = add_fence(cx);
         cx.script.end_segment();
         let arguments = passed.iter().map(|passed| match passed {
-            Passed::Buffer { buffer, .. } => Some(*buffer),
+            Passed::Buffer { buffer, .. } | Passed::Bare(buffer, _) => Some(*buffer),
             Passed::Value(_) => None,
         });
         let work = model::Work::Subgraph { path, constants, arguments: arguments.collect(), fence };

@@ -271,15 +271,16 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
                 let leaf = quote_spanned!(pointing_at(target.span())=> #claims.group(#text, #it));
                 let mirror = Nest::of(target).mirror(locals, &leaf);
                 Some(quote!({
-                    let (#claims, #it) = (&mut __g::Claims { recorder: &mut #recorder, writes: #is_mut }, &*#name);
+                    let (#claims, #it) = (&mut __g::Claims { recorder: &mut #recorder, written: #is_mut.then_some(&#built.written_fields) }, &*#name);
                     #mirror?
                 }))
             }
         };
         prepared.extend(taken.map(|taken| quote!(let #name = #taken;)));
         passed.push(match parameter.passing {
-            Passing::Group { is_mut: true, .. } => quote!(__g::Exclusive(&#name)),
-            Passing::Event(_) | Passing::Group { .. } => quote!(&#name),
+            Passing::Group { is_mut: true, .. } => quote!(__g::Lend::writes(&#name)?),
+            Passing::Group { .. } => quote!(__g::Lend::reads(&#name)),
+            Passing::Event(_) => quote!(&#name),
             _ => quote!(#name),
         });
     }

@@ -87,13 +87,11 @@ fn arguments(graph: &Graph) -> Vec<Argument> {
                     (if *is_mut { quote!(Writes) } else { quote!(Reads) }, super::content(array));
                 plain(name, quote!(#name), quote!(::core::option::Option<__g::#access<#content>>))
             }
-            Passing::Group { target, is_mut, .. } => match (Nest::of(target).mirror_type(), is_mut)
-            {
-                (mirror, true) => {
-                    plain(name, quote!(__g::Exclusive(#name)), quote!(__g::Exclusive<'a, #mirror>))
-                }
-                (mirror, false) => plain(name, quote!(#name), quote!(&'a #mirror)),
-            },
+            Passing::Group { target, is_mut, .. } => {
+                let borrow = if *is_mut { quote!(__g::BorrowedMut) } else { quote!(__g::Borrowed) };
+                let mirror = Nest::of(target).borrowed_type();
+                plain(name, quote!(#borrow(#name)), quote!(#borrow<'a, #mirror>))
+            }
             Passing::Resident { is_mut: true, .. } => {
                 plain(name, quote!(__g::Writes(#name)), quote!(__g::Writes<#content>))
             }
@@ -211,7 +209,7 @@ fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStre
                     #frame.extend((#buffer, &mut #entries), &[#(#sizes),*], #evaluator)?;
                 }
                 #[allow(unused_variables)]
-                let #name = &#entries;
+                let #name = __g::List::of(&#entries);
             }
         }
         Item::Name(name, buffer) => {
@@ -271,6 +269,7 @@ fn call(
     let mut borrows = Vec::new();
     let arguments = arguments.iter().enumerate().map(|(position, argument)| match *argument {
         Passed::Value(expr) => quote!(#expr),
+        Passed::Bare(_, name) => quote_spanned!(pointing_at(name.span())=> __g::Bare(#name).lent()),
         Passed::Buffer { buffer, writes, span } => {
             let mut name = local(&format!("buffer{position}"));
             let lent = match model.buffers[buffer].pick() {
@@ -320,6 +319,10 @@ fn evaluate(meaning: &Meaning, model: &Model, arithmetic: &mut Arithmetic) -> To
             quote!(__g::Value::Truth(#condition))
         }
         Meaning::Typed(expr, ty) => quote!(__g::Value::data::<#ty>(#expr)),
+        Meaning::Element(expr, pick) => {
+            let holds = picks::holds(&model.picks[*pick], model, arithmetic);
+            quote!((#holds).value(#expr))
+        }
         Meaning::Literal(expr) => quote!(__g::Value::Literal(#expr)),
         Meaning::Zero(ty) => quote!(__g::Value::data::<#ty>(__g::Zeroable::zeroed())),
         Meaning::Event(name) => quote!(__g::Value::Event(::core::clone::Clone::clone(#name))),
@@ -350,7 +353,7 @@ fn closure(
             }
             (None, Some(pick)) => {
                 let witness = local(&format!("holds{}", witnesses.len()));
-                let holds = picks::holds(&model.picks[pick], arithmetic);
+                let holds = picks::holds(&model.picks[pick], model, arithmetic);
                 witnesses.push(quote!(let #witness = #holds;));
                 quote!(let #name: &#mutability [_] = #witness.slice(#lent);)
             }

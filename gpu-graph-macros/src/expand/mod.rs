@@ -83,6 +83,7 @@ fn scope(graph: &Graph, items: TokenStream, is_stub: bool) -> TokenStream {
             unreachable_code,
             clippy::diverging_sub_expression,
             clippy::items_after_statements,
+            clippy::needless_question_mark,
             clippy::too_many_arguments,
             clippy::too_many_lines,
             clippy::type_complexity,
@@ -92,7 +93,7 @@ fn scope(graph: &Graph, items: TokenStream, is_stub: bool) -> TokenStream {
         const _: () = {
             use ::gpu_graph::__private as __g;
             #[allow(unused_imports)]
-            use __g::{Mixed as _, Narrow as _, NoList as _, NoNumber as _, Opaque as _};
+            use __g::{Mixed as _, Narrow as _, MereValue as _, NoList as _, Optional as _, NoNumber as _, Opaque as _};
 
             #items
         };

@@ -2,9 +2,9 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::Expr;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
+use syn::{Expr, Ident};
 
 use super::arithmetic::Arithmetic;
 use super::{content, local, pointing_at, type_checks};
@@ -35,8 +35,7 @@ fn picked_from(
             let [a, b] = arms.each_ref().map(|arm| inner(arm, is_cast));
             choice(condition, &a, &b, arithmetic)
         }
-        Source::Member { .. } => {
-            let (found, member) = (self::member(source, arithmetic), local("member"));
+        Source::Member { .. } => with_member(source, arithmetic, |member| {
             let checks = demands.iter().filter_map(|&(demand, span)| {
                 let (span, mut member) = (pointing_at(span), member.clone());
                 member.set_span(member.span().located_at(span));
@@ -50,19 +49,35 @@ fn picked_from(
                     }
                 })
             });
-            quote!({
-                let #member = #found;
-                #(#checks)*
-                __g::Picked::member(#member, __g::Holds::of(#member).scalar())
-            })
-        }
+            quote!(#(#checks)* __g::Picked::member(#member, __g::Holds::of(#member).scalar()))
+        }),
     }
 }
 
-/// A `Holds` of a member's element. It evaluates nothing.
-pub fn holds(pick: &Pick, arithmetic: &mut Arithmetic) -> TokenStream {
-    let member = member(&pick.source, arithmetic);
-    quote!(if false { __g::Holds::of(#member) } else { __g::Holds::ANY })
+/// A `Holds` of a pick's element. It evaluates nothing.
+pub fn holds(pick: &Pick, model: &Model, arithmetic: &mut Arithmetic) -> TokenStream {
+    let holds = holds_in(&pick.source, model, arithmetic);
+    quote!(if false { #holds } else { __g::Holds::ANY })
+}
+
+fn holds_in(source: &Source, model: &Model, arithmetic: &mut Arithmetic) -> TokenStream {
+    match source {
+        Source::Null => quote!(__g::Holds::ANY),
+        Source::Named(buffer) => {
+            let element = model.buffers[*buffer].array.map(|array| &array.element);
+            quote!(__g::Holds::<#element>::ANY)
+        }
+        Source::Some(whole) | Source::Cast(whole) | Source::View { whole, .. } => {
+            holds_in(whole, model, arithmetic)
+        }
+        Source::Choice(condition, arms) => {
+            let [a, b] = arms.each_ref().map(|arm| holds_in(arm, model, arithmetic));
+            choice(condition, &a, &b, arithmetic)
+        }
+        Source::Member { .. } => {
+            with_member(source, arithmetic, |member| quote!(__g::Holds::of(#member)))
+        }
+    }
 }
 
 /// What a subgraph's `__call` takes.
@@ -123,14 +138,24 @@ fn choice(
     quote!(if #condition { #a } else { #b })
 }
 
-/// An `Option<&Member<_>>`.
-fn member(source: &Source, arithmetic: &mut Arithmetic) -> TokenStream {
+/// A block that ends with what `rest` makes of a variable with an `Option<&Member<_>>`.
+fn with_member(
+    source: &Source,
+    arithmetic: &mut Arithmetic,
+    rest: impl FnOnce(&Ident) -> TokenStream,
+) -> TokenStream {
     let Source::Member { path, is_field, .. } = *source else { unreachable!("it is a member") };
-    let (place, span) = (checked(path, arithmetic), pointing_at(path.span()));
-    match is_field {
-        true => quote_spanned!(span=> __g::own_member(&#place)),
-        false => quote_spanned!(span=> __g::AsMember::as_member(&#place)),
-    }
+    let (place, span, mut member) =
+        (checked(path, arithmetic), pointing_at(path.span()), local("member"));
+    member.set_span(member.span().located_at(span));
+    let find = if is_field {
+        quote_spanned!(span=> __g::own_member)
+    } else {
+        quote_spanned!(span=> __g::AsMember::as_member)
+    };
+    let rest = rest(&member);
+    // The first `let` keeps a temporary alive.
+    quote_spanned!(span=> { let #member = &#place; let #member = #find(#member); #rest })
 }
 
 /// The same place, with an error for an index that is out of bounds.
@@ -159,7 +184,7 @@ pub fn index_checks(expr: &Expr, model: &Model, arithmetic: &mut Arithmetic) -> 
     }
     let checks = finder.found.into_iter().map(|entry| {
         let (list, index) = (&entry.expr, arithmetic.any(&entry.index));
-        quote!((#list).check_index(#index)?;)
+        quote!(__g::Indexed(&#list).check(#index)?;)
     });
     checks.collect()
 }

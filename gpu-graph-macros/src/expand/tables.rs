@@ -8,7 +8,7 @@ use quote::{format_ident, quote};
 use super::{bodies, element, names, outlines};
 use crate::model::{
     Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Pick, Program, Role,
-    Segment, Use, Work,
+    Segment, Source, Use, Work,
 };
 use crate::syntax::{Graph, Input};
 
@@ -131,9 +131,18 @@ fn buffer(Buffer { name, array, role }: &Buffer, model: &Model) -> TokenStream {
             quote!(Group(#place))
         }
         Role::Pick(pick) => {
-            let Pick { expression, among, may_be, is_view, is_written, .. } = &model.picks[*pick];
-            let expression = option(*expression);
-            quote!(Pick(&__g::Pick { expression: #expression, among: &[#(#among),*], may_be: &[#(#may_be),*], is_view: #is_view, is_written: #is_written }))
+            let Pick { source, expression, among, may_be, is_view, is_written, .. } =
+                &model.picks[*pick];
+            let mut fields = Vec::new();
+            source.visit(&mut |source| {
+                if let Source::Member { last_field, .. } = source {
+                    fields.push(last_field.clone());
+                }
+            });
+            let fields: Option<Vec<_>> = fields.into_iter().collect();
+            let (expression, fields) =
+                (option(*expression), option(fields.map(|all| quote!(&[#(#all),*]))));
+            quote!(Pick(&__g::Pick { expression: #expression, among: &[#(#among),*], may_be: &[#(#may_be),*], fields: #fields, is_view: #is_view, is_written: #is_written }))
         }
     };
     quote!(__g::BufferRow { name: #name, element: #element, image: #image, role: __g::BufferRole::#role })

@@ -82,22 +82,23 @@ fn passing(ty: Type, mutability: Option<Token![mut]>) -> Result<Passing> {
     let (is_optional, is_brief) =
         (optional.is_some(), borrow.is_some_and(|it| it.lifetime.is_none()));
     let problem = match (last_segment(target), resident(target)) {
-        (Some((kind, _)), Some(_)) if borrow.is_none() && !is_optional => {
+        // Any other may be a type of the user's own.
+        (Some((kind, _)), Some(_)) if borrow.is_none() && !is_optional && matches!(&*kind, "Buffer" | "Image2d" | "Image3d") => {
             format!("borrow it: `&{kind}<T>` or `&mut {kind}<T>`")
         }
-        (Some((kind, _)), Some(_)) if borrow.is_none() => {
-            format!("borrow it: `Option<&{kind}<T>>` or `Option<&mut {kind}<T>>`")
-        }
+        _ if is_optional && !is_brief => return Ok(Passing::Value { ty, mutability }),
         (_, Some(array)) if is_optional => return Ok(Passing::Optional { ty, array, is_mut }),
-        (_, Some(array)) => return Ok(Passing::Resident { ty, array, is_mut }),
-        _ if is_optional && is_brief => "only a `Buffer` or an image can be optional and borrowed".into(),
-        _ if is_optional => return Ok(Passing::Value { ty, mutability }),
+        (_, Some(array)) if borrow.is_some() => return Ok(Passing::Resident { ty, array, is_mut }),
+        _ if is_optional => "only a `Buffer` or an image can be optional and borrowed".into(),
         (Some((kind, Some(element))), _) if kind == "HostBuffer" && borrow.is_none() => {
             let array = Array { element: element.clone(), image: None, sizes: Vec::new() };
             return Ok(Passing::HostBuffer { ty, array });
         }
         (Some((kind, None)), _) if kind == "Event" && borrow.is_some() => return Ok(Passing::Event(ty)),
         _ if !is_brief => return Ok(Passing::Value { ty, mutability }),
+        _ if matches!(bare_type(Nest::of(target).leaf()), Type::Reference(_)) => {
+            "a list holds its buffers, and no references: take `&[Buffer<T>]`".into()
+        }
         _ if may_hold_buffers(target) => return Ok(Passing::Group { target: target.clone(), ty, is_mut }),
         _ => "a run outlives the call, so it can only borrow a slice, an `Event`, a `Buffer`, an image, \
               or a list or a struct of those two; pass this by value"
@@ -123,7 +124,9 @@ fn resident(ty: &Type) -> Option<Array> {
 
 /// Whether a borrowed slice or array is of buffers, and not of data to upload, which is read-only.
 fn is_list(ty: &Type, is_mut: bool) -> bool {
-    resident(Nest::of(ty).leaf()).is_some() || (is_mut && may_hold_buffers(ty))
+    let leaf = Nest::of(ty).leaf();
+    let target = if let Type::Reference(borrow) = bare_type(leaf) { &borrow.elem } else { leaf };
+    resident(target).is_some() || (is_mut && may_hold_buffers(ty))
 }
 
 fn may_hold_buffers(ty: &Type) -> bool {

@@ -28,7 +28,7 @@ pub fn part(written: &Expr) -> Part {
     };
     let whole = whole(base);
     let (written, base) = (written.clone(), base.clone());
-    let inner = || whole.inner().into_iter();
+    let inner = || whole.inner().iter();
     // `&mut` in one arm makes the whole a write, and `&` must be in all to make it a read.
     let buffers = || inner().filter(|part| !matches!(part.whole, Whole::Null));
     let inherited = buffers().map(|part| part.borrow).max().flatten();

@@ -56,6 +56,8 @@ pub enum Bind {
     Transfer(BufferNumber, Cell<Transfer>),
     /// What a host stage sees of a buffer.
     Range(BufferNumber, Bounds, Cell<Transfer>),
+    /// Checks that two ranges which a host stage changes do not overlap.
+    Separate([(BufferNumber, Cell<Transfer>); 2]),
     Fill {
         to: (BufferNumber, Bounds),
         value: Expression,

@@ -1,7 +1,7 @@
 //! A graph that is built for one device: what a launch reads, and never changes.
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -29,8 +29,28 @@ pub struct Built {
     pub(super) variables: IndexVec<VariableId, Variable>,
     /// The routine that clears a variable that starts at zero, if any does.
     pub(super) clear: Option<SegmentId>,
+    pub written_fields: WrittenFields,
     pub(super) shapes: usize,
     pub(super) expressions: usize,
+}
+
+/// The fields and the parameters whose members a graph or its subgraphs may write, by name.
+#[derive(Debug, Default)]
+pub struct WrittenFields {
+    names: BTreeSet<&'static str>,
+    has_unknown: bool,
+}
+
+impl WrittenFields {
+    pub(super) fn add(&mut self, names: Option<&[&'static str]>) {
+        self.has_unknown |= names.is_none();
+        self.names.extend(names.unwrap_or_default());
+    }
+
+    #[inline]
+    pub(super) fn include(&self, name: &str) -> bool {
+        self.has_unknown || self.names.contains(name)
+    }
 }
 
 /// One graph, or one call of a subgraph.

@@ -83,6 +83,9 @@ pub struct Pick {
     pub among: &'static [usize],
     /// Earlier picks, in its segment or its call, that may give the same buffer.
     pub may_be: &'static [usize],
+    /// For each member that it may be, the last field on the way there, or else the group's name.
+    /// Missing where a variable hides that.
+    pub fields: Option<&'static [&'static str]>,
     pub is_view: bool,
     pub is_written: bool,
 }

@@ -8,7 +8,7 @@ use super::binder::{Binder, declared_shape};
 use super::built::{CallSite, SlotRules, SlotSource, VariableId};
 use super::evaluator::{Evaluate, Evaluator};
 use super::ledger::{Given, Window};
-use super::{Expression, Fault, List, Member, ReadBack, Reads, Recorder, Value, Writes};
+use super::{Expression, Fault, Member, ReadBack, Reads, Recorder, Value, Writes};
 use crate::compile::{Routine, SegmentId, Slot};
 use crate::device::Filling;
 use crate::schedule::{Batch, Extra, JobBufferId, Passes, Until};
@@ -68,16 +68,16 @@ impl<'a> Frame<'a> {
     }
 
     /// Starts a list of scratch.
-    pub fn list<T: ?Sized>(&mut self, buffer: usize) -> List<Member<T>> {
+    pub fn list<T: ?Sized>(&mut self, buffer: usize) -> Vec<Member<T>> {
         let (list, Recorder { tables, batch, .. }) = (self.variable(buffer), &mut *self.recorder);
         tables.ledger.close(list, &self.site.built.variables[list], batch);
-        List::EMPTY
+        Vec::new()
     }
 
     /// Adds an entry with these sizes, which are among `expressions`.
     pub fn extend<T: ?Sized>(
         &mut self,
-        (buffer, entries): (usize, &mut List<Member<T>>),
+        (buffer, entries): (usize, &mut Vec<Member<T>>),
         sizes: &[Expression],
         expressions: Range<Expression>,
         mut evaluate: impl FnMut(Expression, &mut Option<Value>) -> Result<(), Fault>,

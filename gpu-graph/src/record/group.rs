@@ -9,6 +9,7 @@ use std::ops::{Deref, Index, Range, RangeFrom, RangeFull, RangeInclusive, RangeT
 
 use bytemuck::Pod;
 
+use super::built::WrittenFields;
 use super::{Fault, Integer, Reads, Recorder, Writes};
 use crate::types::Pixel;
 use crate::{Buffer, Error, Image, Result};
@@ -39,10 +40,17 @@ pub trait Group: Field {}
 #[derive(Debug)]
 pub struct Claims<'a> {
     pub recorder: &'a mut Recorder,
-    pub writes: bool,
+    /// What the graph may write, unless the parameter is read-only.
+    pub written: Option<&'a WrittenFields>,
 }
 
 impl Claims<'_> {
+    /// A member that no stage can write is only claimed to be read, so no failure poisons it.
+    #[inline]
+    fn writes(&self, name: &str) -> bool {
+        self.written.is_some_and(|written| written.include(name))
+    }
+
     pub fn group<G: Group>(&mut self, name: &'static str, group: &G) -> Result<G::Mirror> {
         group.mirror(name, self)
     }
@@ -51,12 +59,31 @@ impl Claims<'_> {
         &mut self,
         entries: &[T],
         mut mirror: impl FnMut(&mut Self, &T) -> Result<M>,
-    ) -> Result<List<M>> {
+    ) -> Result<Box<List<M>>> {
         let mut list = Vec::with_capacity(entries.len());
         for entry in entries {
             list.push(mirror(self, entry)?);
         }
-        Ok(List(list))
+        // SAFETY: a list is a transparent wrapper of its slice.
+        Ok(unsafe { Box::from_raw(Box::into_raw(list.into_boxed_slice()) as *mut List<M>) })
+    }
+
+    pub fn array<T, M, const N: usize>(
+        &mut self,
+        entries: &[T; N],
+        mut mirror: impl FnMut(&mut Self, &T) -> Result<M>,
+    ) -> Result<[M; N]> {
+        let mirrors =
+            entries.iter().map(|entry| mirror(self, entry)).collect::<Result<Vec<_>>>()?;
+        Ok(mirrors.try_into().unwrap_or_else(|_| unreachable!("there is one for each")))
+    }
+
+    pub fn boxed<T: ?Sized, M>(
+        &mut self,
+        value: &impl Deref<Target = T>,
+        mirror: impl FnOnce(&mut Self, &T) -> Result<M>,
+    ) -> Result<M> {
+        mirror(self, value)
     }
 
     pub fn option<T, M>(
@@ -82,8 +109,8 @@ impl<T: Pod> Field for Buffer<T> {
 
     #[inline]
     fn mirror(&self, name: &'static str, claims: &mut Claims) -> Result<Self::Mirror> {
-        let reads = claims.recorder.buffer(name, self, claims.writes)?;
-        Ok(Member::new(reads, claims.writes))
+        let writes = claims.writes(name);
+        Ok(Member::new(claims.recorder.buffer(name, self, writes)?, writes))
     }
 }
 
@@ -91,8 +118,8 @@ impl<P: Pixel, const N: usize, A: 'static> Field for Image<P, N, A> {
     type Mirror = Member<Self>;
 
     fn mirror(&self, name: &'static str, claims: &mut Claims) -> Result<Self::Mirror> {
-        let reads = claims.recorder.image(name, self, claims.writes)?;
-        Ok(Member::new(reads, claims.writes))
+        let writes = claims.writes(name);
+        Ok(Member::new(claims.recorder.image(name, self, writes)?, writes))
     }
 }
 
@@ -142,32 +169,50 @@ impl<T: ?Sized> fmt::Debug for Member<T> {
     }
 }
 
-/// The mirror of a slice, a `Vec` or an array. Any integer indexes it.
-#[derive(Clone, Debug)]
-pub struct List<M>(Vec<M>);
+/// The mirror of a slice or a `Vec`. Any integer indexes it.
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct List<M>([M]);
 
 impl<M> List<M> {
-    pub(super) const EMPTY: Self = Self(Vec::new());
-
-    pub(super) fn push(&mut self, entry: M) {
-        self.0.push(entry);
+    #[inline]
+    pub fn of(entries: &[M]) -> &Self {
+        // SAFETY: it is a transparent wrapper of its slice.
+        unsafe { &*(std::ptr::from_ref(entries) as *const Self) }
     }
 
-    #[inline]
-    pub fn check_index(&self, index: impl Integer) -> Result<(), Fault> {
-        entry(self, index).map(drop)
+    /// A stage may write a member through any reference to it.
+    pub fn iter_mut(&self) -> std::slice::Iter<'_, M> {
+        self.0.iter()
     }
 }
 
-/// Leaves the indices of anything else in a group to Rust.
+/// Something in a group that is about to be indexed. `check` is the inherent method for a list or an
+/// array, and [`NoList`]'s otherwise.
+#[derive(Debug)]
+pub struct Indexed<'a, T: ?Sized>(pub &'a T);
+
+macro_rules! checked {
+    ($($list:ty $(, $len:ident)?;)*) => {$(
+        impl<M $(, const $len: usize)?> Indexed<'_, $list> {
+            #[inline]
+            pub fn check(&self, index: impl Integer) -> Result<(), Fault> {
+                entry(&self.0[..], index).map(drop)
+            }
+        }
+    )*};
+}
+
+checked!(&List<M>; Box<List<M>>; [M; N], N;);
+
 pub trait NoList {
     #[inline]
-    fn check_index<I>(&self, _: I) -> Result<(), Fault> {
+    fn check<I>(&self, _: I) -> Result<(), Fault> {
         Ok(())
     }
 }
 
-impl<T: ?Sized> NoList for T {}
+impl<T: ?Sized> NoList for Indexed<'_, T> {}
 
 /// `list[index]`, with an error in place of a panic.
 #[inline]
@@ -216,6 +261,15 @@ macro_rules! ranges {
 ranges!(Range<usize>, RangeFrom<usize>, RangeTo<usize>, RangeInclusive<usize>, RangeFull);
 
 impl<'a, M> IntoIterator for &'a List<M> {
+    type Item = &'a M;
+    type IntoIter = std::slice::Iter<'a, M>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
+
+impl<'a, M> IntoIterator for &'a Box<List<M>> {
     type Item = &'a M;
     type IntoIter = std::slice::Iter<'a, M>;
 

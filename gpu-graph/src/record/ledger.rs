@@ -46,12 +46,14 @@ pub struct Window {
     pub start: usize,
     /// Of a pick's element. The definition has that of any other.
     pub scalar: Option<Scalar>,
+    /// Whether it is a pick that is `None`. Every view of that is empty.
+    pub is_missing: bool,
 }
 
 impl From<Shape> for Window {
     #[inline]
     fn from(shape: Shape) -> Self {
-        Self { shape, start: 0, scalar: None }
+        Self { shape, start: 0, scalar: None, is_missing: false }
     }
 }
 
@@ -131,6 +133,11 @@ impl Ledger {
     }
 
     fn debug_assert_consistent(&self) {
+        // With a long list, a look at all in every batch would take minutes.
+        const MOST_CHECKED: usize = 256;
+        if self.holders.len() > MOST_CHECKED {
+            return;
+        }
         let with = |ownership| {
             let holders = self.holders.iter().filter(move |holder| holder.ownership == ownership);
             holders.map(|holder| holder.buffer.expect("it owns or keeps one"))
@@ -285,6 +292,11 @@ impl Ledger {
     #[inline]
     pub fn buffer(&self, variable: VariableId) -> JobBufferId {
         self.holders[variable].buffer.expect("the macro declares a buffer before its uses")
+    }
+
+    #[inline]
+    pub fn has_had_a_buffer(&self, variable: VariableId) -> bool {
+        self.holders[variable].buffer.is_some()
     }
 
     /// Starts the life of a buffer with unspecified contents.

@@ -7,9 +7,35 @@ use crate::Error;
 use crate::compile::alignment_of;
 use crate::device::Shape;
 
+/// A group that a subgraph reads. A plain reference would let one pass that the macro has not seen.
+#[derive(Debug)]
+pub struct Borrowed<'a, M: ?Sized>(pub &'a M);
+
 /// A group that a subgraph may write.
 #[derive(Debug)]
-pub struct Exclusive<'a, M>(pub &'a M);
+pub struct BorrowedMut<'a, M: ?Sized>(pub &'a M);
+
+/// A variable that is passed without `&`. `lent` is the inherent method if it refers into a group,
+/// and [`MereValue`]'s otherwise.
+#[derive(Debug)]
+pub struct Bare<T>(pub T);
+
+impl<'a, M: Lend<'a> + ?Sized> Bare<&'a M> {
+    pub fn lent(self) -> M::Reads {
+        self.0.reads()
+    }
+}
+
+pub trait MereValue<T> {
+    fn lent(self) -> T;
+}
+
+impl<T> MereValue<T> for Bare<T> {
+    #[inline]
+    fn lent(self) -> T {
+        self.0
+    }
+}
 
 #[diagnostic::on_unimplemented(
     message = "a subgraph can only borrow buffers, images, and lists and structs of them",
@@ -56,7 +82,7 @@ impl<'a, M: Lend<'a>> Lend<'a> for Option<M> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<'a, M: Lend<'a>> Lend<'_> for &'a M {
+impl<'a, M: Lend<'a> + ?Sized> Lend<'_> for &'a M {
     type Reads = M::Reads;
     type Writes = M::Writes;
 
@@ -70,17 +96,37 @@ impl<'a, M: Lend<'a>> Lend<'_> for &'a M {
 }
 
 /// Each member is checked where it is written. The mirror of a struct does the same.
-#[diagnostic::do_not_recommend]
-impl<'a, M: 'a> Lend<'a> for List<M> {
-    type Reads = &'a Self;
-    type Writes = Exclusive<'a, Self>;
+macro_rules! lists {
+    ($($list:ty $(, $len:ident)?;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, M: Lend<'a> + 'a $(, const $len: usize)?> Lend<'a> for $list {
+            type Reads = Borrowed<'a, List<M>>;
+            type Writes = BorrowedMut<'a, List<M>>;
 
-    fn reads(&'a self) -> &'a Self {
-        self
+            fn reads(&'a self) -> Self::Reads {
+                Borrowed(List::of(self))
+            }
+
+            fn writes(&'a self) -> Result<Self::Writes, Fault> {
+                Ok(BorrowedMut(List::of(self)))
+            }
+        }
+    )*};
+}
+
+lists!(List<M>; Box<List<M>>; [M]; [M; N], N;);
+
+impl<M> Borrowed<'_, List<M>> {
+    pub fn view(self, start: impl Integer, end: Option<impl Integer>) -> Result<Self, Fault> {
+        let end = end.map(Integer::exact).transpose()?.map(|end| end.0);
+        let range = Shape::buffer(self.0.len(), 0)?.range(start.exact()?.0, end, "the list")?;
+        Ok(Self(List::of(&self.0[range])))
     }
+}
 
-    fn writes(&'a self) -> Result<Self::Writes, Fault> {
-        Ok(Exclusive(self))
+impl<M> BorrowedMut<'_, List<M>> {
+    pub fn view(self, start: impl Integer, end: Option<impl Integer>) -> Result<Self, Fault> {
+        Borrowed(self.0).view(start, end).map(|part| Self(part.0))
     }
 }
 
@@ -122,3 +168,30 @@ impl<T: Pod> Writes<[T]> {
         self.0.cast().map(Writes)
     }
 }
+
+/// A view of a missing buffer is missing too.
+pub trait Optional: Sized {
+    type As<U>;
+
+    fn view(self, start: impl Integer, end: Option<impl Integer>) -> Result<Self, Fault>;
+
+    fn cast<U: Pod>(self) -> Result<Option<Self::As<U>>, Fault>;
+}
+
+macro_rules! optional {
+    ($($access:ident)*) => {$(
+        impl<T: Pod> Optional for Option<$access<[T]>> {
+            type As<U> = $access<[U]>;
+
+            fn view(self, start: impl Integer, end: Option<impl Integer>) -> Result<Self, Fault> {
+                self.map(|buffer| buffer.view(start, end)).transpose()
+            }
+
+            fn cast<U: Pod>(self) -> Result<Option<$access<[U]>>, Fault> {
+                self.map($access::cast).transpose()
+            }
+        }
+    )*};
+}
+
+optional!(Reads Writes);

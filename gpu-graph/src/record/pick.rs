@@ -150,6 +150,11 @@ impl<E: Pod> Holds<E> {
         Self::ANY
     }
 
+    #[inline]
+    pub fn value(self, value: E) -> Value {
+        Value::data(value)
+    }
+
     pub fn slice<'a>(self, lent: &mut HostArguments<'a>) -> &'a mut [E] {
         lent.slice()
     }

@@ -55,7 +55,11 @@ impl Binder<'_, '_> {
                 (shape, Some(transfer))
             }
         };
-        let may_borrow = self.borrows_host_memory && !about.is_swapped && shape.image.is_none();
+        // The job keeps borrowed memory to its end, so a result that is resized borrows no more.
+        let may_borrow = !self.ledger.has_had_a_buffer(variable)
+            && self.borrows_host_memory
+            && !about.is_swapped
+            && shape.image.is_none();
         let in_place = transfer.filter(|_| may_borrow && shape.bytes() >= SMALLEST_BORROWED_BYTES);
         let borrowed = in_place.map(|transfer| self.ledger.host_memory(transfer).clone());
         self.ledger.set_window(keys.shape, shape);

@@ -92,6 +92,7 @@ impl Binder<'_, '_> {
                 to.set(self.row(), Transfer { host: 0, offset: bytes.start, bytes: bytes.len() });
                 Ok(())
             }
+            Bind::Separate(ranges) => self.separate(ranges),
             Bind::Fill { to, value, cell } => self.fill(to, value, cell),
             Bind::Copy { from, to, cell } => self.copy(from, to, cell),
             Bind::Duplicate(buffer, cell) => {

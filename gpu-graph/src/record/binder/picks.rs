@@ -22,7 +22,7 @@ impl Binder<'_, '_> {
         let (Picked { source, range }, name) = (**picked, self.about(pick).name);
         let named = |error: Error| error.leads_to(error.kind(), format_args!("`{name}`"));
         let (buffer, mut window) = self.find(pick, source).map_err(named)?;
-        if let Some((start, end)) = range {
+        if let Some((start, end)) = range.filter(|_| !window.is_missing) {
             let range = window.shape.range(start, end, "the buffer").map_err(named)?;
             window.start += window.shape.bytes_of(&range).start;
             window.shape = Shape::buffer(range.len(), window.shape.element_size())?;
@@ -37,7 +37,7 @@ impl Binder<'_, '_> {
     #[inline]
     fn find(&self, pick: BufferNumber, source: Source) -> Result<(Option<JobBufferId>, Window)> {
         Ok(match source {
-            Source::Null => (None, Window::default()),
+            Source::Null => (None, Window { is_missing: true, ..Window::default() }),
             Source::Named(named) => {
                 let variable = self.site.part.buffers[named].variable;
                 let (window, scalar) =
@@ -52,7 +52,7 @@ impl Binder<'_, '_> {
             Source::Member { buffer, start, len, element, .. } => {
                 let mut shape = Shape::buffer(len, element.size)?;
                 shape.image = self.ledger.image_shape(buffer);
-                (Some(buffer), Window { shape, start, scalar: element.scalar })
+                (Some(buffer), Window { start, scalar: element.scalar, ..shape.into() })
             }
         })
     }

@@ -6,7 +6,7 @@ use gpu_graph_core::opencl_c::{Data, Number};
 
 use super::Binder;
 use crate::compile::Parameter;
-use crate::device::{Cell, Copying, Filling, Span};
+use crate::device::{Cell, Copying, Filling, Span, Transfer};
 use crate::record::bind::{BufferNumber, MOST_PICKED_FILL_BYTES};
 use crate::record::{Bounds, Expression, Value};
 use crate::{Error, Result};
@@ -151,6 +151,19 @@ impl Binder<'_, '_> {
         Ok(())
     }
 
+    /// The code works on copies, and the second to go back would undo the first.
+    pub(super) fn separate(&mut self, ranges: [(BufferNumber, Cell<Transfer>); 2]) -> Result<()> {
+        let [(a, ours), (b, theirs)] = ranges.map(|(buffer, cell)| {
+            let &Transfer { offset, bytes, .. } = cell.get(self.row());
+            (buffer, offset..offset + bytes)
+        });
+        if !(self.is_one_buffer(a, b) && overlap(&ours, &theirs)) {
+            return Ok(());
+        }
+        let (a, b) = (self.about(a).name, self.about(b).name);
+        Err(Error::invalid(format!("`{a}` and `{b}` are both `&mut`, but overlap in one buffer")))
+    }
+
     /// From the start of the whole buffer.
     #[inline]
     pub(super) fn bytes(&mut self, buffer: BufferNumber, bounds: Bounds) -> Result<Range<usize>> {
@@ -166,6 +179,9 @@ impl Binder<'_, '_> {
 
     #[inline]
     fn range(&mut self, buffer: BufferNumber, [start, end]: Bounds) -> Result<Range<usize>> {
+        if self.window(buffer).is_missing {
+            return Ok(0..0);
+        }
         let start = start.map_or(Ok(0), |start| self.evaluator.size(start))?;
         let end = end.map(|end| self.evaluator.size(end)).transpose()?;
         let name = self.about(buffer).name;

@@ -76,10 +76,12 @@ impl SegmentLowering<'_> {
         let cells = [(); 3].map(|()| self.segment.row.cell());
         self.bind(Bind::SwapByCopies([first.into(), second.into()], cells), Some(stage.label));
         let mut copy = |from, to, cell| {
-            let uses = [Use::reads(from), Use::overwrites(to)];
+            // Copies cannot pass on that scratch is unwritten, so that is set to zero first.
+            let uses = [Use::reads(from), Use { may_load: to != aside, ..Use::overwrites(to) }];
             self.helper(&stage, Kind::Copy, uses, Action::Copy(from, to, cell))
         };
         let copies = [copy(a, aside, cells[0]), copy(b, a, cells[1])];
+        stage.uses[1].may_load = true;
         stage.uses.push(Use::reads(aside));
         stage.work = Work::Command(Action::Copy(aside, b, cells[2]));
         copies.into_iter().chain([stage]).collect()

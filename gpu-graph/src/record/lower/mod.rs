@@ -15,7 +15,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::bind::{Bind, StagedBind};
-use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
+use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId, WrittenFields};
 use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
 use crate::Result;
@@ -45,6 +45,7 @@ struct Lowered {
     drafts: IndexVec<SegmentId, DraftSlotRules>,
     variables: IndexVec<VariableId, Variable>,
     clear: Option<SegmentId>,
+    written_fields: WrittenFields,
     shapes: usize,
     expressions: usize,
 }
@@ -66,7 +67,8 @@ impl<'a> Builder<'a> {
             (Programs::new(compiler), Default::default());
         let mut builder = Self { compiler, programs, lowered, path, fences, passed };
         let root = root(&mut builder)?;
-        let Lowered { graph, drafts, mut variables, clear, shapes, expressions } = builder.lowered;
+        let Lowered { graph, drafts, mut variables, clear, written_fields, shapes, expressions } =
+            builder.lowered;
         let compiled = compiler.compile(Graph { name: name.into(), ..graph });
         let slot_rules = drafts.into_iter().zip(&compiled.routines);
         let slot_rules =
@@ -77,6 +79,7 @@ impl<'a> Builder<'a> {
             slot_rules,
             variables,
             clear,
+            written_fields,
             shapes,
             expressions,
         })
@@ -101,6 +104,9 @@ impl<'a> Builder<'a> {
             let (name, mut kernel) = (node.label_in(&self.path), None);
             let is_ruled_out = settings.rules_out(node);
             match node.work {
+                Work::Subgraph { definition, .. } if is_ruled_out => {
+                    self.list_unbuilt(definition(), &name)
+                }
                 _ if is_ruled_out => {}
                 Work::Kernel { kernel: row, .. } => {
                     let key = (row, overlaps.manner(number));
@@ -121,7 +127,7 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
             let is_silent = matches!(node.work, Work::Fence | Work::Swap | Work::Subgraph { .. });
-            let is_listed = !is_silent && !is_ruled_out && !node.is_needless_in(&part);
+            let is_listed = !is_silent && !node.is_needless_in(&part);
             let label =
                 self.lowered.graph.labels.push(Label::new(name, node.work.kind(), is_listed));
             nodes.push(Prepared { label, kernel });
@@ -147,6 +153,25 @@ impl<'a> Builder<'a> {
         part.first_binds.push(part.binds.len());
         debug_assert_eq!(part.first_binds.len(), definition.instructions.len() + 1);
         Ok(part)
+    }
+
+    /// A profile has a row for each stage of a subgraph, even of one that no launch can reach.
+    fn list_unbuilt(&mut self, definition: &Definition, path: &str) {
+        for node in definition.nodes {
+            match node.work {
+                Work::Subgraph { definition, .. } => {
+                    self.list_unbuilt(definition(), &node.label_in(path))
+                }
+                Work::Fence | Work::Swap | Work::Upload | Work::Download => {}
+                _ => {
+                    _ = self.lowered.graph.labels.push(Label::new(
+                        node.label_in(path),
+                        node.work.kind(),
+                        true,
+                    ))
+                }
+            }
+        }
     }
 
     /// Keeps the place of a segment that no launch can reach.
@@ -213,6 +238,9 @@ impl<'a> Builder<'a> {
         let variables = &mut self.lowered.variables;
         for (row, keys) in part.definition.buffers.iter().zip(&part.buffers) {
             let (Some(pick), Some(own)) = (row.pick(), keys.variable) else { continue };
+            if pick.is_written {
+                self.lowered.written_fields.add(pick.fields);
+            }
             let about = variables[own];
             let among = pick.among.iter().filter_map(|&buffer| part.buffers[buffer].variable);
             among.for_each(|variable| variables[variable].include(about));

@@ -273,7 +273,18 @@ impl<'a> SegmentLowering<'a> {
                 self.bind(Bind::Range(node.uses[n].0.into(), bounds, range), Some(stage.label));
                 HostPart { buffer, access, range, is_unwritten: false }
             });
-        let parts = parts.collect();
+        let parts: Vec<_> = parts.collect();
+        let written =
+            node.uses.iter().zip(&parts).filter(|((_, writes), _)| *writes && ranges.is_some());
+        let written: Vec<_> =
+            written.map(|(&(buffer, _), part)| (BufferNumber::new(buffer), part.range)).collect();
+        for (later, &ours) in written.iter().enumerate() {
+            for &theirs in &written[..later] {
+                if self.overlaps.may_be_same(ours.0.index(), theirs.0.index()) {
+                    self.bind(Bind::Separate([theirs, ours]), Some(stage.label));
+                }
+            }
+        }
         let code = self.extra(Bind::Code(code), stage.label);
         compile::Work::Host(HostStage { code, parts, is_raw: ranges.is_none() })
     }
