@@ -14,6 +14,9 @@ mod asynchronous {}
 #[doc = include_str!("buffers.md")]
 mod buffers {}
 
+#[doc = include_str!("cuda.md")]
+mod cuda {}
+
 #[doc = include_str!("generics.md")]
 mod generics {}
 

@@ -15,7 +15,7 @@ use quote::ToTokens;
 use syn::{Block, Expr, Ident, Path, Token, Type};
 use typed_index_collections::TiVec;
 
-use crate::syntax::{Array, List, Part};
+use crate::syntax::{Array, List, Part, Raw};
 
 macro_rules! ids {
     ($($name:ident)*) => {$(
@@ -258,8 +258,11 @@ pub enum Work<'a> {
     Copy(Bounds, Bounds),
     Swap,
     Host(Vec<Bounds>, ExpressionId),
-    /// With the number of its buffers.
-    Raw(usize, ExpressionId),
+    Raw {
+        is_cuda: bool,
+        buffers: usize,
+        code: ExpressionId,
+    },
     Subgraph {
         path: &'a Path,
         constants: &'a [TokenStream],
@@ -353,7 +356,7 @@ pub struct Code<'a> {
     pub parts: Vec<(&'a Part, BufferId)>,
     /// The values that it gets clones of, and where it uses each.
     pub captures: Vec<(&'a Ident, Span)>,
-    pub raw: Option<(Token![unsafe], &'a Ident)>,
+    pub raw: Option<&'a Raw>,
     pub reads_back: bool,
 }
 

@@ -199,8 +199,7 @@ pub enum Work {
         target: Option<Target>,
     },
     Raw {
-        unsafety: Token![unsafe],
-        queue: Ident,
+        raw: Raw,
         parts: Vec<Part>,
         code: Block,
     },
@@ -399,4 +398,12 @@ impl Passing {
             }
         }
     }
+}
+
+/// How a `raw` or a `cuda` stage starts.
+pub struct Raw {
+    pub unsafety: Token![unsafe],
+    /// The code's name for the queue, or the stream.
+    pub queue: Ident,
+    pub is_cuda: bool,
 }

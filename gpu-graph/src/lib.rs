@@ -62,7 +62,7 @@ pub use bytemuck::{Pod, Zeroable};
 pub use compile::KernelLimits;
 pub use context::{Context, ContextBuilder};
 pub use dag::Dag;
-pub use device::{DeviceInfo, DeviceKind, Priority};
+pub use device::{Api, DeviceInfo, DeviceKind, Priority};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFuture, Trigger};
 /// Lets a graph borrow a struct of buffers, as `m: &Model` or `m: &mut Model`.
@@ -153,6 +153,7 @@ pub use stream::{CapturedGraph, Stream};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::context::{finish_builds, try_everything};
+    pub use crate::device::Api;
     pub use crate::graph::Graph;
     pub use crate::record::*;
     #[cfg(feature = "__mock")]

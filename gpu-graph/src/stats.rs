@@ -14,6 +14,10 @@ pub struct Stats {
     pub fused_stages: u64,
     /// Launches that ran as part of a resident group.
     pub resident_stages: u64,
+    /// CUDA Graphs that were instantiated.
+    pub cuda_graphs: u64,
+    /// Launches of those. Their kernels count in `kernels` too.
+    pub cuda_graph_launches: u64,
     /// Programs that were compiled, and came neither from the context nor from the cache.
     pub builds: u64,
     /// OpenCL events that were created to order or observe commands, but for those of tuning.

@@ -2,7 +2,7 @@
 
 use gpu_graph::__private::finish_builds;
 use gpu_graph::ErrorKind::{Build, InvalidArgument};
-use gpu_graph::{Buffer, gpu_graph};
+use gpu_graph::{Api, Buffer, gpu_graph};
 
 use crate::support::{Result, fails, open};
 use crate::{both_contexts, counting};
@@ -57,7 +57,8 @@ fn kernels_with_groups_and_local_memory_take_views_too() -> Result {
             expected[to..to + 1000].chunks_mut(8).for_each(<[u32]>::reverse);
         }
         assert_eq!(arena.to_vec()?, expected);
-        assert!(declared.explain().contains("a view is copied unless"), "{}", declared.explain());
+        let may_copy = declared.explain().contains("a view is copied unless");
+        assert_eq!(may_copy, ctx.api() == Api::OpenCl, "{}", declared.explain());
         assert!(!passed.explain().contains("copied"), "{}", passed.explain());
     }
     Ok(())

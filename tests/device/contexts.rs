@@ -26,7 +26,7 @@ fn devices_are_listed_and_opened_by_id() -> Result {
 fn the_environment_names_a_device() -> Result {
     let last = Context::devices()?.pop().unwrap();
     for wanted in [last.id.to_string(), last.name[1..].to_uppercase()] {
-        if is_alone(&[("GPU_GRAPH_DEVICE", &wanted)]) {
+        if is_alone(&[("GPU_GRAPH_DEVICE", &wanted), ("GPU_GRAPH_API", "opencl")]) {
             assert_eq!(Context::open()?.info().name, last.name);
         }
     }

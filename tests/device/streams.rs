@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
-use gpu_graph::{ErrorKind, Priority};
+use gpu_graph::{Api, ErrorKind, Priority};
 
 use crate::support::{A_WHILE, Add, GatedSet, Result, Set, eventually, fails, open, slow};
 
@@ -123,5 +123,5 @@ fn a_stream_is_not_complete_because_its_last_run_was_cancelled() -> Result {
 fn priorities_supported_tells_the_truth() {
     let ctx = open();
     let has_hints = ctx.info().extensions.iter().any(|name| name == "cl_khr_priority_hints");
-    assert_eq!(ctx.priorities_supported(), has_hints);
+    assert_eq!(ctx.priorities_supported(), has_hints || ctx.api() == Api::Cuda);
 }

@@ -2,6 +2,7 @@
 //! OpenCL objects and the standard traits. With no device, every test fails.
 
 mod adoption;
+mod apis;
 mod buffers;
 mod calls;
 mod images;

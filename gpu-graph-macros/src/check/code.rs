@@ -2,21 +2,21 @@
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
-use syn::{Block, Ident, Token};
+use syn::{Block, Ident};
 
 use super::built_in::check_parts;
 use super::context::{Checked, Context};
 use super::parts;
 use crate::captures::Captures;
 use crate::model::{Code, Meaning, Passed, Use, Work};
-use crate::syntax::{Part, Whole};
+use crate::syntax::{Part, Raw, Whole};
 use crate::tokens::{as_name, name_of, text_of};
 
 pub fn stage<'a>(
     cx: &mut Context<'a>,
     parts: &'a [Part],
     block: &'a Block,
-    raw: Option<(Token![unsafe], &'a Ident)>,
+    raw: Option<&'a Raw>,
     reads_back: bool,
 ) -> Checked<'a> {
     let found = check_parts(cx, &parts.iter().collect::<Vec<_>>())?;
@@ -49,7 +49,7 @@ pub fn stage<'a>(
     let code = Code { block, parts: lent.collect(), captures, raw, reads_back };
     let code = cx.script.add_expression(quote::quote!({ .. }), Meaning::Code(code));
     let work = match raw {
-        Some(_) => Work::Raw(parts.len(), code),
+        Some(raw) => Work::Raw { is_cuda: raw.is_cuda, buffers: parts.len(), code },
         None => Work::Host(found.iter().map(|&(_, bounds)| bounds).collect(), code),
     };
     // Passes of a loop run the code in order, even if they share no buffer.

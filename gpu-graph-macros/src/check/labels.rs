@@ -55,7 +55,7 @@ impl<'a> Labels<'a> {
             (_, Work::Fill(..)) => "fill".into(),
             (_, Work::Copy(..)) => "copy".into(),
             (_, Work::Swap(..)) => "swap".into(),
-            (_, Work::Raw { .. }) => "raw".into(),
+            (_, Work::Raw { raw, .. }) => if raw.is_cuda { "cuda" } else { "raw" }.into(),
             (_, Work::Host { target, .. }) => {
                 target.as_ref().and_then(|t| t.name.as_ref()).map_or("host".into(), name_of)
             }

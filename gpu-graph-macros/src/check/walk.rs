@@ -175,9 +175,7 @@ impl<'a> Walk<'a> {
             Work::Copy(from, to) => built_in::copy(cx, from, to),
             Work::Swap(a, b) => built_in::swap(cx, a, b),
             Work::Host { parts, code, .. } => code::stage(cx, parts, code, None, target.is_some()),
-            Work::Raw { unsafety, queue, parts, code } => {
-                code::stage(cx, parts, code, Some((*unsafety, queue)), false)
-            }
+            Work::Raw { raw, parts, code } => code::stage(cx, parts, code, Some(raw), false),
             Work::Subgraph { .. } => return self.subgraph(stage, label),
         };
         // A stage with an error keeps its label, so that `after` still finds it.

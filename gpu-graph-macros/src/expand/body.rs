@@ -12,7 +12,7 @@ use crate::model::{
     Code, ExpressionId, Item, Meaning, Model, NodeId, Passed, Role, Source, Takes, Work,
 };
 use crate::nest::Nest;
-use crate::syntax::{Const, Content, Graph, List, Passing};
+use crate::syntax::{Const, Content, Graph, List, Passing, Raw};
 
 pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let name = names::graph(graph, None);
@@ -341,11 +341,12 @@ fn closure(
     arithmetic: &mut Arithmetic,
 ) -> TokenStream {
     let [lent, place, value] = ["lent", "place", "value"].map(local);
-    let queue = raw.map(|(_, queue)| quote!(let #queue = #lent.handle();));
+    let queue = raw.map(|Raw { queue, .. }| quote!(let #queue = #lent.handle();));
     let mut witnesses = Vec::new();
     let parts = parts.iter().map(|&(part, buffer)| {
         let (name, mutability) = (part.name(), (part.borrow == Some(true)).then(|| quote!(mut)));
         match (raw, model.buffers[buffer].pick()) {
+            (Some(raw), _) if raw.is_cuda => quote!(let #name = #lent.address();),
             (Some(_), _) => quote!(let #name = #lent.handle();),
             (None, None) => {
                 let element = model.buffers[buffer].array.map(|array| &array.element);
@@ -360,7 +361,7 @@ fn closure(
         }
     });
     let parts: Vec<_> = parts.collect();
-    let unsafety = raw.map(|(unsafety, _)| unsafety);
+    let unsafety = raw.map(|raw| raw.unsafety);
     let (make, ty) = if *reads_back {
         (quote!(#place.code), quote!(_))
     } else {

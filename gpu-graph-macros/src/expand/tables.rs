@@ -182,7 +182,10 @@ fn work(work: &Work) -> TokenStream {
         Work::Swap => quote!(Swap),
         Work::Fence => quote!(Fence),
         Work::Gate(event) => quote!(Gate(#event)),
-        Work::Raw(buffers, code) => quote!(Raw(#buffers, #code)),
+        Work::Raw { is_cuda, buffers, code } => {
+            let api = if *is_cuda { quote!(Cuda) } else { quote!(OpenCl) };
+            quote!(Raw(__g::Api::#api, #buffers, #code))
+        }
         Work::Fill(range, value) => {
             let range = bounds(range);
             quote!(Fill(#range, #value))

@@ -31,6 +31,7 @@ mod keyword {
     syn::custom_keyword!(local);
     syn::custom_keyword!(options);
     syn::custom_keyword!(raw);
+    syn::custom_keyword!(cuda);
     syn::custom_keyword!(require);
     syn::custom_keyword!(runtime);
     syn::custom_keyword!(stage);

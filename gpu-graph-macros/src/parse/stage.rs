@@ -12,7 +12,7 @@ use syn::{
 
 use super::part::{bounds, part};
 use super::{expect_end, keyword, list, list_until_semicolon, statement};
-use crate::syntax::{Argument, Launch, Part, Stage, Target, Work};
+use crate::syntax::{Argument, Launch, Part, Raw, Stage, Target, Work};
 use crate::tokens::{as_name, bare, is_capitalised, names_before, number_named, text_of};
 
 pub fn starts(input: ParseStream) -> bool {
@@ -26,8 +26,13 @@ pub fn starts(input: ParseStream) -> bool {
             && ahead.peek(token::Paren)
             && !(ahead.peek2(Token![?]) || ahead.peek2(Token![.]))
     });
-    let is_raw = input.peek(keyword::raw) && input.peek2(token::Paren) && input.peek3(token::Brace);
+    let is_raw = starts_raw(input) && input.peek3(token::Brace);
     is_labelled || is_unsafe || is_call || is_raw || starts_kernel(input)
+}
+
+/// `raw(..)` or `cuda(..)`.
+fn starts_raw(input: ParseStream) -> bool {
+    (input.peek(keyword::raw) || input.peek(keyword::cuda)) && input.peek2(token::Paren)
 }
 
 fn is_built_in(name: &str) -> bool {
@@ -68,11 +73,16 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
     let unsafety: Option<Token![unsafe]> = input.parse()?;
     let span = input.span();
     let work = match unsafety {
-        Some(unsafety) if input.peek(keyword::raw) => raw(input, unsafety)?,
-        None if input.peek(keyword::raw) && input.peek2(token::Paren) => {
-            return Err(
-                input.error("write `unsafe raw(..)`: the library cannot check what its code does")
-            );
+        Some(unsafety)
+            if input.peek(keyword::raw) || (starts_raw(input) && input.peek3(token::Brace)) =>
+        {
+            raw(input, unsafety)?
+        }
+        None if starts_raw(input) && (input.peek(keyword::raw) || input.peek3(token::Brace)) => {
+            let word: Ident = input.parse()?;
+            let message =
+                format!("write `unsafe {word}(..)`: the library cannot check what its code does");
+            return Err(Error::new(word.span(), message));
         }
         None if input.peek(Ident) && input.peek2(token::Bracket) => Work::Kernel(launch(input)?),
         None if starts_qualified_kernel(input) => {
@@ -212,13 +222,17 @@ fn built_in(input: ParseStream, target: Option<Target>) -> Result<Work> {
 
 fn raw(input: ParseStream, unsafety: Token![unsafe]) -> Result<Work> {
     let inside;
-    input.parse::<keyword::raw>()?;
+    let is_cuda = input.parse::<Ident>()? == "cuda";
     let span = parenthesized!(inside in input).span.join();
     let arguments = list(&inside, Expr::parse)?;
     let queue = arguments.first().and_then(as_name).cloned();
-    let message = "name the queue first, as in `raw(queue, &x, &mut y)`";
+    let message = match is_cuda {
+        true => "name the stream first, as in `cuda(stream, &x, &mut y)`",
+        false => "name the queue first, as in `raw(queue, &x, &mut y)`",
+    };
     let queue = queue.ok_or_else(|| Error::new(span, message))?;
-    Ok(Work::Raw { unsafety, queue, parts: borrowed_parts(&arguments[1..])?, code: input.parse()? })
+    let raw = Raw { unsafety, queue, is_cuda };
+    Ok(Work::Raw { raw, parts: borrowed_parts(&arguments[1..])?, code: input.parse()? })
 }
 
 fn borrowed_parts(arguments: &[Expr]) -> Result<Vec<Part>> {

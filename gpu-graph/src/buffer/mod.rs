@@ -142,7 +142,8 @@ impl<T: Pod> Buffer<T> {
     /// The library does not know what other code does with it, so order that work yourself, with
     /// [`Context::synchronize`](crate::Context::synchronize) or through events. The handle stands
     /// for this buffer until that is dropped, or passed to a graph that `swap`s it. An
-    /// [adopted](crate::Context::buffer_from_raw) buffer keeps its handle for good.
+    /// [adopted](crate::Context::buffer_from_raw) buffer keeps its handle for good. It is null through
+    /// CUDA, where a `cuda` stage gets the address.
     pub fn as_raw(&self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.handle.foreign())
     }

@@ -115,8 +115,8 @@ impl Kernel {
             (None, Err(reason)) => vec![format!("runs as it is written, because it {reason}")],
             (None, Ok(_)) => unreachable!("a kernel that can be wrapped has a tuner"),
         };
-        if self.may_copy_views() {
-            let alignment = self.source.workshop.device().limits().sub_buffer_alignment;
+        let alignment = self.source.workshop.device().limits().sub_buffer_alignment;
+        if self.may_copy_views() && alignment > 1 {
             lines.push(format!(
                 "a view is copied unless it starts at a multiple of {alignment} bytes"
             ));

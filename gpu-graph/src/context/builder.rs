@@ -8,10 +8,10 @@ use std::{env, fmt};
 use super::Context;
 use crate::build::{Cache, Workshop};
 use crate::compile::Compiler;
-use crate::device::opencl::{self, Candidate, OpenCl};
+use crate::device::opencl::{self, Candidate, NVIDIA, OpenCl};
 use crate::device::{Description, Device};
 use crate::schedule::Engine;
-use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result, profile};
+use crate::{Api, DeviceInfo, DeviceKind, Error, ErrorKind, Result, profile};
 
 /// The settings of a [`Context`] that is yet to be opened, from [`Context::builder`]. What is not
 /// set comes from the environment.
@@ -24,6 +24,7 @@ use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result, profile};
 #[must_use = "nothing is opened until `open` is called"]
 pub struct ContextBuilder {
     device: Option<usize>,
+    api: Option<Api>,
     optimizes: Option<bool>,
     cache: Option<Option<PathBuf>>,
 }
@@ -32,6 +33,12 @@ impl ContextBuilder {
     /// The device with this id; 0 is the first. By default it is the one of [`Context::open`].
     pub fn device(self, id: usize) -> Self {
         Self { device: Some(id), ..self }
+    }
+
+    /// The driver that runs the kernels. By default it is what `GPU_GRAPH_API` says, `opencl` or
+    /// `cuda`, and else OpenCL. A device has the same id for both.
+    pub fn api(self, api: Api) -> Self {
+        Self { api: Some(api), ..self }
     }
 
     /// With `false`, every kernel runs exactly as it is written, by itself and with the sizes of its
@@ -52,28 +59,36 @@ impl ContextBuilder {
     /// # Errors
     ///
     /// If there is no driver or no such device, the device cannot be opened, or one of the library's
-    /// environment variables makes no sense.
+    /// environment variables makes no sense. Also if CUDA is asked for without the feature `cuda`, or
+    /// for a device that is not NVIDIA's: OpenCL never stands in for it.
     pub fn open(self) -> Result<Context> {
-        let device = self.find_device()?;
+        let api = self.api.map_or_else(default_api, Ok)?;
+        let open = opener(api)?;
+        let device = self.find_device(api)?;
         let info = &device.description.info;
-        tracing::debug!(device = %info, "opening a context");
-        let opened = OpenCl::open(device.clone()).map_err(|error| {
+        tracing::debug!(device = %info, %api, "opening a context");
+        let opened = open(device.clone()).map_err(|error| {
             let cause = if device.is_available { "" } else { ", which is not available" };
             error.leads_to(error.kind(), format_args!("could not open {}{cause}", info.name))
         });
-        self.finish(Arc::new(opened?))
+        self.finish(opened?)
     }
 
-    /// [`Context::from_raw`] with these settings. The handles choose the device.
+    /// [`Context::from_raw`] with these settings. The handles choose the device, and are OpenCL's
+    /// whatever `GPU_GRAPH_API` says.
     ///
     /// # Errors
     ///
-    /// As for [`Context::from_raw`].
+    /// As for [`Context::from_raw`], and if another [`api`](Self::api) is set.
     ///
     /// # Safety
     ///
     /// As for [`Context::from_raw`].
     pub unsafe fn adopt(self, context: *mut c_void, device: *mut c_void) -> Result<Context> {
+        if let Some(api) = self.api.filter(|&api| api != Api::OpenCl) {
+            let message = format!("a `cl_context` cannot be adopted through {api}; use OpenCL");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         // SAFETY: the caller's promise.
         let adopted = unsafe { OpenCl::adopt(context, device) }?;
         tracing::debug!(device = %adopted.description().info, "adopting a context");
@@ -89,19 +104,56 @@ impl ContextBuilder {
         Ok(Context::around(Engine::new(device)?, Compiler::new(workshop, optimizes, fuses)))
     }
 
-    fn find_device(&self) -> Result<Candidate> {
+    fn find_device(&self, api: Api) -> Result<Candidate> {
         let mut devices = opencl::discover()?;
         let wanted = env::var_os("GPU_GRAPH_DEVICE").unwrap_or_default();
         let wanted = wanted.to_string_lossy();
         let id = match self.device {
             Some(id) if id < devices.len() => id,
             Some(id) => return Err(unknown(&devices, format_args!("the id {id}"))),
+            None if api == Api::Cuda && wanted.trim().is_empty() => choose(&devices, NVIDIA)
+                .ok_or_else(|| unknown(&devices, format_args!("CUDA, which needs NVIDIA's")))?,
             None => choose(&devices, wanted.trim())
                 .ok_or_else(|| unknown(&devices, format_args!("GPU_GRAPH_DEVICE={wanted}")))?,
         };
         let broken =
             |error: Error| error.leads_to(error.kind(), format_args!("device {id} is broken"));
-        devices.swap_remove(id).map_err(broken)
+        let device = devices.swap_remove(id).map_err(broken)?;
+        let info = &device.description.info;
+        if api == Api::Cuda && info.platform != NVIDIA {
+            let message = format!("CUDA needs a device of NVIDIA's, but device {id} is {info}");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(device)
+    }
+}
+
+type Opener = fn(Candidate) -> Result<Arc<dyn Device>>;
+
+/// It fails if the API cannot be had at all.
+fn opener(api: Api) -> Result<Opener> {
+    match api {
+        Api::OpenCl => Ok(|device| Ok(Arc::new(OpenCl::open(device)?))),
+        #[cfg(feature = "cuda")]
+        Api::Cuda => {
+            use crate::device::cuda::{Cuda, start};
+            start()?;
+            Ok(|device| Ok(Arc::new(Cuda::open(device)?)))
+        }
+        #[cfg(not(feature = "cuda"))]
+        Api::Cuda => Err(Error::new(
+            ErrorKind::Unsupported,
+            "CUDA is asked for, but gpu-graph was built without its cargo feature `cuda`",
+        )),
+    }
+}
+
+fn default_api() -> Result<Api> {
+    let name = env::var_os("GPU_GRAPH_API").unwrap_or_default();
+    match name.to_string_lossy().to_lowercase().trim() {
+        "" | "opencl" => Ok(Api::OpenCl),
+        "cuda" => Ok(Api::Cuda),
+        other => Err(Error::invalid(format!("GPU_GRAPH_API must be opencl or cuda, not {other}"))),
     }
 }
 

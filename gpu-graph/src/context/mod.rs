@@ -19,8 +19,8 @@ use crate::schedule::{Engine, Handle, Signal};
 use crate::sync::lock;
 use crate::types::{Layered, Pixel};
 use crate::{
-    Buffer, DeviceInfo, Event, HostBuffer, Image, Image1dBuffer, Priority, Program, Result, Run,
-    Stats, Stream, Trigger,
+    Api, Buffer, DeviceInfo, Event, HostBuffer, Image, Image1dBuffer, Priority, Program, Result,
+    Run, Stats, Stream, Trigger,
 };
 
 /// One OpenCL device, with its queues, memory pools and streams.
@@ -80,6 +80,11 @@ impl Context {
     /// The device.
     pub fn info(&self) -> &DeviceInfo {
         self.device().info()
+    }
+
+    /// The driver that runs its kernels.
+    pub fn api(&self) -> Api {
+        self.device().api()
     }
 
     /// What the context has done so far.
@@ -250,17 +255,17 @@ impl Context {
         lock(&self.0.streams).limit = limit;
     }
 
-    /// Whether the device itself honours a [`Priority`], through `cl_khr_priority_hints`.
+    /// Whether the device itself honours a [`Priority`]: through CUDA, or `cl_khr_priority_hints`.
     pub fn priorities_supported(&self) -> bool {
         self.device().limits().priority_hints
     }
 
-    /// The `cl_context`, valid while this handle lives.
+    /// The `cl_context`, valid while this handle lives. It is null through CUDA.
     pub fn as_raw(&self) -> *mut c_void {
         OpenCl::of(self.device()).map_or(ptr::null_mut(), OpenCl::raw_context)
     }
 
-    /// The `cl_device_id`.
+    /// The `cl_device_id`. It is null through CUDA.
     pub fn raw_device(&self) -> *mut c_void {
         OpenCl::of(self.device()).map_or(ptr::null_mut(), OpenCl::raw_device)
     }

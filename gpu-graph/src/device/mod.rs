@@ -19,8 +19,12 @@
 //! completion of whatever followed it. All that was in flight is then suspect.
 //!
 //! **Threads.** Every method may be called from any thread. Only [`Device::build`], [`Device::load`],
-//! [`Device::binary`], [`Device::pin`] and [`Device::finish`] may block, and none calls the user's code.
+//! [`Device::binary`], [`Device::pin`] and [`Device::finish`] may block, as may [`Device::allocate`]
+//! on a device that is full. None calls the user's code.
 
+mod api;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod info;
 mod list;
 #[cfg(feature = "__mock")]
@@ -42,6 +46,7 @@ use std::time::Instant;
 
 use gpu_graph_core::opencl_c::ImageKind;
 
+pub use api::Api;
 pub use info::{Contraction, Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
 pub use list::{
     Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Position,
@@ -59,6 +64,10 @@ use crate::{Error, Result};
 /// One device, opened. The [module](self) states the contract.
 pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
     fn description(&self) -> &Description;
+
+    fn api(&self) -> Api {
+        Api::OpenCl
+    }
 
     /// Compiles OpenCL C. An error holds the compiler's log.
     fn build(&self, text: &str, options: &str) -> Result<Program>;
@@ -100,6 +109,12 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
 
     fn create_queue(&self, class: QueueClass) -> Result<Queue>;
 
+    /// Whether the list's branches run side by side even if all have the same queue, which then
+    /// saves the events between them. It is asked before each submission that has several.
+    fn overlaps_branches(&self, _: &CommandList) -> bool {
+        false
+    }
+
     /// Queues a list's commands once for each row, without waiting for any. Launches of kernels
     /// that have a tuner go through the submission's [`Optimizer`].
     ///
@@ -108,6 +123,12 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
     /// arguments fit its parameters and keep it in bounds. Host memory that a row names stays
     /// valid, and free of conflicting accesses, until its command has ended.
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal>;
+
+    /// Readies this thread for foreign code that uses the device's handles, until the result is
+    /// dropped.
+    fn admit_foreign_code(&self) -> Option<Box<dyn Any>> {
+        None
+    }
 
     /// An event that ends when all that the queue has so far has ended.
     fn mark(&self, queue: &Queue) -> Result<Event>;

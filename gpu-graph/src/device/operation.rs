@@ -86,6 +86,12 @@ pub struct Destination<'a> {
 pub trait Enqueue {
     /// Returns the event, if one is asked for. A launch that is refused is not in the queue.
     fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>>;
+
+    /// The same, with an event that has the operation's [times](super::Device::times).
+    #[inline]
+    fn enqueue_timed(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
+        self.enqueue(operation, Destination { signals: true, ..to })
+    }
 }
 
 /// Finds the kernel that follows a launch on its queue, if one does at once.
@@ -127,8 +133,10 @@ impl Sender<'_> {
     ) -> Result<Option<Event>, Refusal> {
         let is_timed = self.timings.is_some() && !matches!(operation, Operation::Marker);
         let (sent, is_counted) = (is_timed.then(Instant::now), to.signals || is_timed);
-        let event =
-            self.device.enqueue(operation, Destination { signals: is_counted || is_watched, ..to });
+        let event = match is_timed || is_watched {
+            true => self.device.enqueue_timed(operation, to),
+            false => self.device.enqueue(operation, to),
+        };
         let event = event.map_err(|error| Refusal { position: first, error })?;
         let bytes = self.count(operation);
         self.stats.events += u64::from(is_counted);

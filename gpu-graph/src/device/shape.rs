@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use gpu_graph_core::opencl_c::ImageKind;
 
-use super::Device;
+use super::{Api, Device};
 use crate::types::{Format, Pixel};
 use crate::{Error, ErrorKind, Result};
 
@@ -167,7 +167,10 @@ impl dyn Device {
         let unsupported = |message| Err(Error::new(ErrorKind::Unsupported, message));
         let name = &self.info().name;
         let Some(extents) = self.limits().image_extents else {
-            return unsupported(format!("{name} has no images"));
+            return unsupported(match self.api() {
+                Api::OpenCl => format!("{name} has no images"),
+                api => format!("there are no images through {api}; use OpenCL"),
+            });
         };
         let largest = ImageShape { extent: extents[image.kind as usize], ..image };
         if image.extent.iter().zip(largest.extent).any(|(&size, limit)| size > limit) {

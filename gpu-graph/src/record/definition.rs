@@ -119,8 +119,8 @@ pub enum Work {
     Copy(Bounds, Bounds),
     Swap,
     Host(&'static [Bounds], Expression),
-    /// With its number of buffers.
-    Raw(usize, Expression),
+    /// A `raw` or a `cuda` stage, with its number of buffers.
+    Raw(crate::Api, usize, Expression),
     /// Only in the outline: the callee records its own stages.
     Subgraph {
         definition: fn() -> &'static Definition,

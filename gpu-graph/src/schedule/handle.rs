@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{BufferId, Engine};
+use crate::Api;
 use crate::Result;
 use crate::device::{Memory, Shape};
 
@@ -52,6 +53,9 @@ impl Handle {
 
     /// What foreign code knows its memory by, or zero while it has none.
     pub fn foreign(&self) -> usize {
+        if self.engine.device().api() != Api::OpenCl {
+            return 0;
+        }
         self.engine.with(|scheduler| scheduler.memory_handle(self.id)).unwrap_or(0)
     }
 

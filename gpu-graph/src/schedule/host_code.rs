@@ -43,6 +43,11 @@ impl<'a> HostArguments<'a> {
         self.blocks.next().map_or(&mut [], |block| bytemuck::cast_slice_mut(block.bytes_mut()))
     }
 
+    /// A `CUdeviceptr`.
+    pub fn address(&mut self) -> u64 {
+        self.handles.next().map_or(0, |&address| address as u64)
+    }
+
     pub fn handle(&mut self) -> *mut c_void {
         ptr::with_exposed_provenance_mut(self.handles.next().copied().unwrap_or(0))
     }

@@ -104,6 +104,10 @@ impl Lanes {
         &*self.device
     }
 
+    pub fn shared_device(&self) -> Arc<dyn Device> {
+        self.device.clone()
+    }
+
     pub fn stats(&self) -> Stats {
         Stats { lanes: self.all.len() as u64, ..self.stats }
     }

@@ -7,7 +7,7 @@ use gpu_graph_core::wrapping::{Outline, Sight};
 
 use super::freedom::Freedom;
 use crate::build::Source;
-use crate::device::{Device, DeviceKind, Kernel};
+use crate::device::{Api, Device, DeviceKind, Kernel};
 
 /// What a graph knows about the stages that call a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +68,22 @@ impl Subject {
 
     /// About what a launch of a kernel that does nothing is measured at.
     pub fn launch_time(&self) -> Duration {
-        Duration::from_micros(if self.is_on_cpu() { 20 } else { 6 })
+        Duration::from_micros(match self.device().api() {
+            _ if self.is_on_cpu() => 20,
+            // The time includes the call that launches it.
+            Api::Cuda => 10,
+            Api::OpenCl => 6,
+        })
+    }
+
+    /// The least that such launches take one after another.
+    pub fn time_apart(&self, launches: u32) -> Duration {
+        let each = match self.device().api() {
+            // They are nodes of a graph.
+            Api::Cuda => Duration::from_micros(1),
+            // The quickest hosts take half as long for a launch as it is measured at.
+            Api::OpenCl => self.launch_time() / 2,
+        };
+        self.launch_time() + each * launches
     }
 }

@@ -1,7 +1,5 @@
 //! Checks that a class of launches really is faster in a resident group, which has one core.
 
-use std::time::Duration;
-
 use super::race::time_of;
 use super::subject::Subject;
 use crate::device::Event;
@@ -42,9 +40,7 @@ impl Tenancy {
             return false;
         }
         let time = time_of(event, subject.device());
-        // The quickest hosts take half of that for a launch.
-        let apart: Duration = subject.launch_time() * (2 + steps) / 2;
-        let is_slow = time.is_some_and(|time| time > apart);
+        let is_slow = time.is_some_and(|time| time > subject.time_apart(*steps));
         (self.slow_tapes, self.steps_left) =
             if is_slow { (self.slow_tapes + 1, 0) } else { (0, STEPS_BETWEEN_CHECKS) };
         self.timed = None;

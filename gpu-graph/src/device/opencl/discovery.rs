@@ -75,6 +75,12 @@ pub fn discover() -> Result<Vec<Result<Candidate>>> {
 }
 
 impl Candidate {
+    /// What other APIs know the device by, from `cl_khr_device_uuid`.
+    #[cfg(feature = "cuda")]
+    pub fn uuid(&self) -> Result<[u8; 16]> {
+        Ok(query(info!(clGetDeviceInfo(self.raw, cl::CL_DEVICE_UUID_KHR)))?)
+    }
+
     pub(super) fn describe(id: usize, raw: Raw, platform: Raw) -> Result<Self, Failure> {
         fn get<T: Pod>(device: Raw, name: u32) -> Result<T, Failure> {
             query(info!(clGetDeviceInfo(device, name)))

@@ -46,7 +46,8 @@ use queue::{Enqueued, QueueHandle, Target};
 use views::Views;
 use vigil::{Sentinel, Vigil};
 
-const NVIDIA: &str = "NVIDIA CUDA";
+/// The name of its platform.
+pub const NVIDIA: &str = "NVIDIA CUDA";
 
 /// An OpenCL context on one device.
 pub struct OpenCl {
@@ -118,7 +119,10 @@ impl OpenCl {
 
     /// For the calls that exchange handles with foreign code.
     pub fn of(device: &dyn Device) -> Result<&Self> {
-        let message = || format!("{} is not opened through OpenCL", device.info().name);
+        let message = || {
+            let name = &device.info().name;
+            format!("{name} is not opened through OpenCL, so it has no such handles; use OpenCL")
+        };
         (device as &dyn Any)
             .downcast_ref()
             .ok_or_else(|| Error::new(ErrorKind::Unsupported, message()))

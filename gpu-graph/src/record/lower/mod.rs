@@ -18,9 +18,9 @@ use super::bind::{Bind, StagedBind};
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId, WrittenFields};
 use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
-use crate::Result;
 use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, SegmentId};
 use crate::schedule::Executable;
+use crate::{Api, Error, ErrorKind, Result};
 use programs::PartPrograms;
 use segment::SegmentLowering;
 use slot_rules::DraftSlotRules;
@@ -118,6 +118,7 @@ impl<'a> Builder<'a> {
                         kernels.insert(key, kernel.insert(Arc::new(built)).clone());
                     }
                 }
+                Work::Raw(api, ..) => self.check_api(api).map_err(|error| error.in_stage(&name))?,
                 Work::Subgraph { arguments, .. } => {
                     self.passed = overlaps.passing(node, arguments);
                     let called =
@@ -172,6 +173,18 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+    }
+
+    /// For a stage whose code takes the handles of `wanted`.
+    fn check_api(&self, wanted: Api) -> Result<()> {
+        let api = self.compiler.device().api();
+        if api == wanted {
+            return Ok(());
+        }
+        let message = format!(
+            "its code takes {wanted}'s handles, but the context runs through {api}; use {wanted}"
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
     }
 
     /// Keeps the place of a segment that no launch can reach.

@@ -249,7 +249,7 @@ impl<'a> SegmentLowering<'a> {
             Work::Host(ranges, code) => {
                 return self.host(node, stage, Some(ranges), ranges.len(), code);
             }
-            Work::Raw(buffers, code) => return self.host(node, stage, None, buffers, code),
+            Work::Raw(_, buffers, code) => return self.host(node, stage, None, buffers, code),
             Work::Fence => return compile::Work::Command(Action::Nothing),
             Work::Kernel { .. } | Work::Subgraph { .. } => unreachable!("it is lowered elsewhere"),
         };

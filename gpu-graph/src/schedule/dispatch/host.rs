@@ -220,11 +220,13 @@ impl Dispatcher<'_> {
             .collect::<Vec<_>>()
             .into_iter();
         let engine = (resources.admitted > 0).then(|| self.signal.engine.clone());
+        let device = resources.lane.map(|_| self.shared.lanes.shared_device());
         let queued = Instant::now();
         self.send_away(at, stage, move || {
             if let Some(engine) = engine {
                 engine.with(|scheduler| scheduler.release_staging(resources.admitted));
             }
+            let _admitted = device.as_ref().map(|device| device.admit_foreign_code());
             let started = Instant::now();
             let result = host_code::run(code, &mut resources.blocks, &handles);
             let times = [queued, started, Instant::now()];

@@ -98,6 +98,13 @@ impl Dispatcher<'_> {
     fn route(&mut self, at: &Resolved, list: &List) -> Result<Route> {
         let mut route = Route::default();
         let count = if self.job.routing.uses_one_lane() { 1 } else { list.branches.len() };
+        // A profile times each command by itself, so its branches need lanes to overlap.
+        if count > 1
+            && self.job.profiler.is_none()
+            && self.shared.lanes.device().overlaps_branches(&list.commands)
+        {
+            return self.shared_route(at, list);
+        }
         for branch in (0..count).map(Branch::new) {
             let after = self.waits_at_start(at, list, branch, &route);
             // With more branches than lanes, the first have taken them all.
@@ -106,6 +113,17 @@ impl Dispatcher<'_> {
             route.0.push(lane);
         }
         Ok(route)
+    }
+
+    /// The same lane for each branch.
+    fn shared_route(&mut self, at: &Resolved, list: &List) -> Result<Route> {
+        let mut after = Points::default();
+        after.merge(self.job.turn.starts_after());
+        for entry in &list.entries {
+            self.buffer(at, entry.slot).1.add_waits(entry.access, &mut after);
+        }
+        let lane = self.job.routing.lane(&mut self.shared.lanes, &after, &[])?;
+        Ok(Route(SmallVec::from_elem(lane, list.branches.len())))
     }
 
     /// What a branch is known to follow from its first command on.

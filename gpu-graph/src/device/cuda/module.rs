@@ -1,0 +1,84 @@
+//! Loads PTX, and finds its kernels.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+use cudarc::driver::sys::CUfunction_attribute::*;
+use cudarc::driver::sys::CUjit_option::*;
+use cudarc::driver::sys::{self, CUfunction};
+
+use super::driver::{Raw, call, get};
+use super::owner::{Owned, Owner, Resource};
+use super::ptx::{self, Entry, Parameter, Translation};
+use super::recording::Function;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Debug)]
+pub struct Module {
+    raw: Raw<sys::CUmod_st>,
+    kernels: HashMap<String, Option<Entry>>,
+    pub prints: bool,
+    /// The most that a group can have.
+    shared_memory: usize,
+    _owned: Owned,
+}
+
+impl Module {
+    /// `text` is as OpenCL's compiler writes it. The context must have been entered.
+    pub fn load(owner: &Arc<Owner>, text: &str) -> Result<Arc<Self>> {
+        let refuse = |unknown| {
+            let message =
+                format!("it cannot run through CUDA, as its PTX has {unknown}; use OpenCL");
+            Error::new(ErrorKind::Build, message)
+        };
+        let Translation { text, kernels, prints } = ptx::translate(text).map_err(refuse)?;
+        let text = CString::new(text).map_err(|_| refuse("a NUL character".into()))?;
+        let shared_memory =
+            owner.primary.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let mut log = [0u8; 2048];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values: [*mut c_void; 2] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+        let raw = get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options, values));
+        let raw = raw.map_err(|failure| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            Error::from_driver(ErrorKind::Build, failure.code as i32, format!("{failure}:\n{log}"))
+        })?;
+        let _owned = owner.own(Resource::Module(Raw(raw)));
+        Ok(Arc::new(Self { raw: Raw(raw), kernels, prints, shared_memory, _owned }))
+    }
+
+    /// The context must have been entered.
+    pub fn function(self: &Arc<Self>, name: &str) -> Result<Arc<Function>> {
+        let Some(Some(entry)) = self.kernels.get(name) else {
+            let message = format!(
+                "the kernel `{name}` takes an image or a sampler, and there are none through CUDA; \
+                 use OpenCL"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        };
+        let (plain, most_items) = self.find(name, entry)?;
+        let twin = entry.twin.as_ref().map(|twin| self.find(twin, entry)).transpose()?;
+        let twin = twin.filter(|&(_, items)| items >= most_items).map(|(twin, _)| Raw(twin));
+        let (plain, entry, _module) = (Raw(plain), entry.clone(), self.clone());
+        Ok(Arc::new(Function { plain, twin, entry, most_items, _module }))
+    }
+
+    /// A function, and the most work-items that a group of it can have.
+    fn find(&self, name: &str, entry: &Entry) -> Result<(CUfunction, usize)> {
+        let name = CString::new(name).expect("the text that it is from has no NUL");
+        let function = get!(cuModuleGetFunction(self.raw.0, name.as_ptr()))?;
+        let attribute = |name| get!(cuFuncGetAttribute(name, function)).map(|it: i32| it);
+        // Padding may take a launch beyond what a kernel gets without asking.
+        if entry.parameters.iter().any(|it| matches!(it, Parameter::Local { .. })) {
+            let room = self.shared_memory as i32 - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            let name = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            call!(cuFuncSetAttribute(function, name, room))?;
+        }
+        Ok((function, attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as usize))
+    }
+}

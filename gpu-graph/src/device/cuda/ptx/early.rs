@@ -1,0 +1,82 @@
+//! Makes a twin of a kernel that may be launched before the kernel ahead of it has ended.
+//!
+//! The twin first lets its own successor be launched, and then waits until its predecessor has ended
+//! and all that wrote is visible. Every work-item waits before it does anything else, so a chain of
+//! twins computes what the kernels would. Only the launches overlap.
+//!
+//! A load through the read-only cache (`ld.global.nc`) promises that nothing writes the memory while
+//! the kernel lives, so the assembler may move it above the wait. The twin has plain loads instead,
+//! and exists only where those can change neither its speed nor its rounding.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+use super::syntax::{Function, Instruction, Statement, words};
+
+/// The first that has `griddepcontrol`.
+pub const FIRST_ARCHITECTURE: u32 = 90;
+/// A twin doubles the time to assemble its kernel, and only a short one gains from it.
+const MOST_INSTRUCTIONS: usize = 400;
+
+pub fn twin(kernel: &Function) -> Option<Function> {
+    let is_plain =
+        |it: &Instruction| !matches!(it.verb(), "call" | "brx" | "ldu" | "griddepcontrol");
+    let needs_read_only_loads = kernel.instructions().any(|it| it.has("nc"))
+        && (loads_after_a_store(kernel) || may_contract(kernel));
+    if kernel.instructions().count() > MOST_INSTRUCTIONS
+        || !kernel.instructions().all(is_plain)
+        || needs_read_only_loads
+    {
+        return None;
+    }
+    let mut twin = Function { name: format!("{}_gpu_graph_early", kernel.name), ..kernel.clone() };
+    twin.instructions_mut().for_each(|instruction| instruction.replace("nc", ""));
+    twin.prepend("griddepcontrol.launch_dependents;\ngriddepcontrol.wait;".into());
+    Some(twin)
+}
+
+/// The statements from a label to a branch back to it.
+pub fn loops(function: &Function) -> Vec<RangeInclusive<usize>> {
+    let (mut labels, mut found) = (HashMap::new(), Vec::new());
+    for (place, statement) in function.body.iter().flatten().enumerate() {
+        match statement {
+            Statement::Label(name) => _ = labels.insert(name, place),
+            Statement::Instruction(branch) if branch.verb() == "bra" => {
+                found.extend(labels.get(&branch.operands).map(|&start| start..=place));
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Whether a read-only load can follow a store to global memory, which a plain one could not pass.
+fn loads_after_a_store(kernel: &Function) -> bool {
+    let stores = |it: &Instruction| {
+        matches!(it.verb(), "st" | "atom" | "red") && !it.has("shared") && !it.has("local")
+    };
+    let (body, loops) = (kernel.body.as_deref().unwrap_or_default(), loops(kernel));
+    let Some(mut reached) = body.iter().position(|it| it.instruction().is_some_and(stores)) else {
+        return false;
+    };
+    while let Some(around) = loops.iter().find(|it| *it.start() < reached && reached <= *it.end()) {
+        reached = *around.start();
+    }
+    body[reached..].iter().filter_map(Statement::instruction).any(|it| it.has("nc"))
+}
+
+/// Whether a product is left that the assembler may fuse with a sum, or not, as the code suits it.
+fn may_contract(kernel: &Function) -> bool {
+    let is_open = |it: &&Instruction| {
+        let is_float = it.opcode.split('.').any(|part| part.starts_with('f') && part != "ftz");
+        // A quotient that need not be exact is a product with a reciprocal.
+        matches!(it.verb(), "mul" | "div")
+            && is_float
+            && !["rn", "rz", "rm", "rp"].iter().any(|mode| it.has(mode))
+    };
+    let products =
+        kernel.instructions().filter(is_open).filter_map(|it| words(&it.operands).next());
+    let products: HashSet<_> = products.collect();
+    let mut others = kernel.instructions().filter(|it| !matches!(it.verb(), "mul" | "fma" | "st"));
+    others.any(|it| words(&it.operands).skip(1).any(|register| products.contains(register)))
+}
