@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
 use gpu_graph::__private::finish_builds;
-use gpu_graph::Context;
+use gpu_graph::{Api, Context};
 
 use crate::by_hand::ByHand;
 use crate::edges::Edges;
@@ -43,7 +43,7 @@ type Costs = [(f64, u64); GRAPHS.len()];
 pub fn print_costs() -> Result {
     let ctx = Context::open()?;
     // This builds a program, so that loading the driver's compiler counts against no graph.
-    drop(ByHand::new(&ctx));
+    drop(ByHand::new(&ctx)?);
     let mut costs = Costs::default();
     for (cost, (_, new)) in costs.iter_mut().zip(GRAPHS) {
         let before = ctx.stats().builds;
@@ -55,10 +55,11 @@ pub fn print_costs() -> Result {
     Ok(())
 }
 
-fn measure(optimize: &str, cache: &OsStr) -> Result<Costs> {
+fn measure(api: Api, optimize: &str, cache: &OsStr) -> Result<Costs> {
     let output = Command::new(env::current_exe()?)
         .arg("--print-costs-of-new")
         .envs(NO_DRIVER_CACHE)
+        .env("GPU_GRAPH_API", api.to_string())
         .env("GPU_GRAPH_OPTIMIZE", optimize)
         .env("GPU_GRAPH_CACHE", cache)
         .stderr(Stdio::inherit())
@@ -77,11 +78,11 @@ pub fn new(bench: &mut Bench) -> Result {
         ("cold, with the optimiser", "1", OsStr::new("off")),
         ("from the cache", "1", cache.as_os_str()),
     ];
-    measure("1", cache.as_os_str())?;
+    measure(bench.ctx.api(), "1", cache.as_os_str())?;
     let mut samples = ways.map(|_| Vec::new());
     for _ in 0..bench.choose(Sizes { gpu: 3, cpu: 3, small: 1 }) {
         for (samples, (_, optimize, cache)) in samples.iter_mut().zip(ways) {
-            samples.push(measure(optimize, cache)?);
+            samples.push(measure(bench.ctx.api(), optimize, cache)?);
         }
     }
     let report = &mut bench.report;

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 
 use bytemuck::Pod;
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
-use gpu_graph::Context;
+use gpu_graph::{Api, Context};
 
 pub type Raw = *mut c_void;
 
@@ -43,18 +43,28 @@ pub struct ByHand {
     pub queue: Queue,
     /// `kernels/bench.cl`.
     pub kernels: Program,
+    /// The folder of `cuda_graph.cu`, once that has been compiled.
+    pub cuda_graphs: Option<tempfile::TempDir>,
+    _owner: Context,
 }
 
 impl ByHand {
-    pub fn new(ctx: &Context) -> Self {
-        let (context, device) = (ctx.as_raw(), ctx.raw_device());
+    /// In the same `cl_context`, or on the same device if `ctx` has none.
+    pub fn new(ctx: &Context) -> crate::Result<Self> {
+        let owner = match ctx.api() {
+            Api::OpenCl => ctx.clone(),
+            _ => Context::builder().api(Api::OpenCl).device(ctx.info().id).open()?,
+        };
+        let (context, device) = (owner.as_raw(), owner.raw_device());
         let kernels = build(context, device, include_str!("../../kernels/bench.cl"), "");
-        Self {
+        Ok(Self {
             context,
             device,
             queue: Queue(cl!(new clCreateCommandQueue(context, device, 0))),
             kernels,
-        }
+            cuda_graphs: None,
+            _owner: owner,
+        })
     }
 
     pub fn program(&self, source: &str, options: &str) -> Program {

@@ -110,7 +110,7 @@ pub fn small(bench: &mut Bench) -> Result {
     let run = |input: &_, output: &mut _| graph.run(data.len(), input, output).map(drop);
     let (ours, by_hand, output) = race(bench, ROW, (64, 101), &data, || graph.explain(), run)?;
     bench.report.figure("by hand / graph", by_hand / ours, Target::None);
-    if let Some((cuda, theirs)) = cuda::replay(bench, ROW, "maps", &data)? {
+    if let Some((cuda, theirs)) = cuda::replay(bench, ROW, &["maps"], &data)? {
         assert_agree(&output, &theirs);
         bench.report.figure("CUDA Graph / graph", cuda / ours, AtLeast(2.0));
     }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use gpu_graph::{Buffer, DeviceKind, gpu_graph};
+use gpu_graph::{Api, Buffer, DeviceKind, gpu_graph};
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE};
 
 use crate::report::Target::{AtLeast, AtMost};
@@ -88,7 +88,7 @@ pub fn chain(bench: &mut Bench) -> Result {
     report.figure("out-of-order queue / graph", with_events / ours, AtLeast(2.0));
     a.write(&data)?;
     graph.run(&mut a, &b)?;
-    if let Some((cuda, output)) = cuda::replay(bench, ROW, "chain", &data)? {
+    if let Some((cuda, output)) = cuda::replay(bench, ROW, &["chain"], &data)? {
         assert_agree(&a.to_vec()?, &output);
         bench.report.figure("CUDA Graph / graph", cuda / ours, AtLeast(2.0));
     }
@@ -168,9 +168,10 @@ pub fn spin_rate(Bench { hand, .. }: &Bench) -> Result<f64> {
 
 pub fn branches(bench: &mut Bench) -> Result {
     let (rate, data) = (spin_rate(bench)?, random(GROUP));
-    let Bench { ctx, hand, report } = bench;
-    let (graph, queues) = (Branches::new(ctx)?, [(); 16].map(|()| hand.new_queue(0)));
+    let (graph, queues) = (Branches::new(&bench.ctx)?, [(); 16].map(|()| bench.hand.new_queue(0)));
     for microseconds in [2.0, 20.0, 200.0] {
+        let Bench { ctx, hand, report } = bench;
+        let row = format!("16 branches of 4 kernels, {microseconds} us each");
         let rounds = (microseconds * rate) as i32;
         let buffers = (0..16).map(|_| ctx.upload(&data)).collect::<gpu_graph::Result<Vec<_>>>()?;
         let mut buffers: [_; 16] = buffers.try_into().map_err(|_| "there are 16")?;
@@ -194,7 +195,7 @@ pub fn branches(bench: &mut Bench) -> Result {
             queues.iter().for_each(|queue| queue.finish());
         };
         let [ours, one, many] = report.race(
-            &format!("16 branches of 4 kernels, {microseconds} us each"),
+            &row,
             101,
             [
                 ("graph", &mut || timed(|| run_branches(&graph, rounds, &mut buffers))),
@@ -208,6 +209,15 @@ pub fn branches(bench: &mut Bench) -> Result {
         report.figure("graph / the better by hand", ours / one.min(many), AtMost(1.1));
         if microseconds == 200.0 && ctx.info().kind == DeviceKind::Gpu {
             report.figure("one queue / graph", one / ours, AtLeast(8.0));
+        }
+        if ctx.api() == Api::Cuda
+            && let Some((cuda, output)) =
+                cuda::replay(bench, &row, &["branches", &rounds.to_string()], &data)?
+        {
+            buffers[0].write(&data)?;
+            run_branches(&graph, rounds, &mut buffers)?;
+            assert_agree(&buffers[0].to_vec()?, &output);
+            bench.report.figure("graph / CUDA Graph", ours / cuda, AtMost(1.15));
         }
     }
     Ok(())

@@ -1,6 +1,8 @@
 //! Runs graphs and hand-written OpenCL side by side, and checks that their results agree.
 //!
 //! `cargo bench --bench compare -- [ROW]... [--program NAME]... [--explain] [--small] [--json FILE]`
+//!
+//! With `--features cuda` and `--cuda`, each row runs through OpenCL and then through CUDA.
 
 mod awkward;
 mod building;
@@ -24,12 +26,13 @@ mod waiting;
 mod well_tuned;
 mod wide;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use by_hand::ByHand;
 use clap::Parser;
-use gpu_graph::{Context, DeviceKind};
+use gpu_graph::{Api, Context, DeviceKind, Stats};
 use report::Report;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -49,6 +52,12 @@ struct Sizes<T> {
 }
 
 impl Bench {
+    /// Has the next rows use another context of the same device.
+    fn exchange(&mut self, other: &mut Context) {
+        std::mem::swap(&mut self.ctx, other);
+        self.report.api = self.ctx.api();
+    }
+
     fn choose<T>(&self, sizes: Sizes<T>) -> T {
         match self.ctx.info().kind {
             _ if OPTIONS.small => sizes.small,
@@ -101,6 +110,12 @@ struct Options {
     /// Use tiny sizes and one round, to check the benchmark itself
     #[arg(long)]
     small: bool,
+    /// Run each row through CUDA too, and compare
+    #[arg(long)]
+    cuda: bool,
+    /// Time at most this many rounds of each row
+    #[arg(long, value_name = "COUNT")]
+    rounds: Option<NonZeroUsize>,
     /// Also write the figures as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -119,12 +134,27 @@ fn main() -> Result {
         return building::print_costs();
     }
     // With a cache, the figures would depend on what ran before.
-    let ctx = Context::builder().cache(None).open()?;
-    let mut bench = Bench { hand: ByHand::new(&ctx), report: Report::new(ctx.info()), ctx };
+    let builder = Context::builder().cache(None);
+    let mut other = OPTIONS.cuda.then(|| builder.clone().api(Api::Cuda).open()).transpose()?;
+    let ctx = match &other {
+        Some(cuda) => builder.api(Api::OpenCl).device(cuda.info().id).open()?,
+        None => builder.open()?,
+    };
+    let mut bench = Bench { hand: ByHand::new(&ctx)?, report: Report::new(&ctx), ctx };
     for (name, row) in ROWS {
         if OPTIONS.rows.is_empty() || OPTIONS.rows.iter().any(|wanted| wanted == name) {
             row(&mut bench)?;
+            if let Some(cuda) = &mut other {
+                bench.exchange(cuda);
+                row(&mut bench)?;
+                let Stats { cuda_graphs, cuda_graph_launches, .. } = bench.ctx.stats();
+                println!("  so far, {cuda_graphs} CUDA Graphs had {cuda_graph_launches} launches");
+                bench.exchange(cuda);
+            }
         }
+    }
+    if OPTIONS.cuda {
+        bench.report.compare_apis();
     }
     Ok(OPTIONS.json.as_ref().map_or(Ok(()), |path| std::fs::write(path, bench.report.to_json()))?)
 }

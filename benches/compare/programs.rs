@@ -9,7 +9,7 @@ mod heat;
 #[path = "../../examples/solver.rs"]
 mod solver;
 
-use gpu_graph::{DeviceKind, HostBuffer, gpu_graph};
+use gpu_graph::{Api, DeviceKind, HostBuffer, gpu_graph};
 
 use crate::by_hand::{Kernel, Local, Queue};
 use crate::report::Target::{AtLeast, AtMost};
@@ -79,9 +79,11 @@ pub fn edges(Bench { ctx, hand, report }: &mut Bench) -> Result {
     Ok(())
 }
 
-pub fn heat(Bench { ctx, hand, report }: &mut Bench) -> Result {
+pub fn heat(bench: &mut Bench) -> Result {
+    const ROW: &str = "heat diffusion, 10,000 steps on 64 x 64 cells";
     const SIDE: u32 = 64;
     const STEPS: u32 = 10_000;
+    let Bench { ctx, hand, report } = bench;
     let (graph, data) = (heat::Heat::new(ctx)?, random((SIDE * SIDE) as usize));
     let (mut field, a, b) = (ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
     let program = hand.program(include_str!("../../kernels/heat.cl"), "-D TILE=16");
@@ -96,7 +98,7 @@ pub fn heat(Bench { ctx, hand, report }: &mut Bench) -> Result {
     // Single rounds vary by a tenth, which is twice the margin.
     let rounds = if ctx.info().kind == DeviceKind::Gpu { 201 } else { 41 };
     let [ours, by_hand] = report.race(
-        "heat diffusion, 10,000 steps on 64 x 64 cells",
+        ROW,
         rounds,
         [
             ("graph", &mut || timed(|| graph.run(SIDE, SIDE, STEPS, &mut field))),
@@ -105,6 +107,14 @@ pub fn heat(Bench { ctx, hand, report }: &mut Bench) -> Result {
     )?;
     assert_agree(&field.to_vec()?, &hand.download(&a, data.len()));
     report.figure("graph / by hand", ours / by_hand, AtMost(1.05));
+    if ctx.api() == Api::Cuda
+        && let Some((cuda, output)) = crate::cuda::replay(bench, ROW, &["heat"], &data)?
+    {
+        field.write(&data)?;
+        graph.run(SIDE, SIDE, STEPS, &mut field)?;
+        assert_agree(&field.to_vec()?, &output);
+        bench.report.figure("graph / unrolled CUDA Graph", ours / cuda, AtMost(1.0));
+    }
     Ok(())
 }
 

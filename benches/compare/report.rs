@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use gpu_graph::DeviceInfo;
+use gpu_graph::{Api, Context};
 use serde_json::{Value, json};
 
 use crate::{OPTIONS, Result};
@@ -23,6 +23,8 @@ pub enum Target {
 
 pub struct Report {
     device: String,
+    /// That of the graphs that are being timed.
+    pub api: Api,
     /// The last heading.
     row: String,
     figures: Vec<Value>,
@@ -38,10 +40,10 @@ pub fn timed<T, E: Into<Box<dyn std::error::Error>>>(
 }
 
 impl Report {
-    pub fn new(device: &DeviceInfo) -> Self {
-        let device = format!("{device}, driver {}", device.driver_version);
+    pub fn new(ctx: &Context) -> Self {
+        let device = format!("{}, driver {}", ctx.info(), ctx.info().driver_version);
         println!("device: {device}");
-        Self { device, row: String::new(), figures: Vec::new() }
+        Self { device, api: ctx.api(), row: String::new(), figures: Vec::new() }
     }
 
     /// Returns each contestant's median, in microseconds. All run equally often.
@@ -52,11 +54,14 @@ impl Report {
         all: [Contestant; N],
     ) -> Result<[f64; N]> {
         let rounds = if OPTIONS.small { 1 } else { rounds };
+        let rounds = OPTIONS.rounds.map_or(rounds, |most| rounds.min(most.get()));
         let mut times = [(); N].map(|()| Vec::new());
-        for round in 0..WARM_UP_ROUNDS.min(rounds) + rounds {
-            for turn in (0..N).map(|turn| (turn + round) % N) {
-                times[turn].push(all[turn].1()?.as_secs_f64() * 1e6);
-            }
+        let runs = WARM_UP_ROUNDS.min(rounds) + rounds;
+        for run in 0..N * runs {
+            // A GPU takes 300 us to change between CUDA's context and the baselines', so there each
+            // has its runs in one go.
+            let turn = if self.api == Api::Cuda { run / runs } else { (run + run / N) % N };
+            times[turn].push(all[turn].1()?.as_secs_f64() * 1e6);
         }
         self.heading(row);
         Ok(std::array::from_fn(|index| {
@@ -65,7 +70,7 @@ impl Report {
     }
 
     pub fn heading(&mut self, row: &str) {
-        println!("\n{row}");
+        println!("\n{row}{}", if self.api == Api::Cuda { " (through CUDA)" } else { "" });
         self.row = row.into();
     }
 
@@ -73,13 +78,13 @@ impl Report {
     pub fn time(&mut self, name: &str, elapsed: Duration) {
         let microseconds = elapsed.as_secs_f64() * 1e6;
         println!("  {name:<46} {microseconds:>11.1} us");
-        self.figures.push(json!({ "row": self.row, "name": name, "us": microseconds }));
+        self.keep(json!({ "row": self.row, "name": name, "us": microseconds }));
     }
 
     /// Says how closely results agree that have passed their check.
     pub fn agreement(&mut self, is_exact: bool) {
         println!("  the results agree {}", if is_exact { "bit for bit" } else { "up to rounding" });
-        self.figures.push(json!({ "row": self.row, "name": "bit for bit", "value": is_exact }));
+        self.keep(json!({ "row": self.row, "name": "bit for bit", "value": is_exact }));
     }
 
     /// Returns the median.
@@ -88,7 +93,7 @@ impl Report {
         let [low, median, high] =
             [1, 2, 3].map(|quarter| microseconds[(microseconds.len() - 1) * quarter / 4]);
         println!("  {name:<46} {median:>11.1} us  (quartiles {low:.1} to {high:.1})");
-        self.figures.push(
+        self.keep(
             json!({ "row": row, "name": name, "median_us": median, "quartiles_us": [low, high] }),
         );
         median
@@ -113,9 +118,31 @@ impl Report {
         let verdict = if is_met == Some(true) { "met" } else { "MISSED" };
         let remark = goal.as_ref().map(|goal| format!("     ({label} {goal}: {verdict})"));
         println!("  {name:<46} {value:>11.3}{}", remark.unwrap_or_default());
-        self.figures.push(
+        self.keep(
             json!({ "row": self.row, "name": name, "value": value, "target": goal, "met": is_met }),
         );
+    }
+
+    fn keep(&mut self, mut figure: Value) {
+        figure["api"] = self.api.to_string().into();
+        self.figures.push(figure);
+    }
+
+    /// Prints the times of each graph that has run through both APIs.
+    pub fn compare_apis(&self) {
+        let of = |api: Api| self.figures.iter().filter(move |it| it["api"] == api.to_string());
+        println!(
+            "\n{:>12} {:>12} {:>7}  (us; the target is at most 1.05)",
+            "OpenCL", "CUDA", "ratio"
+        );
+        for theirs in of(Api::OpenCl) {
+            let [row, name] = ["row", "name"].map(|key| theirs[key].as_str().unwrap_or_default());
+            let ours = of(Api::Cuda).find(|it| it["row"] == row && it["name"] == name);
+            let medians = [Some(theirs), ours].map(|it| it?["median_us"].as_f64());
+            if let ([Some(opencl), Some(cuda)], true) = (medians, name.starts_with("graph")) {
+                println!("{opencl:>12.1} {cuda:>12.1} {:>7.3}  {row}: {name}", cuda / opencl);
+            }
+        }
     }
 
     pub fn to_json(&self) -> String {

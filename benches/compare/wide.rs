@@ -1,13 +1,13 @@
 //! What a launch costs where each stage needs one: they cannot fuse, nor share one work-group.
 
-use gpu_graph::{Buffer, gpu_graph};
+use gpu_graph::{Api, Buffer, gpu_graph};
 
 use crate::by_hand::Queue;
 use crate::launches::{WAITS, repeated, scales};
-use crate::report::Target::AtMost;
+use crate::report::Target::{AtLeast, AtMost};
 use crate::report::timed;
 use crate::settling::settle;
-use crate::{Bench, Result, Sizes, assert_agree, random};
+use crate::{Bench, Result, Sizes, assert_agree, cuda, random};
 
 const GROUP: usize = 256;
 pub const WIDE: usize = 128 * GROUP;
@@ -27,7 +27,9 @@ repeated!(Three (a: &mut Buffer<f32>, b: &mut Buffer<f32>, step: f32) {
     turn[WIDE; GROUP](a, b, WIDE, step);
 });
 
-pub fn chain(Bench { ctx, hand, report }: &mut Bench) -> Result {
+pub fn chain(bench: &mut Bench) -> Result {
+    const ROW: &str = "chain of 1,000 kernels of 128 groups that cannot fuse";
+    let Bench { ctx, hand, report } = bench;
     let (data, graph) = (random(WIDE), Chain::new(ctx)?);
     let (mut a, mut b, x, y) =
         (ctx.upload(&data)?, ctx.upload(&data)?, hand.upload(&data), hand.upload(&data));
@@ -39,7 +41,7 @@ pub fn chain(Bench { ctx, hand, report }: &mut Bench) -> Result {
         turns.iter().cycle().take(1000).for_each(|turn| queue.launch(turn, &[WIDE], &[GROUP]));
     };
     let [ours, by_hand] = report.race(
-        "chain of 1,000 kernels of 128 groups that cannot fuse",
+        ROW,
         41,
         [
             ("graph", &mut || timed(|| graph.run(&mut a, &mut b))),
@@ -48,6 +50,14 @@ pub fn chain(Bench { ctx, hand, report }: &mut Bench) -> Result {
     )?;
     assert_agree(&a.to_vec()?, &hand.download(&x, WIDE));
     report.figure("graph / by hand", ours / by_hand, AtMost(1.05));
+    if ctx.api() == Api::Cuda
+        && let Some((cuda, output)) = cuda::replay(bench, ROW, &["turns"], &data)?
+    {
+        a.write(&data)?;
+        graph.run(&mut a, &mut b)?;
+        assert_agree(&a.to_vec()?, &output);
+        bench.report.figure("CUDA Graph / graph", cuda / ours, AtLeast(1.2));
+    }
     Ok(())
 }
 
@@ -85,7 +95,9 @@ pub fn relaunch(bench: &mut Bench) -> Result {
         )?;
         assert_agree(&b.to_vec()?, &hand.download(&y, WIDE));
         report.figure("graph / by hand", ours / by_hand, AtMost(1.2));
-        if !waits {
+        if ctx.api() == Api::Cuda {
+            report.figure("by hand / graph", by_hand / ours, AtLeast(2.0));
+        } else if !waits {
             // The host sets the pace, so this is all that the graph adds to the driver's calls.
             let extra = (ours - by_hand) / scales().len() as f64;
             report.figure("bookkeeping for one launch, us", extra, AtMost(1.5));
