@@ -67,7 +67,8 @@ impl Foreign {
     fn write(&self, buffer: &mut cl::Buffer<u32>, data: &[u32]) -> Result {
         // SAFETY: it blocks.
         unsafe { self.queue.enqueue_write_buffer(buffer, CL_BLOCKING, 0, data, &[]) }?;
-        Ok(())
+        // A blocking write may return once it has a copy of the data, as Intel's does on a CPU.
+        Ok(self.queue.finish()?)
     }
 
     fn read(&self, buffer: &cl::Buffer<u32>) -> Result<Vec<u32>> {

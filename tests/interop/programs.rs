@@ -85,9 +85,12 @@ fn a_program_with_variables_is_one_build_that_no_other_shares() -> Result {
     let source = "global int count = 0;
         kernel void tick(global int *out) { *out = ++count; }
         kernel void leap(global int *out) { *out = count += 10; }";
-    let ctx = open();
+    // PoCL 3.1 builds this only as 2.0 and PoCL 7.1 only as 3.0, and both say they are OpenCL 3.0.
+    let (probe, plain) = (open(), "kernel void k(global int *out) { *out = 1; }");
+    let has_2_0 = build(&probe, plain, "-cl-std=CL2.0").is_ok();
+    let (ctx, options) = (open(), if has_2_0 { "-cl-std=CL2.0" } else { "-cl-std=CL3.0" });
     for programs in 1..=2 {
-        let (program, mut out) = (build(&ctx, source, "-cl-std=CL2.0")?, ctx.zeros::<i32>(2)?);
+        let (program, mut out) = (build(&ctx, source, options)?, ctx.zeros::<i32>(2)?);
         assert!(result_of(&ctx, &program, "tick")? >= 1);
         // SAFETY: it writes one element.
         unsafe { program.kernel("leap")?.call().arg(out.slice_mut(1..)?).global([1]).launch() }?;

@@ -151,7 +151,8 @@ impl Context {
     /// - `buffer` must be a valid `cl_mem`, or null.
     /// - Other code, another `Context` too, must not write it while the library uses it, nor read it
     ///   while the library writes it. Finish the one's work before the other's starts, or order them
-    ///   with [events](Self::import_event).
+    ///   with [events](Self::import_event). A blocking `clEnqueueWriteBuffer` may return before its
+    ///   write has finished.
     /// - Kernels must keep to its `CL_MEM_READ_ONLY` or `CL_MEM_WRITE_ONLY`.
     /// - With `CL_MEM_USE_HOST_PTR`, that memory must outlive the library's work, and be no other
     ///   buffer's.
