@@ -56,3 +56,23 @@ fn groups_count_from_the_first_id_and_such_stages_are_not_fused() -> Result {
     assert!(Groups::dag().fused().is_empty());
     Ok(())
 }
+
+#[test]
+fn a_huge_first_id_is_right_or_refused() -> Result {
+    gpu_graph! {
+        graph First(first: u64) -> (id: [u64; 1]) {
+            unsafe kernels "tests/applications/kernels.cl";
+            first_id[first..=first](id);
+        }
+    }
+    let ctx = open();
+    let graph = First::new(&ctx)?;
+    assert_eq!(graph.run((1 << 31) - 1)?.id, [(1 << 31) - 1]);
+    for first in [1 << 31, (1 << 32) + 5] {
+        match ctx.info().kind {
+            gpu_graph::DeviceKind::Cpu => assert_eq!(graph.run(first)?.id, [first]),
+            _ => _ = fails(graph.run(first), InvalidArgument, &["beyond the device"]),
+        }
+    }
+    Ok(())
+}

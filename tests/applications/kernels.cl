@@ -70,3 +70,12 @@ kernel void shrink(read_only image2d_t from, write_only image2d_t to) {
 kernel void blend(global const uint *x, global uint *y, uint salt) {
     y[get_global_id(0)] = 31 * y[get_global_id(0)] + 7 * x[get_global_id(0)] + salt;
 }
+
+kernel void first_id(global ulong *id) { *id = get_global_id(0); }
+
+kernel void store_then_load(global uint *wide, global uint *narrow) {
+    local uint seen;
+    narrow[0] = 7;
+    seen = wide[1024];
+    narrow[1] = seen + 1;
+}

@@ -65,6 +65,21 @@ fn kernels_with_groups_and_local_memory_take_views_too() -> Result {
 }
 
 #[test]
+fn sub_buffers_that_overlap_are_the_same_memory() -> Result {
+    gpu_graph! {
+        graph Ahead(x: &mut Buffer<u32>) {
+            unsafe kernels "tests/applications/kernels.cl";
+            store_then_load[1; 1](x[1024..], x[2048..]);
+        }
+    }
+    let ctx = open();
+    let mut x = ctx.zeros(2050)?;
+    Ahead::new(&ctx)?.run(&mut x)?;
+    assert_eq!(x.slice(2048..)?.to_vec()?, [7, 8]);
+    Ok(())
+}
+
+#[test]
 fn a_view_that_must_be_copied_cannot_overlap_a_written_one() -> Result {
     let ctx = open();
     let mut arena = ctx.upload(&counting(64))?;

@@ -111,7 +111,7 @@ fn a_subgraph_that_is_ruled_out_is_not_built() -> Result {
     let graph = Caller::new(&ctx, 1)?.profiled();
     let (late, early) = (graph.run(true)?, graph.run(false)?);
     assert_eq!((late.y[0], early.y[0], ctx.stats().builds), (2, 3, 0));
-    assert!(early.profile().stages().iter().all(|stage| stage.name != "value"));
+    assert_eq!(early.profile().stage("call/broken").map(|stage| stage.count), Some(0));
     fails(Caller::new(&ctx, WANTED), ErrorKind::Build, &["call/broken", "undeclared"]);
     Ok(())
 }

@@ -32,7 +32,7 @@ gpu_graph! {
         stage double = host(&mut y) { y[0] *= 2 };
         stage c = add[1](y, 1);
         stage d = add[1](y, 1);
-        if false {
+        if y.is_empty() {
             stage e = add[1](y, 1);
             stage f = add[1](y, 1);
         }

@@ -79,7 +79,9 @@ impl Kernel {
         }
         let reaches =
             |axis: usize| (size.origin[axis] as u64).checked_add(size.global[axis] as u64);
-        if (0..3).any(|axis| reaches(axis).is_none_or(|end| end > limits.global_size)) {
+        if size.origin.iter().any(|&first| first as u64 > limits.first_id)
+            || (0..3).any(|axis| reaches(axis).is_none_or(|end| end > limits.global_size))
+        {
             let first = show(&size.origin, size.dimensions);
             return Err(Error::invalid(format!("the ids from {first} on are beyond the device")));
         }

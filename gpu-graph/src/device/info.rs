@@ -56,6 +56,8 @@ impl fmt::Display for DeviceInfo {
 pub struct Limits {
     pub group_extent: Vec<usize>,
     pub global_size: u64,
+    /// The largest id that a launch can start at.
+    pub first_id: u64,
     pub constant_buffer: u64,
     /// The largest image of each kind, if the device has images.
     pub image_extents: Option<[[usize; 3]; ImageKind::ALL.len()]>,

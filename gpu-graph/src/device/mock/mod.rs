@@ -59,6 +59,7 @@ impl Mock {
         let limits = Limits {
             group_extent: vec![MAX_GROUP_SIZE; 3],
             global_size: u32::MAX.into(),
+            first_id: u32::MAX.into(),
             constant_buffer: TOTAL_MEMORY,
             image_extents: None,
             shares_host_memory: false,

@@ -137,6 +137,8 @@ impl Candidate {
             )))?,
             global_size: u64::MAX
                 >> (64 - get::<u32>(raw, cl::CL_DEVICE_ADDRESS_BITS)?.clamp(1, 64)),
+            // NVIDIA's driver silently keeps 32 bits, with a sign. Other GPUs may too.
+            first_id: if info.kind == DeviceKind::Cpu { u64::MAX } else { i32::MAX as u64 },
             sub_buffer_alignment: (get::<u32>(raw, cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN)? / 8).max(1)
                 as usize,
             constant_buffer: get(raw, cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?,
