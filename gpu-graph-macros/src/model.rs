@@ -404,6 +404,8 @@ pub enum Passed<'a> {
     },
     /// A variable that may refer into a group, and is read then.
     Bare(BufferId, &'a Expr),
+    /// One that may be another name for a buffer, as after `let source = x;`.
+    Renamed(BufferId, &'a Expr),
     Value(&'a Expr),
 }
 

@@ -185,3 +185,60 @@ fn a_host_stage_cannot_change_one_range_under_two_names() -> Result {
     assert_eq!([ws[0].to_vec()?, ws[1].to_vec()?], [[2, 10], [10, 0]]);
     Ok(())
 }
+
+#[test]
+fn a_variable_that_names_a_buffer_is_that_buffer_to_a_subgraph() -> Result {
+    gpu_graph! {
+        graph Twice(x: &Buffer<u32>, y: &mut Buffer<u32>) {
+            unsafe kernels inline "kernel void again(global const uint *x, global uint *y) {
+                int i = get_global_id(0);
+                y[i] = x[i] + 1;
+                y[i] += x[i];
+            }";
+            again[x.len()](x, y);
+        }
+
+        graph InPlace(y: &mut Buffer<u32>) {
+            let source = y;
+            Twice(source, &mut y);
+        }
+
+        graph Either(takes_b: bool, y: &mut Buffer<u32>) {
+            let a: [u32; 64];
+            let b: [u32; 64];
+            fill(a, 1);
+            fill(b, 2);
+            let mut sources = (a, 0);
+            if takes_b { sources.0 = b; }
+            let between: [u32; 64];
+            fill(between, 9);
+            Twice(sources.0, &mut y);
+        }
+
+        graph Late(y: &mut Buffer<u32>) {
+            let mut source = y;
+            for _ in 0..1 {
+                let t: [u32; 64];
+                fill(t, 1);
+                source = t;
+            }
+            Twice(source, &mut y);
+        }
+    }
+    for ctx in both_contexts()? {
+        let (in_place, either) = (InPlace::new(&ctx)?, Either::new(&ctx)?);
+        for _ in 0..4 {
+            let mut y = ctx.upload(&[1; 64])?;
+            in_place.run(&mut y)?;
+            assert_eq!(y.to_vec()?, [4; 64]);
+            for (takes_b, want) in [(false, 3), (true, 5)] {
+                either.run(takes_b, &mut y)?;
+                assert_eq!(y.to_vec()?, [want; 64]);
+            }
+            finish_builds(&ctx);
+        }
+        let late = Late::new(&ctx)?.run(&mut ctx.zeros(64)?);
+        fails(late, InvalidArgument, &["`t`", "out of scope"]);
+    }
+    Ok(())
+}

@@ -334,3 +334,23 @@ fn what_only_looks_like_a_buffer_is_still_a_value() -> Result {
     assert_eq!(Own::new(&open())?.run(Image1d(10), None)?.sum, 15);
     Ok(())
 }
+
+#[test]
+fn data_that_is_made_from_a_list_can_be_borrowed_mutably() -> Result {
+    fn bump(value: &mut usize) {
+        *value += 1;
+    }
+    gpu_graph! {
+        graph Count(ws: &[Buffer<u32>]) -> (total: usize) {
+            let mut table = [[0; 2]; 2];
+            let row = &mut table[ws.len()];
+            bump(&mut row[0]);
+            let n = ws.len();
+            let [next] = [n].map(|mut n| { bump(&mut n); n });
+            let total = row[0] + next;
+        }
+    }
+    let ctx = open();
+    assert_eq!(Count::new(&ctx)?.run(&[ctx.zeros(1)?])?.total, 3);
+    Ok(())
+}

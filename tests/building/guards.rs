@@ -1,5 +1,7 @@
 //! Branches that the constants rule out are neither built nor checked.
 
+use std::sync::{LazyLock, OnceLock};
+
 use gpu_graph::{Buffer, ErrorKind, gpu_graph};
 
 use crate::support::{Result, fails, open};
@@ -179,5 +181,33 @@ fn a_variable_with_a_capital_name_is_no_constant() -> Result {
     let graph = Capitals::new(&ctx)?;
     assert_eq!((&*graph.run(1)?.y, &*graph.run(0)?.y), (&[1, 0][..], &[0, 1][..]));
     fails(Hidden::new(&ctx, false)?.run(), ErrorKind::InvalidArgument, &["ruled out in `new`"]);
+    Ok(())
+}
+
+#[test]
+fn a_test_that_only_looks_constant_is_left_to_the_launch() -> Result {
+    static GIVEN: OnceLock<u32> = OnceLock::new();
+    static LIMIT: LazyLock<Option<u32>> = LazyLock::new(|| GIVEN.get().copied());
+    gpu_graph! {
+        graph Lazy() -> (y: [u32; 2]) {
+            fill(y, 0);
+            if LIMIT.is_some() { fill(y[..1], 1); }
+            if let Some(value) = None {
+                let value: u32 = value;
+                fill(y[1..], value);
+            }
+        }
+
+        graph Narrowed() -> (y: [u32; 1]) {
+            const N: u32;
+            type Byte = u8;
+            if N as Byte == 0 { fill(y, 1); } else { fill(y, 2); }
+        }
+    }
+    let ctx = open();
+    let lazy = Lazy::new(&ctx)?;
+    GIVEN.get_or_init(|| 1);
+    assert_eq!(*lazy.run()?.y, [1, 0]);
+    assert_eq!(*Narrowed::new(&ctx, 256)?.run()?.y, [1]);
     Ok(())
 }

@@ -103,3 +103,24 @@ fn options_that_relax_floats_keep_stages_apart() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn options_of_new_follow_the_fixed_ones() -> Result {
+    gpu_graph! {
+        graph Report() -> (y: [u32; 1]) {
+            unsafe kernels inline "
+                #ifndef A
+                #define A 9
+                #endif
+                kernel void report(global uint *y) { *y = A; }" options "-D A=1", FLAGS;
+            const FLAGS: &str;
+            report[1](y);
+        }
+    }
+    let ctx = open();
+    for (flags, want) in [("", 1), ("-U A", 9), ("-U A -D A=3", 3), ("-w -D A=2", 2)] {
+        // SAFETY: it writes one element.
+        assert_eq!(unsafe { Report::new(&ctx, flags) }?.run()?.y[0], want, "{flags}");
+    }
+    Ok(())
+}

@@ -16,7 +16,7 @@ struct Outer {
 }
 
 gpu_graph! {
-    graph G(m: &Model, y: &mut Buffer<f32>) {
+    graph G(m: &mut Model, y: &mut Buffer<f32>) {
         unsafe kernels inline "
             kernel void scale(global const float *in, global float *out) { *out = *in; }
             kernel void look(read_only image2d_t picture, global float *out) { *out = get_image_width(picture); }";
@@ -27,6 +27,14 @@ gpu_graph! {
         scale[1](m.wieghts[0], y);
         look[1](m.weights[0], y);
         fill(m.weights[0], [1.0, 2.0]);
+    }
+}
+
+gpu_graph! {
+    graph Read(x: &Buffer<f32>) {}
+
+    graph Unordered(m: &Model) {
+        Read(*m.weights[0]);
     }
 }
 

@@ -67,12 +67,15 @@ pub fn read_in_part(request: &Request, unseen: Unseen) -> Result<Program, Error>
         return Err(error);
     }
     let is_read_in_full = search.is_exhaustive() && !skips_code;
-    let text = includes.flatten(&files, is_read_in_full);
+    // Options that follow must come after these, so then they all stay options.
+    let (first_source, left) =
+        if unseen.options { (1, request.options.into()) } else { (0, options.others.join(" ")) };
+    let text = includes.flatten(&files, first_source, is_read_in_full);
     // The second reading makes its own checks.
     let checks = if unseen.options { String::new() } else { check_undefined(&assumed_undefined) };
     Ok(Program {
         text: checks + &note_given(&maybe_given, &text) + &text,
-        options: options.others.join(" "),
+        options: left,
         files: files.paths,
         kernels: survey.into_kernels(is_read_in_full, unseen),
         complete: complete && is_read_in_full,

@@ -82,10 +82,10 @@ impl IncludeTree {
         })
     }
 
-    pub fn flatten(&self, files: &Files, is_read_in_full: bool) -> String {
+    pub fn flatten(&self, files: &Files, first_source: usize, is_read_in_full: bool) -> String {
         let spare_copies = vec![if is_read_in_full { 0 } else { SPARE_COPIES }; files.all.len()];
         let mut writer = Writer { tree: self, files, spare_copies, text: String::new() };
-        self.sites[..self.sources].iter().for_each(|site| writer.write(site));
+        self.sites[first_source..self.sources].iter().for_each(|site| writer.write(site));
         writer.text
     }
 }

@@ -7,6 +7,7 @@ use syn::{Block, Ident};
 use super::built_in::check_parts;
 use super::context::{Checked, Context};
 use super::parts;
+use super::survey::Survey;
 use crate::captures::Captures;
 use crate::model::{Code, Meaning, Passed, Use, Work};
 use crate::syntax::{Part, Raw, Whole};
@@ -93,6 +94,7 @@ fn captures<'a>(cx: &mut Context<'a>, block: &'a Block, lent: &[String]) -> Vec<
 pub fn subgraph_arguments<'a>(
     cx: &mut Context<'a>,
     arguments: &'a [Part],
+    survey: &Survey,
 ) -> (Vec<Passed<'a>>, Vec<Use>) {
     let mut uses: Vec<Use> = Vec::new();
     let passed = arguments.iter().map(|part| {
@@ -108,7 +110,11 @@ pub fn subgraph_arguments<'a>(
             || is_group
             || (part.borrow.is_some() && (is_unknown || parts::may_be_buffer(cx, part)));
         let Some(buffer) = is_lent.then(|| parts::lend(cx, part)).flatten() else {
-            return Passed::Value(&part.written);
+            let Some(buffer) = parts::lend_renamed(cx, &part.written, survey) else {
+                return Passed::Value(&part.written);
+            };
+            uses.push(Use::read(buffer));
+            return Passed::Renamed(buffer, &part.written);
         };
         let writes = part.borrow == Some(true);
         match part.borrow {

@@ -10,10 +10,19 @@ use syn::{BinOp, Expr, ExprLit, Ident, Item, Lit, Pat, Path, Stmt, UnOp};
 use super::constants::needed_by;
 use crate::model::Guard;
 use crate::syntax::{Branch, Graph, List, Rust, Stage, Statement, Work};
-use crate::tokens::{as_literal, bare, bindings, is_capitalised, mentions, name_of};
+use crate::tokens::{as_literal, bare, bindings, is_capitalised, mentions, name_of, variables};
 
 const HARMLESS_METHODS: [&str; 7] =
     ["is_some", "is_none", "unwrap_or", "is_power_of_two", "is_multiple_of", "min", "max"];
+
+/// What a constant expression is made of.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Made {
+    /// Of literals and the graph's constants, which are all numbers.
+    Inside,
+    /// Of other names too. One may be a `static`, whose methods can do anything.
+    Outside,
+}
 
 pub struct Guards<'a> {
     graph: &'a Graph,
@@ -100,55 +109,63 @@ impl<'a> Guards<'a> {
     fn constant_tests(&self, tests: impl Iterator<Item = &'a Expr>) -> Vec<&'a Expr> {
         let mut bound = Vec::new();
         let constant = tests.filter(|test| {
-            let Expr::Let(test) = bare(test) else { return self.is_constant(test, &bound) };
+            let Expr::Let(test) = bare(test) else { return self.constant(test, &bound).is_some() };
             let names: Vec<_> = bindings(&test.pat).into_iter().map(|(name, _)| name).collect();
-            let is_constant = !self.has_items && self.is_constant(&test.expr, &bound);
-            bound.retain(|name| !names.contains(name));
-            bound.extend(names.into_iter().filter(|_| is_constant));
-            is_constant
+            // Without a named value, its type might come from the branch, which `new` does not have.
+            let has_type = variables(&test.expr).any(|name| name != "None" && name != "Some");
+            let made = self.constant(&test.expr, &bound).filter(|_| has_type && !self.has_items);
+            bound.retain(|(name, _)| !names.contains(name));
+            bound.extend(names.into_iter().filter_map(|name| Some((name, made?))));
+            made.is_some()
         });
         constant.collect()
     }
 
-    /// `bound` has the variables that earlier tests have taken out of constants.
-    fn is_constant(&self, expr: &Expr, bound: &[&Ident]) -> bool {
-        let is_constant = |expr: &Expr| self.is_constant(expr, bound);
+    /// Is `None` unless `new` can evaluate it. `bound` has the variables that earlier tests have
+    /// taken out of constants.
+    fn constant(&self, expr: &Expr, bound: &[(&Ident, Made)]) -> Option<Made> {
+        let all = |parts: Vec<&Expr>| {
+            let most = |most: Made, part| Some(most.max(self.constant(part, bound)?));
+            parts.into_iter().try_fold(Made::Inside, most)
+        };
         match bare(expr) {
-            other if as_literal(other).is_some() => true,
-            Expr::Path(name) => self.is_constant_name(&name.path, bound),
-            Expr::Cast(cast) => is_constant(&cast.expr),
-            Expr::Tuple(tuple) => tuple.elems.iter().all(is_constant),
-            Expr::Unary(unary) => matches!(unary.op, UnOp::Not(_)) && is_constant(&unary.expr),
-            Expr::Binary(binary) => {
-                cannot_panic(binary.op, &binary.right)
-                    && is_constant(&binary.left)
-                    && is_constant(&binary.right)
+            other if as_literal(other).is_some() => Some(Made::Inside),
+            Expr::Path(name) => self.constant_name(&name.path, bound),
+            Expr::Cast(cast)
+                if !self.has_items && mentions(&cast.ty).all(|it| !self.local.contains(&it)) =>
+            {
+                self.constant(&cast.expr, bound)
             }
-            Expr::MethodCall(call) => {
-                HARMLESS_METHODS.iter().any(|name| call.method == name)
-                    && is_constant(&call.receiver)
-                    && call.args.iter().all(is_constant)
+            Expr::Tuple(tuple) => all(tuple.elems.iter().collect()),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Not(_)) => {
+                self.constant(&unary.expr, bound)
             }
-            Expr::Call(call) => {
-                let Expr::Path(callee) = bare(&call.func) else { return false };
-                let last = callee.path.segments.last();
-                last.is_some_and(|last| last.ident == "Some" || last.ident == "size_of")
-                    && !self.has_items
-                    && call.args.iter().all(is_constant)
+            Expr::Binary(binary) if cannot_panic(binary.op, &binary.right) => {
+                all(vec![&binary.left, &binary.right])
             }
-            Expr::Macro(call) => call.mac.path.is_ident("cfg"),
-            _ => false,
+            Expr::MethodCall(call)
+                if HARMLESS_METHODS.iter().any(|name| call.method == name)
+                    && self.constant(&call.receiver, bound) == Some(Made::Inside) =>
+            {
+                all(call.args.iter().collect())
+            }
+            Expr::Call(call) if !self.has_items => {
+                let Expr::Path(callee) = bare(&call.func) else { return None };
+                let last = &callee.path.segments.last()?.ident;
+                all(call.args.iter().collect()).filter(|_| last == "Some" || last == "size_of")
+            }
+            Expr::Macro(call) if call.mac.path.is_ident("cfg") => Some(Made::Inside),
+            _ => None,
         }
     }
 
-    /// A constant of the graph, or one from outside it.
-    fn is_constant_name(&self, path: &Path, bound: &[&Ident]) -> bool {
+    fn constant_name(&self, path: &Path, bound: &[(&Ident, Made)]) -> Option<Made> {
         match path.get_ident() {
-            Some(name) if bound.contains(&name) => true,
-            Some(name) if self.local.contains(&name_of(name)) => false,
-            Some(name) if self.graph.constants().any(|constant| constant.name == *name) => true,
-            Some(name) => !self.has_items && is_capitalised(name),
-            None => !self.has_items,
+            Some(name) if let Some(&(_, made)) = bound.iter().find(|it| it.0 == name) => Some(made),
+            Some(name) if self.local.contains(&name_of(name)) => None,
+            Some(name) if self.graph.constants().any(|it| it.name == *name) => Some(Made::Inside),
+            Some(name) if !is_capitalised(name) => None,
+            _ => (!self.has_items).then_some(Made::Outside),
         }
     }
 }

@@ -4,6 +4,7 @@ use syn::{Expr, Member};
 
 use super::context::Context;
 use super::scopes::Named;
+use super::survey::Survey;
 use super::trail::{self, Step, Trail};
 use crate::model::{Bounds, BufferId, Demand, Meaning, Pick, Role, Source};
 use crate::syntax::{Part, Whole};
@@ -71,6 +72,21 @@ pub fn lend<'a>(cx: &mut Context<'a>, part: &'a Part) -> Option<BufferId> {
     let (source, trail) = with_range(cx, part, Receiver::Subgraph, epoch)?;
     let pick = new_pick(cx, source);
     Some(cx.add_pick(text_of(&part.base), pick, trail, None))
+}
+
+/// For a variable, or a part of one, that Rust code may have given a buffer's name to.
+pub fn lend_renamed(cx: &mut Context, place: &Expr, survey: &Survey) -> Option<BufferId> {
+    let variable = cx.scopes.lookup(as_name(path(place, None).0)?)?;
+    let stored = cx.scopes.buffers().filter(|&it| survey.may_be_stored(&cx.buffers.get(it).name));
+    let mut among = Vec::from_iter(stored);
+    if among.is_empty() || !matches!(variable, Named::Value(..)) {
+        return None;
+    }
+    among.sort_unstable();
+    let either = |rest, &buffer| Trail::Choice(None, [Trail::Named(buffer), rest].into());
+    let trail = among.iter().fold(Trail::Null, either);
+    let pick = Pick { among, ..new_pick(cx, Source::Null) };
+    Some(cx.add_pick(text_of(place), pick, trail, None))
 }
 
 /// The range of a buffer that [`find`] gave.

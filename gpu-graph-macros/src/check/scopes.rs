@@ -107,6 +107,10 @@ impl<'a> Scopes<'a> {
         if self.reach(tokens).is_none() {
             return tokens.clone();
         }
+        self.share(tokens, &|name| self.reach(name).is_some())
+    }
+
+    fn share(&self, tokens: &TokenStream, is_shared: &dyn Fn(&TokenTree) -> bool) -> TokenStream {
         let all = Vec::from_iter(tokens.clone());
         let each = all.iter().enumerate().filter_map(|(at, token)| {
             match (&all[..at], token, &all[at + 1..]) {
@@ -114,9 +118,11 @@ impl<'a> Scopes<'a> {
                     [.., TokenTree::Punct(and)],
                     TokenTree::Ident(word),
                     [name @ TokenTree::Ident(_), ..],
-                ) if and.as_char() == '&' && word == "mut" && self.reach(name).is_some() => None,
+                ) if and.as_char() == '&' && word == "mut" && is_shared(name) => None,
                 (_, TokenTree::Group(group), _) if mentions(group).any(|word| word == "mut") => {
-                    let mut shared = Group::new(group.delimiter(), self.sharing(&group.stream()));
+                    // In a call or a block, a variable is likelier to be plain data, or a new one.
+                    let inside = self.share(&group.stream(), &|name| self.names_a_group(name));
+                    let mut shared = Group::new(group.delimiter(), inside);
                     shared.set_span(group.span());
                     Some(shared.into())
                 }
@@ -130,6 +136,12 @@ impl<'a> Scopes<'a> {
     pub fn groups(&self) -> impl Iterator<Item = BufferId> {
         let all = self.nearest_first().flat_map(Scope::values).flatten();
         all.filter_map(|it| if let Named::Group(group) = it.named { Some(group) } else { None })
+    }
+
+    /// The same for buffers.
+    pub fn buffers(&self) -> impl Iterator<Item = BufferId> {
+        let all = self.nearest_first().flat_map(Scope::values).flatten();
+        all.filter_map(|it| if let Named::Buffer(buffer) = it.named { Some(buffer) } else { None })
     }
 
     pub fn lookup(&self, name: &Ident) -> Option<Named<'a>> {

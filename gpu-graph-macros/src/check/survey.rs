@@ -2,13 +2,18 @@
 
 use std::collections::HashSet;
 
+use proc_macro2::TokenStream;
 use syn::{Expr, Ident};
 
 use crate::syntax::{Argument, Graph, Part, Stage, Statement, Whole, Work};
-use crate::tokens::{as_borrowed_name, mentions, name_of};
+use crate::tokens::{as_borrowed_name, leaves, mentions, name_of};
+
+const BUFFER_METHODS: [&str; 7] =
+    ["len", "is_empty", "width", "height", "depth", "layers", "resize"];
 
 #[derive(Default)]
 pub struct Survey {
+    stored: HashSet<String>,
     mentioned: HashSet<String>,
     resized: HashSet<String>,
     explicit_labels: HashSet<String>,
@@ -28,6 +33,11 @@ impl Survey {
     /// Whether the graph's Rust code may use the name.
     pub fn is_mentioned(&self, name: &Ident) -> bool {
         self.mentioned.contains(&name_of(name))
+    }
+
+    /// Whether Rust code may do more with a buffer of that name than call its methods.
+    pub fn may_be_stored(&self, name: &str) -> bool {
+        self.stored.contains(name)
     }
 
     pub fn may_be_resized(&self, name: &Ident) -> bool {
@@ -57,15 +67,24 @@ impl Survey {
                 Statement::Rust(rust) => {
                     self.resized
                         .extend(rust.as_resize().into_iter().flat_map(|(name, _)| mentions(name)));
-                    self.mentioned.extend(mentions(&rust.tokens));
+                    self.rust(&rust.tokens);
                 }
                 Statement::Stage(stage) => self.stage(stage),
                 Statement::Control(branches) => branches.iter().for_each(|branch| {
-                    self.mentioned.extend(mentions(&branch.heading));
+                    self.rust(&branch.heading);
                     self.statements(&branch.body);
                 }),
             }
         }
+    }
+
+    fn rust(&mut self, tokens: &TokenStream) {
+        self.mentioned.extend(mentions(tokens));
+        let words = leaves(tokens.clone()).map(|leaf| leaf.to_string().replace("r#", ""));
+        let words = Vec::from_iter(words);
+        let is_receiver = |at: usize| matches!(&words[at + 1..], [dot, method, ..] if dot == "." && BUFFER_METHODS.contains(&&**method));
+        self.stored
+            .extend((0..words.len()).filter(|&at| !is_receiver(at)).map(|at| words[at].clone()));
     }
 
     fn stage(&mut self, stage: &Stage) {

@@ -194,7 +194,7 @@ impl<'a> Walk<'a> {
         let Work::Subgraph { unsafety, path, constants, arguments } = &stage.work else { return };
         let cx = &mut self.cx;
         texts::check_subgraph(cx.graph, stage, &mut cx.diagnostics);
-        let (passed, uses) = code::subgraph_arguments(cx, arguments);
+        let (passed, uses) = code::subgraph_arguments(cx, arguments, &self.survey);
         let is_ordered = !stage.after.is_empty() || self.survey.is_awaited(&label);
         let fence = is_ordered.then(|| cx.buffers.add_token());
         let add_fence = |cx: &mut Context<'a>| {
@@ -203,7 +203,9 @@ impl<'a> Walk<'a> {
         let entry = add_fence(cx);
         cx.script.end_segment();
         let arguments = passed.iter().map(|passed| match passed {
-            Passed::Buffer { buffer, .. } | Passed::Bare(buffer, _) => Some(*buffer),
+            Passed::Buffer { buffer, .. }
+            | Passed::Bare(buffer, _)
+            | Passed::Renamed(buffer, _) => Some(*buffer),
             Passed::Value(_) => None,
         });
         let work = model::Work::Subgraph { path, constants, arguments: arguments.collect(), fence };

@@ -168,7 +168,9 @@ fn body(graph: &Graph, model: &Model) -> TokenStream {
             }
             Role::Scratch | Role::Token | Role::Group(_) | Role::Pick(_) => return None,
         };
-        Some(quote!(#frame.bind(#number, #given);))
+        let name = matches!(buffer.role, Role::Parameter(_))
+            .then(|| quote!(#[allow(unused_variables)] let #given = #given.named(#number);));
+        Some(quote!(#frame.bind(#number, #given); #name))
     });
     let outputs = (graph.parameters.len()..).zip(&graph.results);
     let values = outputs.filter(|(_, output)| matches!(output.content, Content::Value(_))).map(
@@ -214,9 +216,9 @@ fn items(list: &[Item], model: &Model, arithmetic: &mut Arithmetic) -> TokenStre
         }
         Item::Name(name, buffer) => {
             let content = model.buffers[*buffer].array.map(content);
-            quote!(#[allow(unused_variables, unused_mut)] let mut #name = #frame.reads::<#content>(#buffer);)
+            quote!(#[allow(unused_variables, unused_mut)] let mut #name = #frame.reads::<#content>(#buffer).named(#buffer);)
         }
-        Item::Resized(name, buffer) => quote!(#name.update(#frame.reads(#buffer));),
+        Item::Resized(name, buffer) => quote!(#name.update(#frame.reads(#buffer).named(#buffer));),
         Item::Rust(tokens) => quote!(#tokens),
         Item::Expect => {
             quote!(let #place = <__g::ReadBack<_> as ::core::default::Default>::default();)
@@ -270,6 +272,11 @@ fn call(
     let arguments = arguments.iter().enumerate().map(|(position, argument)| match *argument {
         Passed::Value(expr) => quote!(#expr),
         Passed::Bare(_, name) => quote_spanned!(pointing_at(name.span())=> __g::Bare(#name).lent()),
+        Passed::Renamed(buffer, place) => {
+            let pick = model.buffers[buffer].pick().map(|pick| &model.picks[pick]);
+            let among = pick.into_iter().flat_map(|pick| &pick.among);
+            quote_spanned!(pointing_at(place.span())=> __g::Bare(#place).renamed(&#frame, &[#(#among),*])?)
+        }
         Passed::Buffer { buffer, writes, span } => {
             let mut name = local(&format!("buffer{position}"));
             let lent = match model.buffers[buffer].pick() {

@@ -47,11 +47,11 @@ impl<'a> Frame<'a> {
 
     /// Gives a parameter or a result its buffer.
     #[inline]
-    pub fn bind<T: ?Sized>(&mut self, buffer: usize, Reads { given, shape, start, .. }: Reads<T>) {
+    pub fn bind<T: ?Sized>(&mut self, buffer: usize, Reads { given, sizes, start }: Reads<T>) {
         let (keys, ledger) = (self.site.part.buffers[buffer], &mut self.recorder.tables.ledger);
         let (variable, given) = keys.variable.zip(given).expect("what is passed on is not private");
         ledger.give(variable, given, self.site.part.path.is_empty());
-        ledger.set_window(keys.shape, Window { start, ..shape.into() });
+        ledger.set_window(keys.shape, Window { start, ..sizes.shape.into() });
     }
 
     #[inline]
@@ -121,6 +121,13 @@ impl<'a> Frame<'a> {
                 .leads_to(error.kind(), format_args!("`{}`", part.definition.buffers[pick].name));
             Fault(error.in_stage(&part.definition.nodes[node].label_in(&part.path)))
         })
+    }
+
+    pub(super) fn out_of_reach(&self, buffer: usize) -> Fault {
+        let (part, name) = (self.site.part, self.site.part.definition.buffers[buffer].name);
+        Fault(part.place(Error::invalid(format!(
+            "a variable gives `{name}` to a subgraph, but that is out of scope there"
+        ))))
     }
 
     /// Starts a pass through a segment.

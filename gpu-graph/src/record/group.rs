@@ -10,7 +10,7 @@ use std::ops::{Deref, Index, Range, RangeFrom, RangeFull, RangeInclusive, RangeT
 use bytemuck::Pod;
 
 use super::built::WrittenFields;
-use super::{Fault, Integer, Reads, Recorder, Writes};
+use super::{Fault, Integer, Reads, Recorder, Sizes, Writes};
 use crate::types::Pixel;
 use crate::{Buffer, Error, Image, Result};
 
@@ -131,7 +131,7 @@ impl<P: Pixel, const N: usize, A: 'static> Group for Image<P, N, A> {}
 
 /// A buffer in a mirror. It cannot be cloned, so two fields never stand for one that is written.
 pub struct Member<T: ?Sized> {
-    reads: Reads<T>,
+    pub(super) reads: Reads<T>,
     pub(super) is_writable: bool,
 }
 
@@ -155,10 +155,10 @@ impl<T: ?Sized> From<Writes<T>> for Member<T> {
 }
 
 impl<T: ?Sized> Deref for Member<T> {
-    type Target = Reads<T>;
+    type Target = Sizes<T>;
 
     #[inline]
-    fn deref(&self) -> &Reads<T> {
+    fn deref(&self) -> &Sizes<T> {
         &self.reads
     }
 }

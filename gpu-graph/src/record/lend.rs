@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Fault, Integer, List, Member, Reads, Writes};
+use super::{BufferName, Fault, Frame, Integer, List, Member, Reads, Writes};
 use crate::Error;
 use crate::compile::alignment_of;
 use crate::device::Shape;
@@ -16,7 +16,7 @@ pub struct Borrowed<'a, M: ?Sized>(pub &'a M);
 pub struct BorrowedMut<'a, M: ?Sized>(pub &'a M);
 
 /// A variable that is passed without `&`. `lent` is the inherent method if it refers into a group,
-/// and [`MereValue`]'s otherwise.
+/// and `renamed` if it is another name for a buffer. Otherwise they are [`MereValue`]'s.
 #[derive(Debug)]
 pub struct Bare<T>(pub T);
 
@@ -26,8 +26,24 @@ impl<'a, M: Lend<'a> + ?Sized> Bare<&'a M> {
     }
 }
 
-pub trait MereValue<T> {
+impl<T: ?Sized> Bare<BufferName<T>> {
+    /// The macro has ordered the subgraph with the buffers in `among`, and keeps them alive.
+    pub fn renamed(self, frame: &Frame, among: &[usize]) -> Result<Reads<T>, Fault> {
+        let buffer = self.0.buffer;
+        among
+            .contains(&buffer)
+            .then(|| frame.reads(buffer))
+            .ok_or_else(|| frame.out_of_reach(buffer))
+    }
+}
+
+pub trait MereValue<T>: Sized {
     fn lent(self) -> T;
+
+    #[inline]
+    fn renamed(self, _: &Frame, _: &[usize]) -> Result<T, Fault> {
+        Ok(self.lent())
+    }
 }
 
 impl<T> MereValue<T> for Bare<T> {
@@ -58,12 +74,12 @@ impl<T: ?Sized> Lend<'_> for Member<T> {
 
     #[inline]
     fn reads(&self) -> Reads<T> {
-        **self
+        self.reads
     }
 
     #[inline]
     fn writes(&self) -> Result<Writes<T>, Fault> {
-        self.is_writable.then_some(Writes(**self)).ok_or_else(|| Fault(read_only()))
+        self.is_writable.then_some(Writes(self.reads)).ok_or_else(|| Fault(read_only()))
     }
 }
 

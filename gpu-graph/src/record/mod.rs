@@ -28,6 +28,7 @@ mod overlaps;
 mod pick;
 mod recorder;
 mod settings;
+mod sizes;
 mod value;
 
 pub use std::option::Option::{None, Some};
@@ -51,4 +52,5 @@ pub use lower::Builder;
 pub use pick::{AsMember, Holds, NoNumber, Record, expect_buffer, expect_image, own_member};
 pub use recorder::{Reads, Recorder, Writes};
 pub use settings::{LateText, Settings};
+pub use sizes::{BufferName, Sizes};
 pub use value::{Fault, Outlet, Picked, ReadBack, Value};

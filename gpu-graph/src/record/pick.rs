@@ -24,8 +24,8 @@ impl Picked {
         scalar: Option<Scalar>,
     ) -> Self {
         let source = member.map_or(Source::Null, |member| Source::Member {
-            buffer: member.buffer(),
-            start: member.start,
+            buffer: member.reads.buffer(),
+            start: member.reads.start,
             len: member.len(),
             element: Element { size: size_of::<T::Element>(), scalar },
             is_writable: member.is_writable,

@@ -1,8 +1,8 @@
 //! Collects the passes of a launch's body into batches.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
 use std::sync::Arc;
 use std::task::Poll;
 use std::{fmt, future};
@@ -10,24 +10,23 @@ use std::{fmt, future};
 use bytemuck::Pod;
 use gpu_graph_core::hazards::Access;
 
-use super::Value;
 use super::built::Built;
 use super::ledger::{Given, Ledger};
+use super::{BufferName, Sizes, Value};
 use crate::compile::SegmentId;
 use crate::device::Shape;
 use crate::memory::Slices;
 use crate::schedule::{Batch, Engine, Handle, JobBufferId, Mailbox, Until};
-use crate::types::{Layered, Pixel};
+use crate::types::Pixel;
 use crate::{Buffer, HostBuffer, Image, Result};
 
-/// A buffer, as a body's expressions see it and as a subgraph takes it to read.
+/// A buffer, as a subgraph takes it to read.
 pub struct Reads<T: ?Sized> {
     /// Scratch that is private to a segment has none, and is never passed on.
     pub(super) given: Option<Given>,
-    pub(super) shape: Shape,
+    pub(super) sizes: Sizes<T>,
     /// In bytes. Only a view's is not zero.
     pub(super) start: usize,
-    pub(super) element: PhantomData<fn(&T)>,
 }
 
 /// A buffer that a subgraph may write.
@@ -37,7 +36,7 @@ pub struct Writes<T: ?Sized>(pub Reads<T>);
 impl<T: ?Sized> Reads<T> {
     #[inline]
     pub(super) fn new(given: Option<Given>, shape: Shape) -> Self {
-        Self { given, shape, start: 0, element: PhantomData }
+        Self { given, sizes: Sizes::new(shape), start: 0 }
     }
 
     /// For one that is on the device.
@@ -47,37 +46,18 @@ impl<T: ?Sized> Reads<T> {
         buffer
     }
 
-    /// An assignment that no lint calls unused.
-    pub fn update(&mut self, resized: Self) {
-        *self = resized;
-    }
-
-    pub fn len(&self) -> usize {
-        self.shape.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
+    #[inline]
+    pub fn named(self, buffer: usize) -> BufferName<T> {
+        BufferName { sizes: self.sizes, buffer }
     }
 }
 
-impl<P, const N: usize, A> Reads<Image<P, N, A>> {
-    pub fn width(&self) -> usize {
-        self.shape.layer()[0]
-    }
+impl<T: ?Sized> Deref for Reads<T> {
+    type Target = Sizes<T>;
 
-    pub fn height(&self) -> usize {
-        self.shape.layer()[1]
-    }
-
-    pub fn depth(&self) -> usize {
-        self.shape.layer()[2]
-    }
-}
-
-impl<P, const N: usize> Reads<Image<P, N, Layered>> {
-    pub fn layers(&self) -> usize {
-        self.shape.extent()[N - 1]
+    #[inline]
+    fn deref(&self) -> &Sizes<T> {
+        &self.sizes
     }
 }
 
@@ -91,7 +71,7 @@ impl<T: ?Sized> Copy for Reads<T> {}
 
 impl<T: ?Sized> fmt::Debug for Reads<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on the device", self.shape)
+        self.sizes.fmt(f)
     }
 }
 
