@@ -52,6 +52,8 @@ impl Workshop {
         facts.sort_unstable();
         facts.extend([&info.platform, &info.name, &info.driver_version].map(String::clone));
         facts.extend([info.extensions.join(" "), info.compute_units.to_string()]);
+        // What is fastest through one API need not be through the other.
+        facts.push(format!("{:?}", device.api()));
         let key = facts
             .iter()
             .fold(Key::default().and(env!("CARGO_PKG_VERSION")), |key, fact| key.and(fact));

@@ -7,6 +7,7 @@ mod driver;
 mod event;
 mod graphs;
 mod grid;
+mod late_failures;
 mod launch;
 mod module;
 mod movers;
@@ -106,10 +107,6 @@ impl Cuda {
             is_loaded: compiled.is_loaded,
             object: Object::new(Built { compiled, module }),
         })
-    }
-
-    fn check_launches(&self) -> Result<()> {
-        lock(&self.submitter).late_failure.take().map_or(Ok(()), |failure| Err(failure.into()))
     }
 }
 
@@ -251,7 +248,8 @@ impl Device for Cuda {
     fn finish(&self, queue: &Queue) -> Result<()> {
         let _entered = self.owner.enter();
         let finished = call!(cuStreamSynchronize(stream(queue)));
-        self.check_launches().and(finished.map_err(Error::from))
+        let refused = lock(&self.submitter).late_failures.take_of(queue.handle);
+        Ok(refused.map_or(finished, Err)?)
     }
 
     fn status(&self, event: &Event) -> Result<Status> {
@@ -263,7 +261,8 @@ impl Device for Cuda {
             polled => polled.map(drop),
         };
         self.owner.release_if_idle();
-        let outcome = self.check_launches().and(outcome.map_err(Error::from));
+        let refused = lock(&self.submitter).late_failures.take_any();
+        let outcome = refused.map_or(outcome, Err).map_err(Error::from);
         Ok(outcome.map_or_else(Status::Failed, |()| Status::Complete))
     }
 

@@ -13,6 +13,7 @@ use cudarc::driver::sys::CUstream;
 use super::driver::{Failure, call};
 use super::event::{Stamp, Stamps};
 use super::graphs::{Graphs, Source};
+use super::late_failures::LateFailures;
 use super::launch::{self, Graph};
 use super::movers::{self, Movers, address};
 use super::owner::Owner;
@@ -47,8 +48,7 @@ pub struct Loaded {
 /// All that lasts from one submission to the next.
 #[derive(Debug)]
 pub struct Submitter {
-    /// A launch that the driver refused after it had been recorded, and so counted as sent.
-    pub late_failure: Option<Failure>,
+    pub late_failures: LateFailures,
     graphs: Graphs<Graph>,
     /// It is empty between submissions.
     recording: Recording,
@@ -63,9 +63,9 @@ pub fn stream(queue: &Queue) -> CUstream {
 
 impl Submitter {
     pub fn new(owner: Arc<Owner>, multiprocessors: usize) -> Result<Self> {
-        let (late_failure, graphs, recording) = Default::default();
+        let (late_failures, graphs, recording) = Default::default();
         let movers = Movers::load(&owner)?;
-        Ok(Self { late_failure, graphs, recording, movers, multiprocessors, owner })
+        Ok(Self { late_failures, graphs, recording, movers, multiprocessors, owner })
     }
 
     pub fn forget_graphs(&mut self) {
@@ -188,7 +188,7 @@ impl Pass<'_> {
 
     /// With `is_due`, it becomes a graph even if it has not come before.
     fn send_recording(&mut self, is_due: bool) {
-        let Submitter { late_failure, graphs, recording, multiprocessors, owner, .. } = self.with;
+        let Submitter { late_failures, graphs, recording, multiprocessors, owner, .. } = self.with;
         let len = recording.nodes().len();
         self.sent += len;
         let graph = (len >= FEWEST_NODES || (self.has_branches && len > 1)).then(|| {
@@ -207,7 +207,9 @@ impl Pass<'_> {
             }
             None => launch::directly(recording, self.stream),
         };
-        *late_failure = late_failure.or(sent.err());
+        if let Err(failure) = sent {
+            late_failures.note(self.stream.addr(), failure);
+        }
         recording.clear();
     }
 
