@@ -226,12 +226,12 @@ impl Lanes {
             lanes.iter().for_each(|&lane| queues.push(&self.all[lane].queue));
             let (queues, waits, stats) = (&queues[..], &waits[..], &mut self.stats);
             let may_time = lanes.iter().all(|&lane| self.all[lane].class.is_timed);
-            let (moved, optimizer) = (transferred(stats), &mut Relay::new(may_merge, may_time));
+            let optimizer = &mut Relay::new(may_merge, may_time);
             let submission =
                 Submission { list, memory, rows, queues, waits, stats, timings, optimizer };
             // SAFETY: the caller's promise.
             unsafe { self.device.submit(submission) }?;
-            self.timers.note_submission(optimizer.wants_times(), transferred(stats) != moved);
+            self.timers.note_submission(optimizer.wants_times(), stats);
         }
         crossings.iter().for_each(|crossing| self.note_wait(crossing.lane, crossing.point));
         Ok(())
@@ -363,9 +363,4 @@ impl Lanes {
         }
         lane.ended = lane.submitted;
     }
-}
-
-#[inline]
-fn transferred(stats: &Stats) -> u64 {
-    stats.bytes_uploaded.wrapping_add(stats.bytes_downloaded)
 }
