@@ -46,7 +46,7 @@ impl Compiled {
         let mut notes = self.fused_stages(routine);
         let is_fused: Vec<_> = notes.keys().copied().collect();
         let (grouping, labels) = explain_fusion(&routine.source, &self.labels);
-        for refusal in &grouping.refusals {
+        for refusal in grouping.refusals.iter().filter(|_| self.may_fuse) {
             let [earlier, later] = refusal.steps.map(|step| labels[step]);
             let note = format!(
                 "not fused with `{}`, because {}",
@@ -92,7 +92,11 @@ impl Compiled {
                 Tuner::of(&launch.variants[0].kernel).map(Tuner::explain).unwrap_or_default();
             let how =
                 if lines.is_empty() { String::new() } else { format!(" that {}", lines.remove(0)) };
-            lines.insert(0, format!("fused with the next {}, into one kernel{how}", others.len()));
+            let partners = match others {
+                [only] => format!("`{}`", self.labels[*only].name),
+                _ => format!("{} later stages", others.len()),
+            };
+            lines.insert(0, format!("fused with {partners}, into one kernel{how}"));
             if launch.variants.len() > 1 {
                 lines.push(format!(
                     "from {LEAST_WIDE_SIZE} items on, a second kernel runs in its place, with \

@@ -102,7 +102,7 @@ fn compile(Graph { name, mut labels, segments }: Graph, tuners: Option<&Tuners>)
         steps::cut(ordered, &fused, slots, &mut labels)
     };
     let routines = ordered.into_iter().zip(fused).map(routine).collect();
-    Compiled { name, labels, routines }
+    Compiled { name, labels, routines, may_fuse: tuners.is_some() }
 }
 
 /// What fusion finds in a segment, whether or not it is switched on. Its steps are named by label.

@@ -22,6 +22,8 @@ pub struct Compiled {
     pub name: String,
     pub labels: Labels,
     pub routines: IndexVec<SegmentId, Routine>,
+    /// Whether fusion was switched on.
+    pub(super) may_fuse: bool,
 }
 
 /// A compiled segment. A pass through it takes a buffer for each slot, a row, and its extras.

@@ -66,6 +66,7 @@ fn a_buffer_that_is_passed_twice_is_not_restricted_and_a_group_that_is_seen_stay
     let text = graph.explain();
     assert!(text.contains("no `restrict`: it gets a written buffer twice"), "{text}");
     assert!(text.contains("no other group shape: it can see its work-group"), "{text}");
+    assert!(!text.contains("not fused"), "fusion was off, so it refused nothing: {text}");
     Ok(())
 }
 
