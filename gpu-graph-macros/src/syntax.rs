@@ -274,6 +274,15 @@ impl Part {
         self.start.is_some() || self.end.is_some()
     }
 
+    /// Whether it is `if c { a } else { b }` with no borrow, range or cast, which is plain Rust.
+    pub fn is_plain_choice(&self) -> bool {
+        let is_plain = |part: &Self| part.borrow.is_none() && !part.is_cast && !part.has_range();
+        let is_value =
+            |arm: &Self| matches!(arm.whole, Whole::Name(_) | Whole::Other) && is_plain(arm);
+        let Whole::Choice(_, arms) = &self.whole else { return false };
+        is_plain(self) && arms.iter().all(|arm| is_value(arm) || arm.is_plain_choice())
+    }
+
     /// What the code of a stage calls it: `x` for `x[i]`, and `w` for `m.w`.
     pub fn name(&self) -> Option<&Ident> {
         let mut place = &self.base;

@@ -215,6 +215,16 @@ fn a_variable_that_names_a_buffer_is_that_buffer_to_a_subgraph() -> Result {
             Twice(sources.0, &mut y);
         }
 
+        graph Chosen(takes_b: bool, y: &mut Buffer<u32>) {
+            let a: [u32; 64];
+            let b: [u32; 64];
+            fill(a, 1);
+            fill(b, 2);
+            let between: [u32; 64];
+            fill(between, 9);
+            Twice(if takes_b { b } else { a }, &mut y);
+        }
+
         graph Late(y: &mut Buffer<u32>) {
             let mut source = y;
             for _ in 0..1 {
@@ -227,12 +237,16 @@ fn a_variable_that_names_a_buffer_is_that_buffer_to_a_subgraph() -> Result {
     }
     for ctx in both_contexts()? {
         let (in_place, either) = (InPlace::new(&ctx)?, Either::new(&ctx)?);
+        let chosen = Chosen::new(&ctx)?;
         for _ in 0..4 {
             let mut y = ctx.upload(&[1; 64])?;
             in_place.run(&mut y)?;
             assert_eq!(y.to_vec()?, [4; 64]);
             for (takes_b, want) in [(false, 3), (true, 5)] {
                 either.run(takes_b, &mut y)?;
+                assert_eq!(y.to_vec()?, [want; 64]);
+                y.fill(0)?;
+                chosen.run(takes_b, &mut y)?;
                 assert_eq!(y.to_vec()?, [want; 64]);
             }
             finish_builds(&ctx);

@@ -105,7 +105,7 @@ pub fn subgraph_arguments<'a>(
         // Such a variable may be a reference already, or just a number. rustc will know which.
         let is_bare =
             as_name(&part.written).is_some_and(|it| cx.scopes.reach(it).is_some()) && !is_group;
-        let is_lent = parts::is_named_buffer(cx, part)
+        let is_lent = (parts::is_named_buffer(cx, part) && !part.is_plain_choice())
             || is_bare
             || is_group
             || (part.borrow.is_some() && (is_unknown || parts::may_be_buffer(cx, part)));

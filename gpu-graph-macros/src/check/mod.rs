@@ -26,6 +26,7 @@ mod parts;
 mod picks;
 mod plan;
 mod programs;
+mod renamed;
 mod scopes;
 mod scratch;
 mod script;

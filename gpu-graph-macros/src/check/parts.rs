@@ -3,6 +3,7 @@
 use syn::{Expr, Member};
 
 use super::context::Context;
+use super::renamed;
 use super::scopes::Named;
 use super::survey::Survey;
 use super::trail::{self, Step, Trail};
@@ -74,15 +75,12 @@ pub fn lend<'a>(cx: &mut Context<'a>, part: &'a Part) -> Option<BufferId> {
     Some(cx.add_pick(text_of(&part.base), pick, trail, None))
 }
 
-/// For a variable, or a part of one, that Rust code may have given a buffer's name to.
+/// For an expression that may give a buffer's name, or a variable that Rust code has stored one in.
 pub fn lend_renamed(cx: &mut Context, place: &Expr, survey: &Survey) -> Option<BufferId> {
-    let variable = cx.scopes.lookup(as_name(path(place, None).0)?)?;
-    let stored = cx.scopes.buffers().filter(|&it| survey.may_be_stored(&cx.buffers.get(it).name));
-    let mut among = Vec::from_iter(stored);
-    if among.is_empty() || !matches!(variable, Named::Value(..)) {
+    let among = renamed::candidates(cx, place, survey);
+    if among.is_empty() {
         return None;
     }
-    among.sort_unstable();
     let either = |rest, &buffer| Trail::Choice(None, [Trail::Named(buffer), rest].into());
     let trail = among.iter().fold(Trail::Null, either);
     let pick = Pick { among, ..new_pick(cx, Source::Null) };

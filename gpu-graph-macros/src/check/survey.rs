@@ -100,7 +100,11 @@ impl Survey {
                     Argument::Other(part) => self.parts([part]),
                 });
             }
-            Work::Subgraph { arguments, .. } => self.parts(arguments),
+            Work::Subgraph { arguments, .. } => {
+                let choices = arguments.iter().filter(|part| part.is_plain_choice());
+                self.expressions(choices.map(|part| &part.written));
+                self.parts(arguments);
+            }
             Work::Fill(part, value) => {
                 self.expressions([value]);
                 self.parts([part]);
