@@ -53,6 +53,8 @@ mod graph;
 #[doc(hidden)]
 mod simulation;
 
+mod declared_graph;
+
 pub use buffer::{
     Buffer, BufferSlice, BufferSliceMut, Image, Image1d, Image1dArray, Image1dBuffer, Image2d,
     Image2dArray, Image3d,
@@ -62,6 +64,7 @@ pub use bytemuck::{Pod, Zeroable};
 pub use compile::KernelLimits;
 pub use context::{Context, ContextBuilder};
 pub use dag::Dag;
+pub use declared_graph::DeclaredGraph;
 pub use device::{Api, DeviceInfo, DeviceKind, Priority};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFuture, Trigger};

@@ -5,6 +5,7 @@ mod adoption;
 mod apis;
 mod buffers;
 mod calls;
+mod extensions;
 mod images;
 mod limits;
 mod programs;

@@ -17,6 +17,16 @@ gpu_graph! {
 }
 
 #[test]
+fn handles_can_be_shared_between_threads_and_a_call_can_be_sent() {
+    use gpu_graph::*;
+    fn shared<T: Send + Sync + Unpin + std::fmt::Debug>() {}
+    shared::<(Api, ContextBuilder, EventFuture, KernelLimits, DeclaredGraph<Parse<Profile>>)>();
+    shared::<(Program, Kernel, BufferSlice<u8>, BufferSliceMut<u8>, Image2dArray<u8>)>();
+    fn sent<T: Send>() {}
+    sent::<Call>();
+}
+
+#[test]
 fn an_event_is_awaited_and_leaves_the_result_to_its_run() -> Result {
     let ctx = open();
     let (trigger, event) = ctx.user_event()?;

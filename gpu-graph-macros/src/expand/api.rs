@@ -28,7 +28,7 @@ pub fn types(graph: &Graph, model: Option<&Model>) -> TokenStream {
     let types: Vec<_> = graph.types.iter().map(|parameter| &parameter.name).collect();
     let marker = names::marker(graph)
         .map(|marker| quote!(#marker: ::core::marker::PhantomData<fn() -> (#(#types,)*)>,));
-    let allow = names::allow_capitals(graph);
+    let (allow, profiled) = (names::allow_capitals(graph), profiled(graph));
     let output_doc = format!("The results of one run of [`{name}`].");
     let fields = graph.results.iter().map(|result| {
         let (Output { attributes, name, .. }, ty) = (result, field_type(result));
@@ -42,7 +42,7 @@ pub fn types(graph: &Graph, model: Option<&Model>) -> TokenStream {
         #[allow(dead_code)]
         #allow
         #visibility struct #name<#generics __Profiling = ()> {
-            graph: ::gpu_graph::__private::Graph,
+            graph: ::gpu_graph::DeclaredGraph<#profiled>,
             profiling: ::core::marker::PhantomData<fn() -> (#(#types,)* __Profiling,)>,
         }
 
@@ -56,6 +56,11 @@ pub fn types(graph: &Graph, model: Option<&Model>) -> TokenStream {
             __profile: __Profiling,
         }
     }
+}
+
+/// The graph's type, with profiled runs.
+fn profiled(graph: &Graph) -> TokenStream {
+    names::graph(graph, Some(&quote!(::gpu_graph::Profile)))
 }
 
 fn outline(model: &Model) -> String {
@@ -89,7 +94,7 @@ pub fn parameters(graph: &Graph) -> TokenStream {
 }
 
 pub fn methods(graph: &Graph) -> TokenStream {
-    let (name, unsafety, generics) = (&graph.name, graph.unsafety, names::generics(graph));
+    let (unsafety, generics) = (graph.unsafety, names::generics(graph));
     let (any, timed) = (quote!(__Profiling), quote!(::gpu_graph::Profile));
     let [plain, this, profiled] =
         [None, Some(&any), Some(&timed)].map(|it| names::graph(graph, it));
@@ -121,10 +126,13 @@ pub fn methods(graph: &Graph) -> TokenStream {
             ///
             /// # Errors
             ///
-            /// If the driver cannot build them, or they do not match their calls on this device.
+            /// - [`Build`](::gpu_graph::ErrorKind::Build) if the driver cannot build them, or they do
+            ///   not match their calls on this device.
+            /// - [`Unsupported`](::gpu_graph::ErrorKind::Unsupported) if the device lacks a type that
+            ///   they need, or a `raw` or `cuda` stage is for the other API.
             #new fn new(#context: &::gpu_graph::Context, #(#constants: #types),*) -> ::gpu_graph::Result<Self> {
                 let graph = __g::Graph::new(#context, Self::#definition(), |#builder| Self::#build(#builder, #(#constants),*))?;
-                ::core::result::Result::Ok(Self { graph, profiling: ::core::marker::PhantomData })
+                ::core::result::Result::Ok(Self::__around(graph))
             }
 
             /// The stages and their dependencies, as compiled.
@@ -136,13 +144,7 @@ pub fn methods(graph: &Graph) -> TokenStream {
             /// The same graph, with runs that have a `profile()`.
             #[must_use]
             pub fn profiled(&self) -> #profiled {
-                #name { graph: self.graph.profiled(), profiling: ::core::marker::PhantomData }
-            }
-
-            /// Like `profiled`, but it times what an ordinary run launches: fused stages are one row.
-            #[must_use]
-            pub fn profiled_launches(&self) -> #profiled {
-                #name { graph: self.graph.profiled_launches(), profiling: ::core::marker::PhantomData }
+                <#profiled>::__around(self.graph.__graph.profiled())
             }
         }
 
@@ -150,29 +152,14 @@ pub fn methods(graph: &Graph) -> TokenStream {
             /// The same graph, launching on `stream`.
             #[must_use]
             pub fn on(&self, stream: &::gpu_graph::Stream) -> Self {
-                Self { graph: self.graph.on(stream), profiling: ::core::marker::PhantomData }
-            }
-
-            /// For each stage, what runs now, and why not something faster. The wording may change.
-            #[must_use]
-            pub fn explain(&self) -> ::std::string::String {
-                self.graph.explain()
-            }
-
-            /// The limits on this device of a kernel that the graph calls, or of a stage's kernel.
-            ///
-            /// # Errors
-            ///
-            /// If there is no kernel or kernel stage of that name.
-            pub fn kernel(&self, name: &str) -> ::gpu_graph::Result<::gpu_graph::KernelLimits> {
-                self.graph.kernel(name)
+                Self::__around(self.graph.__graph.on(stream))
             }
 
             /// Launches the graph and waits for it.
             ///
             /// # Errors
             ///
-            /// If an argument is wrong, or with the error of the first stage that fails.
+            /// As for [`launch`](Self::launch), and then as for [`Run::wait`](::gpu_graph::Run::wait).
             #safety
             pub #unsafety fn run(&self, #parameters) -> ::gpu_graph::Result<#output> {
                 self.#start(true, #(#names),*)?.wait()
@@ -182,7 +169,17 @@ pub fn methods(graph: &Graph) -> TokenStream {
             ///
             /// # Errors
             ///
-            /// If an argument is wrong. Nothing has been queued then.
+            /// - [`InvalidArgument`](::gpu_graph::ErrorKind::InvalidArgument) if a length, a size or a
+            ///   value is wrong, a `require` is false, or an argument is of another context.
+            /// - [`OutOfMemory`](::gpu_graph::ErrorKind::OutOfMemory) or
+            ///   [`Unsupported`](::gpu_graph::ErrorKind::Unsupported) if the device could never hold a
+            ///   buffer or an image that the graph declares.
+            /// - [`Host`](::gpu_graph::ErrorKind::Host) if the graph's own Rust code fails.
+            /// - [`Capture`](::gpu_graph::ErrorKind::Capture) if its stream is capturing, and it has
+            ///   results or reads a value back.
+            ///
+            /// Nothing has been queued then. What lies beyond a read-back, or far into a loop, is
+            /// checked later, and the run reports it.
             #safety
             pub #unsafety fn launch(&self, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output>> {
                 self.#start(false, #(#names),*)
@@ -204,14 +201,32 @@ pub fn methods(graph: &Graph) -> TokenStream {
 fn traits(graph: &Graph) -> TokenStream {
     let (name, output_name, any) = (&graph.name, names::output_name(graph), quote!(__Profiling));
     let (this, output) = (names::graph(graph, Some(&any)), names::output(graph, &any));
-    let generics = names::generics(graph);
+    let (generics, profiled, built) = (names::generics(graph), profiled(graph), local("graph"));
     let fields = graph.results.iter().map(|result| &result.name);
     let labels = fields.clone().map(name_of);
     let types = graph.results.iter().map(field_type);
     quote! {
+        impl<#generics #any> #this {
+            fn __around(#built: __g::Graph) -> Self {
+                Self {
+                    graph: ::gpu_graph::DeclaredGraph { __graph: #built, __as_profiled: <#profiled>::__around },
+                    profiling: ::core::marker::PhantomData,
+                }
+            }
+        }
+
+        // A new inherent method could clash with one that a user has added, so those go there.
+        impl<#generics #any> ::core::ops::Deref for #this {
+            type Target = ::gpu_graph::DeclaredGraph<#profiled>;
+
+            fn deref(&self) -> &Self::Target {
+                &self.graph
+            }
+        }
+
         impl<#generics #any> ::core::clone::Clone for #this {
             fn clone(&self) -> Self {
-                Self { graph: ::core::clone::Clone::clone(&self.graph), profiling: ::core::marker::PhantomData }
+                Self::__around(::core::clone::Clone::clone(&self.graph.__graph))
             }
         }
 
@@ -286,7 +301,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
     }
     let owner = local("owner");
     if graph.results.iter().any(|result| matches!(result.content, Content::Resident(..))) {
-        prepared.push(quote!(let #owner = self.graph.owner();));
+        prepared.push(quote!(let #owner = self.graph.__graph.owner();));
     }
     let (mut places, mut collected, mut types, mut fields) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -321,7 +336,7 @@ fn start(graph: &Graph, parameters: &TokenStream) -> TokenStream {
     quote! {
         #[allow(unused_mut)]
         fn __start(&self, #is_awaited: bool, #parameters) -> ::gpu_graph::Result<::gpu_graph::Run<#output>> {
-            self.graph.launch(
+            self.graph.__graph.launch(
                 #is_awaited,
                 |mut #recorder, #built, #slices| {
                     #(#prepared)*

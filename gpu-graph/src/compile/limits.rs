@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::{Compiled, Kernel, Work};
 use crate::{Error, Result};
 
-/// What a kernel allows and uses on one device, from a graph's `kernel` or from
-/// [`Kernel::limits`](crate::Kernel::limits). [`DeviceInfo`](crate::DeviceInfo) has the device's own.
+/// What a kernel allows and uses on one device, from
+/// [`DeclaredGraph::kernel`](crate::DeclaredGraph::kernel) or [`Kernel::limits`](crate::Kernel::limits).
+/// [`DeviceInfo`](crate::DeviceInfo) has the device's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelLimits {
     max_group_size: usize,
