@@ -116,6 +116,24 @@ fn such_a_result_is_an_argument_of_a_subgraph_and_may_be_an_image() -> Result {
 }
 
 #[test]
+fn a_subgraph_cannot_resize_its_callers_buffer() -> Result {
+    gpu_graph! {
+        graph Pair() -> (y: [u32]) {
+            let y: [u32; 1];
+            resize(y, 2);
+            fill(y, 7);
+        }
+
+        graph Caller() -> (y: [u32; 1]) {
+            Pair(&mut y);
+        }
+    }
+    let phrases = ["Pair", "`y` has 1 element", "resized to 2 elements", "its caller's buffer"];
+    fails(Caller::new(&open())?.run(), InvalidArgument, &phrases);
+    Ok(())
+}
+
+#[test]
 fn a_result_that_is_resized_often_keeps_no_old_memory() -> Result {
     gpu_graph! {
         graph Often(rounds: usize) -> (y: [u32]) {

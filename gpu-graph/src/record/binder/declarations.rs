@@ -1,7 +1,5 @@
 //! Gives buffers their sizes, and parameters and results their host memory.
 
-use std::fmt::Display;
-
 use super::Binder;
 use crate::device::{Cell, Device, Shape, Transfer};
 use crate::record::bind::BufferNumber;
@@ -27,12 +25,9 @@ impl Binder<'_, '_> {
             self.ledger.set_window(keys.shape, declared.unwrap_or_default());
             return Ok(());
         };
-        let mismatch = |given: &dyn Display, wanted: Shape| {
+        let mismatch = |given: &Shape, wanted: Shape| {
             let sizes: Vec<_> = sizes.iter().map(|&size| self.evaluator.text(size)).collect();
-            let (name, sizes) = (row.name, sizes.join(", "));
-            Error::invalid(format!(
-                "`{name}` has {given}, but it is declared with `{sizes}`, which is {wanted}"
-            ))
+            wrong_size(row, given, &sizes.join(", "), wanted)
         };
         let (given, about) = (self.shape(buffer), &self.site.built.variables[variable]);
         let (shape, transfer) = match (
@@ -95,4 +90,21 @@ pub fn declared_shape(
         None => Shape::buffer(extent[0], row.element.size)?,
     };
     device.check(&shape).map(|()| shape)
+}
+
+/// `sizes` is the text that gave `wanted`.
+#[cold]
+fn wrong_size(row: &BufferRow, given: &Shape, sizes: &str, wanted: Shape) -> Error {
+    let is_literal = sizes.chars().all(|c| c.is_ascii_digit() || ", _".contains(c));
+    let wanted =
+        if is_literal { wanted.to_string() } else { format!("`{sizes}`, which is {wanted}") };
+    let name = row.name;
+    Error::invalid(match row.role {
+        // A result is only given to a subgraph.
+        BufferRole::Result(_) => format!(
+            "`{name}` has {given}, but it is declared with or resized to {wanted}; a subgraph \
+             cannot change the size of its caller's buffer"
+        ),
+        _ => format!("`{name}` has {given}, but it is declared with {wanted}"),
+    })
 }
