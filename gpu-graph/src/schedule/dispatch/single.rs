@@ -31,14 +31,8 @@ impl Dispatcher<'_> {
         after: &Points,
         node: Option<Node>,
     ) -> Result<()> {
-        self.send_one(
-            at,
-            &DOWNLOAD,
-            Some(moved),
-            lane,
-            after,
-            node.map(|node| (node, Activity::Fetch)),
-        )
+        let timed = node.map(|node| (node, Activity::Fetch));
+        self.send_one(at, &DOWNLOAD, Some(moved), lane, after, timed)
     }
 
     pub(super) fn send_upload(
@@ -49,14 +43,8 @@ impl Dispatcher<'_> {
         after: &Points,
         node: Option<Node>,
     ) -> Result<()> {
-        self.send_one(
-            at,
-            &UPLOAD,
-            Some(moved),
-            lane,
-            after,
-            node.map(|node| (node, Activity::Store)),
-        )
+        let timed = node.map(|node| (node, Activity::Store));
+        self.send_one(at, &UPLOAD, Some(moved), lane, after, timed)
     }
 
     pub(super) fn send_wait(&mut self, at: &Resolved, lane: LaneId, after: &Points) -> Result<()> {
