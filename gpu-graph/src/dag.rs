@@ -11,6 +11,18 @@ use crate::Profile;
 ///
 /// Transfers are named `upload x` and `download y`, an event by its parameter, and a subgraph's
 /// stages `call/stage`. A loop's body stands once, without the edges from one pass to the next.
+///
+/// ```
+/// gpu_graph::gpu_graph! {
+///     graph Twins() -> (a: [u32; 4], b: [u32; 4]) {
+///         stage first = fill(a, 1);
+///         stage second = copy(a, b);
+///     }
+/// }
+///
+/// assert!(Twins::dag().depends_on("second", "first"));
+/// println!("{}", Twins::dag().to_dot());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dag {
     name: String,

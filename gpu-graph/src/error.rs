@@ -16,6 +16,14 @@ pub(crate) type Foreign = Box<dyn std::error::Error + Send + Sync>;
 /// If a host stage or a trigger failed with an error of yours, [`source`](std::error::Error::source)
 /// returns that error, ready to downcast. `{}` leaves it out, so that a report of the chain has it
 /// once; `{:#}` and `{:?}` add it. Any other cause is part of the message.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let mut x = ctx.zeros::<f32>(4)?;
+/// let error = x.write(&[1.0, 2.0]).unwrap_err();
+/// assert_eq!(error.kind(), gpu_graph::ErrorKind::InvalidArgument);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -34,6 +42,10 @@ struct Details {
 }
 
 /// The class of an [`Error`].
+///
+/// Each function lists its own kinds under "Errors". Besides those, whatever uses the device or
+/// takes memory can fail with [`Driver`](Self::Driver) or [`OutOfMemory`](Self::OutOfMemory), and
+/// whatever waits inside a host stage or a callback with [`Deadlock`](Self::Deadlock).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::device::opencl::OpenCl;
 use crate::schedule::{Signal, Subscription};
 use crate::{Error, ErrorKind, Result, profile};
@@ -16,6 +18,22 @@ use crate::{Error, ErrorKind, Result, profile};
 /// It comes from [`Context::user_event`](crate::Context::user_event),
 /// [`Context::import_event`](crate::Context::import_event), [`Run::event`](crate::Run::event) or
 /// [`Stream::record`](crate::Stream::record).
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// gpu_graph::gpu_graph! {
+///     graph Gated(go: &gpu_graph::Event) -> (y: [u32; 2]) {
+///         fill(y, 7) after go;
+///     }
+/// }
+///
+/// let (trigger, go) = ctx.user_event()?;
+/// let run = Gated::new(&ctx)?.launch(&go)?;
+/// assert!(!run.is_complete());
+/// trigger.complete();
+/// assert_eq!(run.wait()?.y, [7, 7]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Event(pub(crate) Arc<Signal>);
 
@@ -25,7 +43,13 @@ impl Event {
         self.0.has_ended()
     }
 
-    /// Blocks until it has ended, and returns its failure if it failed.
+    /// Blocks until it has ended.
+    ///
+    /// # Errors
+    ///
+    /// Its failure: [`ErrorKind::Event`] if its trigger failed or was dropped, or an imported event
+    /// failed, and else the error of its run or stream. [`Deadlock`] if it is called in a host
+    /// stage or a callback that the event waits for.
     pub fn wait(&self) -> Result<()> {
         self.0.wait()?;
         self.outcome().unwrap_or(Ok(()))
@@ -35,7 +59,7 @@ impl Event {
     ///
     /// # Errors
     ///
-    /// Its failure, if it has failed.
+    /// As for [`wait`](Self::wait). Running out of time is no error.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
         self.0.wait_timeout(timeout)?;
         Ok(self.outcome().transpose()?.is_some())
@@ -45,6 +69,10 @@ impl Event {
     /// fails. The caller owns one reference, and must release it.
     ///
     /// Drivers disagree on what becomes of commands behind a failed event, and some abort.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`] through CUDA, or [`Driver`] if the driver cannot make an event.
     pub fn export(&self) -> Result<*mut c_void> {
         let (raw, end) = OpenCl::of(self.0.engine.device())?.export_event()?;
         self.0.call_at_end(move |outcome| end(outcome.is_ok()));

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::schedule::{Output, Signal, Subscription, Unreported};
 use crate::sync::lock;
 use crate::{Error, Event, Profile, Result, profile};
@@ -17,6 +19,15 @@ pub(crate) type Unpack<O> = fn(Output, Option<Profile>) -> Option<O>;
 ///
 /// It is a [`Future`] that needs no particular runtime. It progresses whether or not anyone polls
 /// it, and dropping it neither blocks nor cancels.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let x = ctx.upload(&[1, 2, 3])?;
+/// let download = x.read()?;
+/// // The host is free for other work here.
+/// assert_eq!(download.wait()?, [1, 2, 3]); // or: download.await?
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct Run<O> {
     signal: Arc<Signal>,
     subscription: Subscription,
@@ -41,12 +52,31 @@ impl<O> Run<O> {
     }
 
     /// Blocks until the run has ended. The thread may run its host stages meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// The run's first failure, which names its [stage](Error::stage):
+    ///
+    /// - [`Host`] if Rust code in it failed or panicked.
+    /// - [`Event`](crate::ErrorKind::Event) if an event that it waited for failed.
+    /// - [`Poisoned`] if an earlier failure has spoilt one of its buffers, or its stream.
+    /// - [`InvalidArgument`] if a size or a `require` is wrong that `launch` did not get to.
+    /// - [`Cancelled`] after [`cancel`](Self::cancel).
+    /// - [`Capture`] if a stream recorded the launch, and so nothing ran.
+    /// - [`OutOfMemory`] or [`Driver`] if the device failed.
+    ///
+    /// Also [`Deadlock`] if it is called in a host stage or a callback that the run waits for.
     pub fn wait(self) -> Result<O> {
         self.signal.wait()?;
         self.take().unwrap_or_else(|| unreachable!("`wait` returns when the signal has ended"))
     }
 
     /// Blocks for at most `timeout`, whatever the driver does. `None` means that the run goes on.
+    ///
+    /// # Errors
+    ///
+    /// As for [`wait`](Self::wait), and [`InvalidArgument`] if an earlier call has taken the
+    /// result. Running out of time is no error.
     pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<O>> {
         self.signal.wait_timeout(timeout)?;
         self.take().transpose()
@@ -60,8 +90,8 @@ impl<O> Run<O> {
     /// Skips every stage that is still on the host, and ends any loop.
     ///
     /// What the device already has runs on, since OpenCL cannot take it back. If anything was
-    /// skipped, the run ends with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) and the
-    /// buffers that it should have written are poisoned; if not, it ends as it would have.
+    /// skipped, the run ends with [`Cancelled`] and the buffers that it should have written are
+    /// poisoned; if not, it ends as it would have.
     pub fn cancel(&self) {
         self.signal.engine.with(|scheduler| scheduler.cancel(&self.signal));
     }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::command::Command;
 use crate::region::Region;
 use crate::runtime::Runtime;
@@ -18,6 +20,15 @@ use crate::{HostBuffer, Result, Run};
 /// On the host its pixels lie row after row and layer after layer, with no padding.
 /// It is ordered and poisoned as a
 /// [`Buffer`](crate::Buffer) is.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let mut image: gpu_graph::Image2d<[u8; 4]> = ctx.image([2, 1])?;
+/// image.write(&[[255, 0, 0, 255], [0, 0, 255, 255]])?;
+/// assert_eq!(image.size(), [2, 1]);
+/// assert_eq!(image.to_vec()?[1], [0, 0, 255, 255]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct Image<P, const N: usize, A = Single> {
     pub(crate) handle: Arc<Handle>,
     pub(crate) runtime: Arc<Runtime>,
@@ -62,11 +73,20 @@ impl<P: Pixel, const N: usize, A> Image<P, N, A> {
     }
 
     /// Waits for earlier writes and returns the pixels.
+    ///
+    /// # Errors
+    ///
+    /// [`Poisoned`] if a run that should have written the image failed.
     pub fn to_vec(&self) -> Result<Vec<P>> {
         self.whole().to_vec()
     }
 
     /// Starts to download the pixels, to wait for or `.await`.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] if the host has no room for the download. The run reports all else, such as
+    /// [`Poisoned`].
     pub fn read(&self) -> Result<Run<HostBuffer<P>>> {
         self.whole().read()
     }
@@ -75,17 +95,28 @@ impl<P: Pixel, const N: usize, A> Image<P, N, A> {
     ///
     /// # Errors
     ///
-    /// If the lengths differ, the image is poisoned or the device fails. `out` is unchanged then.
+    /// [`InvalidArgument`] if the lengths differ, or [`Poisoned`] as for [`to_vec`](Self::to_vec).
+    /// After any error, `out` is unchanged.
     pub fn read_into(&self, out: &mut [P]) -> Result<()> {
         self.whole().read_into(out)
     }
 
     /// Replaces all pixels, which it copies before it returns.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if the lengths differ. A failure that is only known later poisons the
+    /// image.
     pub fn write(&mut self, pixels: &[P]) -> Result<()> {
         self.whole().write(pixels)
     }
 
     /// Sets every pixel.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] or [`Driver`], if the device refuses at once. A failure that is only known
+    /// later poisons the image.
     pub fn fill(&mut self, pixel: P) -> Result<()> {
         self.whole().fill(pixel)
     }
@@ -94,8 +125,8 @@ impl<P: Pixel, const N: usize, A> Image<P, N, A> {
     ///
     /// # Errors
     ///
-    /// If the sizes differ, or `from` is known to be poisoned. A failure that is only known later
-    /// poisons this image.
+    /// [`InvalidArgument`] if the sizes differ, or [`Poisoned`] if `from` is of this context and
+    /// known to be poisoned. Any other failure of `from` poisons this image.
     pub fn copy_from(&mut self, from: &Self) -> Result<()> {
         self.whole().copy_from(from.whole())
     }
@@ -104,7 +135,8 @@ impl<P: Pixel, const N: usize, A> Image<P, N, A> {
     ///
     /// # Errors
     ///
-    /// As for [`Buffer::try_clone`](crate::Buffer::try_clone).
+    /// [`OutOfMemory`] if the device is full, or [`Poisoned`] if the image is known to be poisoned.
+    /// A failure that is only known later poisons the new one.
     pub fn try_clone(&self) -> Result<Self> {
         let mut clone =
             Self::new(&self.runtime, Handle::new(&self.handle.engine, self.handle.shape));

@@ -14,6 +14,8 @@ use bytemuck::Pod;
 pub use image::{Image, Image1d, Image1dArray, Image1dBuffer, Image2d, Image2dArray, Image3d};
 pub use slice::{BufferSlice, BufferSliceMut};
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::command::Command;
 use crate::device::Shape;
 use crate::region::Region;
@@ -30,6 +32,17 @@ use crate::{HostBuffer, Result, Run};
 ///
 /// If a run that should have written it fails, it is *poisoned*: using it is an error until
 /// something replaces all of it, or until [`clear_error`](Self::clear_error).
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let mut x = ctx.zeros::<u32>(3)?;
+/// x.write(&[1, 2, 3])?;
+/// let copy = x.try_clone()?;
+/// x.fill(7)?;
+/// assert_eq!(x.to_vec()?, [7, 7, 7]);
+/// assert_eq!(copy.to_vec()?, [1, 2, 3]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct Buffer<T> {
     pub(crate) handle: Arc<Handle>,
     pub(crate) runtime: Arc<Runtime>,
@@ -59,7 +72,7 @@ impl<T: Pod> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// If the range does not lie within the buffer.
+    /// [`InvalidArgument`] if the range does not lie within the buffer.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<BufferSlice<'_, T>> {
         self.whole().part(range).map(BufferSlice::new)
     }
@@ -68,17 +81,26 @@ impl<T: Pod> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// If the range does not lie within the buffer.
+    /// [`InvalidArgument`] if the range does not lie within the buffer.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<BufferSliceMut<'_, T>> {
         self.whole().part(range).map(BufferSliceMut::new)
     }
 
     /// Waits for earlier writes and returns the contents.
+    ///
+    /// # Errors
+    ///
+    /// [`Poisoned`] if a run that should have written the buffer failed.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.whole().to_vec()
     }
 
     /// Starts to download the contents, to wait for or `.await`.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] if the host has no room for the download. The run reports all else, such as
+    /// [`Poisoned`].
     pub fn read(&self) -> Result<Run<HostBuffer<T>>> {
         self.whole().read()
     }
@@ -87,25 +109,40 @@ impl<T: Pod> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// If the lengths differ, the buffer is poisoned or the device fails. `out` is unchanged then.
+    /// [`InvalidArgument`] if the lengths differ, or [`Poisoned`] as for [`to_vec`](Self::to_vec).
+    /// After any error, `out` is unchanged.
     pub fn read_into(&self, out: &mut [T]) -> Result<()> {
         self.whole().read_into(out)
     }
 
     /// Replaces the contents with a slice of the same length, which it copies before it returns.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if the lengths differ. A failure that is only known later poisons the
+    /// buffer.
     pub fn write(&mut self, data: &[T]) -> Result<()> {
         self.whole().write(data)
     }
 
     /// Sets every element.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] or [`Driver`], if the device refuses at once. A failure that is only known
+    /// later poisons the buffer.
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.whole().fill(value)
     }
 
     /// Replaces the contents with those of a buffer of the same length.
     ///
-    /// `from` may belong to another context. The data then passes through the host, and a failure
-    /// on the way poisons this buffer.
+    /// `from` may belong to another context. The data then passes through the host.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if the lengths differ, or [`Poisoned`] if `from` is of this context and
+    /// known to be poisoned. Any other failure of `from` poisons this buffer.
     pub fn copy_from(&mut self, from: &Self) -> Result<()> {
         self.whole().copy_from(from.whole())
     }
@@ -114,8 +151,8 @@ impl<T: Pod> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// If the device is full, or the buffer is poisoned. A failure that is only known later poisons
-    /// the new buffer.
+    /// [`OutOfMemory`] if the device is full, or [`Poisoned`] if the buffer is known to be
+    /// poisoned. A failure that is only known later poisons the new one.
     pub fn try_clone(&self) -> Result<Self> {
         let mut clone =
             Self::new(&self.runtime, Handle::new(&self.handle.engine, self.handle.shape));
@@ -126,7 +163,7 @@ impl<T: Pod> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// If the bytes are no whole number of `U`s.
+    /// [`InvalidArgument`] if the bytes are no whole number of `U`s. The buffer is dropped then.
     pub fn cast<U: Pod>(self) -> Result<Buffer<U>> {
         let shape = Shape::of_bytes::<U>(self.handle.shape.bytes())?;
         Ok(Buffer::new(&self.runtime, self.handle.reshaped(shape)))

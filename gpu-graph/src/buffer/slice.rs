@@ -6,12 +6,21 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::region::Region;
 use crate::{HostBuffer, Result, Run};
 
 /// Elements of a [`Buffer`](crate::Buffer) to read, from [`slice`](crate::Buffer::slice).
 ///
 /// Only those elements move, but order and poison are those of the whole buffer.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let x = ctx.upload(&[1, 2, 3, 4])?;
+/// assert_eq!(x.slice(1..3)?.to_vec()?, [2, 3]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct BufferSlice<'a, T> {
     pub(crate) region: Region<'a>,
     element: PhantomData<fn() -> T>,
@@ -21,6 +30,14 @@ pub struct BufferSlice<'a, T> {
 ///
 /// Only those elements change, but order and poison are those of the whole buffer. So a part of a
 /// poisoned buffer cannot be written.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let (mut x, y) = (ctx.zeros(4)?, ctx.upload(&[1, 2, 3])?);
+/// x.slice_mut(2..)?.copy_from(&y.slice(..2)?)?;
+/// assert_eq!(x.to_vec()?, [0, 0, 1, 2]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct BufferSliceMut<'a, T> {
     pub(crate) region: Region<'a>,
     element: PhantomData<fn() -> T>,
@@ -45,7 +62,7 @@ impl<'a, T: Pod> BufferSlice<'a, T> {
     ///
     /// # Errors
     ///
-    /// If the buffer is poisoned or the device fails.
+    /// [`Poisoned`] if a run that should have written the buffer failed.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.region.to_vec()
     }
@@ -54,7 +71,8 @@ impl<'a, T: Pod> BufferSlice<'a, T> {
     ///
     /// # Errors
     ///
-    /// If the host has no memory for them. The run reports all else.
+    /// [`OutOfMemory`] if the host has no room for the download. The run reports all else, such as
+    /// [`Poisoned`].
     pub fn read(&self) -> Result<Run<HostBuffer<T>>> {
         self.region.read()
     }
@@ -63,7 +81,8 @@ impl<'a, T: Pod> BufferSlice<'a, T> {
     ///
     /// # Errors
     ///
-    /// If the lengths differ, the buffer is poisoned or the device fails. `out` is unchanged then.
+    /// [`InvalidArgument`] if the lengths differ, or [`Poisoned`] as for [`to_vec`](Self::to_vec).
+    /// After any error, `out` is unchanged.
     pub fn read_into(&self, out: &mut [T]) -> Result<()> {
         self.region.read_into(out)
     }
@@ -88,7 +107,8 @@ impl<'a, T: Pod> BufferSliceMut<'a, T> {
     ///
     /// # Errors
     ///
-    /// If the lengths differ, or the buffer is known to be poisoned.
+    /// [`InvalidArgument`] if the lengths differ, or [`Poisoned`] if the buffer is known to be
+    /// poisoned. A failure that is only known later poisons the whole buffer.
     pub fn write(&mut self, data: &[T]) -> Result<()> {
         self.region.write(data)
     }
@@ -97,7 +117,8 @@ impl<'a, T: Pod> BufferSliceMut<'a, T> {
     ///
     /// # Errors
     ///
-    /// If the buffer is known to be poisoned.
+    /// [`Poisoned`] if the buffer is known to be poisoned. A failure that is only known later
+    /// poisons the whole buffer.
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.region.fill(value)
     }
@@ -106,8 +127,8 @@ impl<'a, T: Pod> BufferSliceMut<'a, T> {
     ///
     /// # Errors
     ///
-    /// If the lengths differ, or a buffer is known to be poisoned. A failure that is only known
-    /// later poisons this one.
+    /// [`InvalidArgument`] if the lengths differ, or [`Poisoned`] if a buffer of this context is
+    /// known to be poisoned. Any other failure of `from` poisons the whole buffer.
     pub fn copy_from(&mut self, from: &BufferSlice<'_, T>) -> Result<()> {
         self.region.copy_from(from.region)
     }

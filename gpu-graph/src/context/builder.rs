@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::{env, fmt};
 
 use super::Context;
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::build::{Cache, Workshop};
 use crate::compile::Compiler;
 use crate::device::opencl::{self, Candidate, NVIDIA, OpenCl};
@@ -58,9 +60,13 @@ impl ContextBuilder {
     ///
     /// # Errors
     ///
-    /// If there is no driver or no such device, the device cannot be opened, or one of the library's
-    /// environment variables makes no sense. Also if CUDA is asked for without the feature `cuda`, or
-    /// for a device that is not NVIDIA's: OpenCL never stands in for it.
+    /// - [`NoLoader`] if OpenCL is not installed, or [`NoDriver`] if no driver has a device or
+    ///   CUDA's does not start.
+    /// - [`UnknownDevice`] if no device has the id, or matches `GPU_GRAPH_DEVICE`.
+    /// - [`Unsupported`] if CUDA is asked for without the feature `cuda`, or for a device that is
+    ///   not NVIDIA's. OpenCL never stands in for it.
+    /// - [`InvalidArgument`] if one of the library's environment variables makes no sense.
+    /// - [`Driver`] if the device cannot be opened.
     pub fn open(self) -> Result<Context> {
         let api = self.api.map_or_else(default_api, Ok)?;
         let open = opener(api)?;
@@ -79,7 +85,7 @@ impl ContextBuilder {
     ///
     /// # Errors
     ///
-    /// As for [`Context::from_raw`], and if another [`api`](Self::api) is set.
+    /// As for [`Context::from_raw`], and [`Unsupported`] if another [`api`](Self::api) is set.
     ///
     /// # Safety
     ///

@@ -11,6 +11,8 @@ use gpu_graph_core::opencl_c::ImageKind;
 
 pub use builder::ContextBuilder;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::compile::Compiler;
 use crate::device::opencl::{self, OpenCl};
 use crate::device::{Device, Shape};
@@ -27,12 +29,28 @@ use crate::{
 ///
 /// A clone is another handle to the same context. Dropping one never blocks: everything is released
 /// once the last handle, graph, buffer and run are gone and the device has finished.
+///
+/// ```
+/// use gpu_graph::Context;
+///
+/// for device in Context::devices()? {
+///     println!("{}: {device}", device.id);
+/// }
+/// let ctx = Context::open()?;
+/// let x = ctx.upload(&[1, 2, 3])?;
+/// assert_eq!(x.context(), ctx);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Context(pub(crate) Arc<Runtime>);
 
 impl Context {
     /// Every device of every installed driver, by id. One that its driver cannot describe is left
     /// out.
+    ///
+    /// # Errors
+    ///
+    /// [`NoLoader`] if OpenCL is not installed, or [`NoDriver`] if no driver has a device.
     pub fn devices() -> Result<Vec<DeviceInfo>> {
         Ok(opencl::discover()?
             .into_iter()
@@ -44,11 +62,19 @@ impl Context {
     /// Opens the device that `GPU_GRAPH_DEVICE` names, by id or by a part of its name or its
     /// driver's. Without that, opens the best GPU (one with its own memory, then the one with the
     /// most compute units), or else another device. One that is not available comes last.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ContextBuilder::open`].
     pub fn open() -> Result<Self> {
         Self::builder().open()
     }
 
     /// Opens the device with this id; 0 is the first.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ContextBuilder::open`].
     pub fn new(id: usize) -> Result<Self> {
         Self::builder().device(id).open()
     }
@@ -63,7 +89,8 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// If a handle is null, or the device is not one of the context's.
+    /// [`InvalidArgument`] if a handle is null, the device is not one of the context's, or one of
+    /// the library's environment variables makes no sense.
     ///
     /// # Safety
     ///
@@ -111,6 +138,10 @@ impl Context {
     /// Blocks until all work that was started before has ended, on every stream and on none.
     ///
     /// It does not report that work's failures: each goes to its own run, stream and buffers.
+    ///
+    /// # Errors
+    ///
+    /// [`Deadlock`] in a host stage or a callback of this context, which would wait for itself.
     pub fn synchronize(&self) -> Result<()> {
         self.synchronize_async().wait()
     }
@@ -122,6 +153,11 @@ impl Context {
     }
 
     /// A buffer that holds a copy of `data`.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] if the device is full, or the buffer is beyond its
+    /// [`max_allocation`](DeviceInfo::max_allocation).
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
         let mut buffer =
             Buffer::new(&self.0, self.allocate(Shape::buffer(data.len(), size_of::<T>())?)?);
@@ -129,6 +165,11 @@ impl Context {
     }
 
     /// A buffer of `len` elements whose bytes are zero.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] if the device is full, or the buffer is beyond its
+    /// [`max_allocation`](DeviceInfo::max_allocation).
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = Buffer::new(&self.0, self.allocate(Shape::buffer(len, size_of::<T>())?)?);
         buffer.fill(T::zeroed()).map(|()| buffer)
@@ -142,9 +183,10 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// If it is null, an image, of another `cl_context` or no whole number of `T`s. Also if it shares
-    /// a byte with another buffer of this context: a `cl_mem` can only be adopted once at a time, and
-    /// sub-buffers only where they do not overlap.
+    /// - [`InvalidArgument`] if it is null, an image, of another `cl_context` or no whole number of
+    ///   `T`s. Also if it shares a byte with another buffer of this context: a `cl_mem` can only be
+    ///   adopted once at a time, and sub-buffers only where they do not overlap.
+    /// - [`Unsupported`] through CUDA.
     ///
     /// # Safety
     ///
@@ -167,7 +209,8 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the device has no such format or size.
+    /// [`Unsupported`] if the device has no such format or size, or no images, as through CUDA.
+    /// [`OutOfMemory`] if it has no room.
     pub fn image<P: Pixel, const N: usize>(&self, size: [usize; N]) -> Result<Image<P, N>> {
         const { assert!(matches!(N, 1..=3), "an image has one to three dimensions") };
         self.blank_image([ImageKind::Image1d, ImageKind::Image2d, ImageKind::Image3d][N - 1], size)
@@ -196,6 +239,11 @@ impl Context {
     }
 
     /// Pinned host memory for `len` elements whose bytes are zero.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`] if the host has no room, or the size is beyond the device's
+    /// [`max_allocation`](DeviceInfo::max_allocation).
     pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
         let shape = Shape::buffer(len, size_of::<T>())?;
         self.device().check(&shape)?;
@@ -211,8 +259,7 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// [`Build`](crate::ErrorKind::Build), with the compiler's log, if the source or the options are
-    /// wrong.
+    /// [`Build`], with the compiler's log, if the source or the options are wrong.
     ///
     /// # Safety
     ///
@@ -223,6 +270,10 @@ impl Context {
     }
 
     /// An open event, and the trigger that ends it.
+    ///
+    /// # Errors
+    ///
+    /// None at present, since the event needs nothing of the driver.
     pub fn user_event(&self) -> Result<(Trigger, Event)> {
         let signal = Signal::open(self.engine());
         Ok((Trigger(signal.clone()), Event(signal)))
@@ -231,7 +282,12 @@ impl Context {
     /// An event that ends when a `cl_event` does. The library takes a reference of its own, and
     /// polls the event, so that may belong to any OpenCL context.
     ///
+    /// # Errors
+    ///
+    /// [`Unsupported`] through CUDA, or [`Driver`] if the driver refuses the handle.
+    ///
     /// # Safety
+    ///
     /// `event` must be a valid `cl_event`.
     pub unsafe fn import_event(&self, event: *mut c_void) -> Result<Event> {
         // SAFETY: the caller's promise.
@@ -241,12 +297,20 @@ impl Context {
         Ok(Event(signal))
     }
 
-    /// A stream from the pool, or [`StreamLimit`](crate::ErrorKind::StreamLimit) if all are in use.
+    /// A stream from the pool.
+    ///
+    /// # Errors
+    ///
+    /// [`StreamLimit`] if [all streams](Self::set_stream_limit) are in use.
     pub fn stream(&self) -> Result<Stream> {
         Stream::new(&self.0, None, Priority::Normal)
     }
 
     /// A stream with a name, for errors and `tracing`, and a priority.
+    ///
+    /// # Errors
+    ///
+    /// [`StreamLimit`] if [all streams](Self::set_stream_limit) are in use.
     pub fn stream_with(&self, name: impl Into<String>, priority: Priority) -> Result<Stream> {
         Stream::new(&self.0, Some(name.into()), priority)
     }

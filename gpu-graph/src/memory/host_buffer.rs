@@ -15,6 +15,14 @@ use super::host_pool::{ALIGNMENT, HostBlock};
 /// Results arrive in one, and a `HostBuffer` parameter uploads with no staging copy. Get an empty
 /// one from [`Context::host_buffer`](crate::Context::host_buffer). It is ordinary memory to every
 /// other context, and it may outlive its own.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let mut values = ctx.upload(&[3, 1, 2])?.read()?.wait()?;
+/// values.sort();
+/// assert_eq!(Vec::from(values), [1, 2, 3]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct HostBuffer<T> {
     /// A download holds a second reference until it ends; only then does the user see this one.
     block: Arc<HostBlock>,

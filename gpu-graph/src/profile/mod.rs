@@ -22,6 +22,20 @@ pub use trace::{flush_trace, is_tracing, open_trace};
 /// The times of one run, from `graph.profiled()` or `graph.profiled_launches()`. Prints as a table.
 ///
 /// Every time counts from the call of `launch`, for the host and the device alike.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// gpu_graph::gpu_graph! {
+///     graph Ones(n: usize) -> (y: [u32; n]) {
+///         stage set = fill(y, 1);
+///     }
+/// }
+///
+/// let out = Ones::new(&ctx)?.profiled().run(1000)?;
+/// println!("{}", out.profile());
+/// assert_eq!(out.profile().stage("set").map(|stage| stage.bytes), Some(4000));
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Profile {
     graph: String,

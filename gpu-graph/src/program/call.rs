@@ -8,6 +8,8 @@ use bytemuck::Pod;
 use super::argument::{Argument, Given, Operand, element_of};
 use super::binding::{Sizes, bind};
 use super::built::BuiltKernel;
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::stream::StreamState;
 use crate::{Result, Run, Stream};
 
@@ -95,8 +97,9 @@ impl Call {
     ///
     /// # Errors
     ///
-    /// If an argument or a size does not suit the kernel, or `&x` goes to a parameter that the
-    /// kernel is seen to store through. Nothing has been queued then.
+    /// [`InvalidArgument`] if an argument or a size does not suit the kernel, if `&x` goes to a
+    /// parameter that the kernel is seen to store through, or if a buffer or the stream is of
+    /// another context. Nothing has been queued then. Later failures are those of [`Run::wait`].
     ///
     /// # Safety
     ///

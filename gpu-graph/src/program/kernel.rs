@@ -8,7 +8,7 @@ use super::call::Call;
 use crate::KernelLimits;
 
 /// A kernel of a [`Program`](crate::Program). A clone is another handle to it, and any number of
-/// threads may call it at once.
+/// threads may call it at once. [`Call`] has an example.
 #[derive(Clone)]
 pub struct Kernel(pub(super) Arc<BuiltKernel>);
 

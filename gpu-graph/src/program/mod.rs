@@ -18,6 +18,8 @@ pub use argument::Argument;
 pub use call::Call;
 pub use kernel::Kernel;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::Result;
 use crate::runtime::Runtime;
 use built::{BuiltKernel, BuiltProgram};
@@ -25,6 +27,19 @@ use built::{BuiltKernel, BuiltProgram};
 /// OpenCL C that was read and built at run time, by [`Context::program`](crate::Context::program).
 ///
 /// A clone is another handle to the same program, and shares its program-scope variables.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let source = "kernel void set(global int *x) { *x = VALUE; }";
+/// // SAFETY: the source is our own.
+/// let set = unsafe { ctx.program(source, "-D VALUE=7") }?.kernel("set")?;
+///
+/// let mut x = ctx.zeros::<i32>(1)?;
+/// // SAFETY: one work-item writes the one element.
+/// unsafe { set.call().arg(&mut x).global([1]).launch() }?;
+/// assert_eq!(x.to_vec()?, [7]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Program(Arc<BuiltProgram>);
 
@@ -37,7 +52,7 @@ impl Program {
     ///
     /// # Errors
     ///
-    /// [`Build`](crate::ErrorKind::Build) if the program has no such kernel on this device.
+    /// [`Build`] if the program has no such kernel on this device.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         Ok(Kernel(Arc::new(BuiltKernel::new(&self.0, name)?)))
     }

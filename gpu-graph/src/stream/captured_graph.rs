@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::StreamState;
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::profile::{Granularity, Profiler, Profiling};
 use crate::runtime::Runtime;
 use crate::schedule::{Batch, Executable, Launch, Progress};
@@ -18,6 +20,19 @@ use crate::{Dag, Profile, Result, Run, Stream, capture};
 /// slices that were passed during the capture.
 ///
 /// A run returns `P`: nothing, or a [`Profile`] after [`profiled`](Self::profiled).
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let (stream, mut x, mut y) = (ctx.stream()?, ctx.zeros(2)?, ctx.zeros(2)?);
+/// stream.begin_capture()?;
+/// stream.copy(&x, &mut y)?;
+/// let graph = stream.end_capture()?;
+///
+/// x.write(&[1, 2])?;
+/// graph.run()?;
+/// assert_eq!(y.to_vec()?, [1, 2]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct CapturedGraph<P = ()> {
     recording: Arc<Recording>,
@@ -102,11 +117,19 @@ impl<P: Profiling> CapturedGraph<P> {
     }
 
     /// Replays the graph and waits for it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`launch`](Self::launch), and then as for [`Run::wait`].
     pub fn run(&self) -> Result<P> {
         self.start(true)?.wait()
     }
 
     /// Starts a replay.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if its [stream](Self::on) is of another context.
     pub fn launch(&self) -> Result<Run<P>> {
         self.start(false)
     }

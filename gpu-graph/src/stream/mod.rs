@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
+#[cfg(doc)]
+use crate::ErrorKind::*;
 use crate::capture::Capture;
 use crate::command::{self, Command};
 use crate::device::Shape;
@@ -20,12 +22,23 @@ pub use captured_graph::CapturedGraph;
 
 /// Runs its work in the order of the calls: each item starts when the one before has ended.
 ///
-/// No call blocks but [`synchronize`](Self::synchronize). Buffers are ordered across streams as
-/// they are anywhere, so events are only needed for what data does not show.
+/// No call blocks but [`synchronize`](Self::synchronize), which is also what reports a failure of the
+/// work. Buffers are ordered across streams as they are anywhere, so events are only needed for what
+/// data does not show.
 ///
 /// When an item fails or is cancelled, the stream skips later ones until `synchronize` has reported
 /// that. Dropping a stream returns it to the pool; its work runs on, and does not hold up the next
 /// user.
+///
+/// ```
+/// # let ctx = gpu_graph::Context::open()?;
+/// let (stream, mut x) = (ctx.stream()?, ctx.zeros(3)?);
+/// stream.upload(&mut x, &[1, 2, 3])?;
+/// stream.callback(|| println!("uploaded"))?;
+/// stream.synchronize()?;
+/// assert_eq!(x.to_vec()?, [1, 2, 3]);
+/// # Ok::<(), gpu_graph::Error>(())
+/// ```
 pub struct Stream(pub(crate) Arc<StreamState>);
 
 pub(crate) struct StreamState {
@@ -141,27 +154,48 @@ impl Stream {
     }
 
     /// Replaces a buffer's contents with `data`, which it copies before it returns.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if the lengths differ, or the buffer is of another context.
     pub fn upload<T: Pod>(&self, to: &mut Buffer<T>, data: &[T]) -> Result<()> {
         self.put(Command::write(to.whole(), data)?).map(drop)
     }
 
     /// Copies a buffer over another of the same length.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if the lengths differ, or a buffer is of another context.
     pub fn copy<T: Pod>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
         self.put(Command::copy(from.whole(), to.whole())?).map(drop)
     }
 
     /// Sets every element of a buffer.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`] if the buffer is of another context.
     pub fn fill<T: Pod>(&self, buffer: &mut Buffer<T>, value: T) -> Result<()> {
         self.put(Command::fill(buffer.whole(), value)).map(drop)
     }
 
     /// Downloads a buffer.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Capture`] while the stream captures, or [`InvalidArgument`] if the buffer is of
+    /// another context. The run reports a failure of the download.
     pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Run<HostBuffer<T>>> {
         self.0.refuse_if_capturing("read a buffer")?;
         command::read(buffer.whole(), |download| self.put(download))
     }
 
     /// [`upload`](Self::upload) for an image.
+    ///
+    /// # Errors
+    ///
+    /// As for [`upload`](Self::upload).
     pub fn upload_image<P: Pixel, const N: usize, A>(
         &self,
         to: &mut Image<P, N, A>,
@@ -171,6 +205,10 @@ impl Stream {
     }
 
     /// Copies an image over another of the same size.
+    ///
+    /// # Errors
+    ///
+    /// As for [`copy`](Self::copy).
     pub fn copy_image<P: Pixel, const N: usize, A>(
         &self,
         from: &Image<P, N, A>,
@@ -180,6 +218,10 @@ impl Stream {
     }
 
     /// Sets every pixel of an image.
+    ///
+    /// # Errors
+    ///
+    /// As for [`fill`](Self::fill).
     pub fn fill_image<P: Pixel, const N: usize, A>(
         &self,
         image: &mut Image<P, N, A>,
@@ -189,6 +231,10 @@ impl Stream {
     }
 
     /// Downloads an image.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
     pub fn read_image<P: Pixel, const N: usize, A>(
         &self,
         image: &Image<P, N, A>,
@@ -198,12 +244,21 @@ impl Stream {
     }
 
     /// An event that ends with the work so far, and fails if that does.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Capture`] while the stream captures.
     pub fn record(&self) -> Result<Event> {
         self.0.refuse_if_capturing("record an event")?;
         Ok(Event(self.0.mark(false)))
     }
 
     /// Holds later work until `event` completes.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Capture`] while the stream captures, or [`InvalidArgument`] if the event is of
+    /// another context.
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.0.refuse_if_capturing("wait for an event")?;
         self.0.runtime.engine.check_owns(&event.0.engine, "the event")?;
@@ -212,6 +267,10 @@ impl Stream {
 
     /// Calls `callback` after the work so far and before any later work, off the driver's threads.
     /// A panic in it fails the stream.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Capture`] while the stream captures.
     pub fn callback(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
         self.0.refuse_if_capturing("add a callback, which could only run once")?;
         let callback = Arc::new(Mutex::new(Some(callback)));
@@ -234,8 +293,12 @@ impl Stream {
         last.has_ended() && (!is_cancelled() || self.0.mark(false).has_ended())
     }
 
-    /// Blocks until all work so far has ended, and returns the first failure that no earlier call
-    /// has returned.
+    /// Blocks until all work so far has ended.
+    ///
+    /// # Errors
+    ///
+    /// The first failure of its work that no earlier call has returned, of a kind that
+    /// [`Run::wait`] lists. [`ErrorKind::Capture`] while the stream captures.
     pub fn synchronize(&self) -> Result<()> {
         self.synchronize_async().wait()
     }
@@ -257,6 +320,10 @@ impl Stream {
     /// A buffer's own methods, such as `fill` and `to_vec`, are not on the stream. They take effect
     /// at once and are not replayed; on a buffer that recorded work writes, that is worth a
     /// `tracing` warning.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Capture`] if it is capturing already.
     pub fn begin_capture(&self) -> Result<()> {
         let mut capture = lock(&self.0.capture);
         if capture.is_some() {
@@ -272,6 +339,10 @@ impl Stream {
     }
 
     /// Plans the recorded work as one graph, and goes back to running work.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Capture`] if it is not capturing.
     pub fn end_capture(&self) -> Result<CapturedGraph> {
         let message = || format!("`{}` is not capturing; call `begin_capture` first", self.name());
         let capture = lock(&self.0.capture).take();
