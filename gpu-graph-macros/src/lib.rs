@@ -9,6 +9,7 @@ mod captures;
 mod check;
 mod derive;
 mod expand;
+mod manual;
 mod model;
 mod nest;
 mod parse;
@@ -33,6 +34,13 @@ pub fn gpu_graph(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 #[proc_macro_derive(Buffers)]
 pub fn derive_buffers(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     derive::buffers(input.into()).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// The `manual` module of `gpu-graph`. It is not API.
+#[doc(hidden)]
+#[proc_macro]
+pub fn manual(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    manual::module().into()
 }
 
 fn compile(input: TokenStream) -> TokenStream {

@@ -4,7 +4,9 @@
 //! launch. Data stays on the device in a [`Buffer`] or an [`Image`]. [`Event`]s and [`Stream`]s add
 //! order that data does not show, and a [`Profile`] says where the time went.
 //!
-//! The manual is in the repository's `docs` folder.
+//! The [`manual`] has the rest. Start with its [tutorial](manual::tutorial).
+
+#![warn(clippy::missing_errors_doc, clippy::missing_panics_doc, clippy::missing_safety_doc)]
 
 // In layers: a module only imports those that stand before it. `tests/layers.rs` checks that.
 mod error;
@@ -128,8 +130,22 @@ pub use gpu_graph_macros::Buffers;
 /// # Ok::<(), gpu_graph::Error>(())
 /// ```
 ///
-/// Each graph becomes a type with `new`, `run`, `launch`, `on`, `profiled`, `profiled_launches`,
-/// `explain`, `kernel` and `dag`, and another, named with `Output`, that has a field for each result.
+/// # What it generates
+///
+/// Each graph becomes a type that is `Clone`, `Send` and `Sync`, and another, here `ScaleOutput`,
+/// that has a field for each result. Rustdoc shows both among your own items.
+///
+/// | Method | What it does |
+/// |---|---|
+/// | `new(&ctx, constants..)` | Builds the kernels for a device |
+/// | `run(arguments..)` | Launches the graph, and waits for its output |
+/// | `launch(arguments..)` | Returns a [`Run`] at once |
+/// | `on(&stream)` | The same graph, launching on a [`Stream`] |
+/// | `profiled()` | The same graph, with outputs whose `profile()` is a [`Profile`] |
+/// | `dag()` | Its stages and their dependencies, as a [`Dag`]; it needs no device |
+/// | `explain()`, `kernel(name)`, `profiled_launches()` | Those of [`DeclaredGraph`], to which it derefs |
+///
+/// # Statements
 ///
 /// | Statement | Meaning |
 /// |---|---|
@@ -144,7 +160,7 @@ pub use gpu_graph_macros::Buffers;
 /// | `Other(n, &x, &mut y);` | Another graph |
 /// | `let`, `for`, `while`, `loop`, `if`, `match` | As in Rust |
 ///
-/// `docs/language.md` in the repository is the full reference.
+/// The manual has the [full reference](crate::manual::language).
 pub use gpu_graph_macros::gpu_graph;
 pub use memory::HostBuffer;
 pub use profile::{Profile, ProfileSummary, Profiling, Sample, Spread, StageProfile};
@@ -152,6 +168,10 @@ pub use program::{Argument, Call, Kernel, Program};
 pub use run::Run;
 pub use stats::Stats;
 pub use stream::{CapturedGraph, Stream};
+
+// Its examples are tested from `docs/doctests.rs`, beside the kernels that they use.
+#[cfg(all(doc, not(doctest)))]
+gpu_graph_macros::manual!();
 
 #[doc(hidden)]
 pub mod __private {
