@@ -16,7 +16,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::{fmt, mem, ptr};
 
 use cl3::context::CL_CONTEXT_PLATFORM;
@@ -170,6 +170,13 @@ impl OpenCl {
     fn check_commands(&self) -> Result<(), Failure> {
         self.vigil.as_ref().map_or(Ok(()), Vigil::check)
     }
+
+    /// For all that adds to a queue or runs one. Oclgrind has one table of queued commands and one
+    /// counter of work-groups for all contexts, so two at once would crash it or skip groups.
+    fn take_turn(&self) -> Option<MutexGuard<'static, ()>> {
+        static SIMULATOR: Mutex<()> = Mutex::new(());
+        self.device.description.limits.is_simulator.then(|| lock(&SIMULATOR))
+    }
 }
 
 fn own_event(handle: Arc<EventHandle>) -> Event {
@@ -283,6 +290,7 @@ impl Device for OpenCl {
     }
 
     fn allocate(&self, layout: Layout, queue: &Queue) -> Result<Memory> {
+        let _turn = self.take_turn();
         // Clearing it also makes a lazy driver allocate now.
         let cleared = memory::create(self.context.0, layout).and_then(|memory| {
             let (to, zeros) = (Place { memory: &memory, offset: 0 }, Filling::zeros(layout.bytes));
@@ -318,19 +326,23 @@ impl Device for OpenCl {
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
+        let _turn = self.take_turn();
         replay(submission, &mut Submitter { device: self, kernels: &mut lock(&self.kernels) })
     }
 
     fn mark(&self, queue: &Queue) -> Result<Event> {
+        let _turn = self.take_turn();
         let marker = Target { vigil: None, ..self.target(queue, &[], true) }.marker()?;
         Ok(own_event(marker.expect("the target asks for an event")))
     }
 
     fn flush(&self, queue: &Queue) -> Result<()> {
+        let _turn = self.take_turn();
         Ok(call!(clFlush(raw(queue.handle)))?)
     }
 
     fn finish(&self, queue: &Queue) -> Result<()> {
+        let _turn = self.take_turn();
         let finished = call!(clFinish(raw(queue.handle)));
         if let (Err(_), Some(vigil)) = (finished, &self.vigil) {
             vigil.give_up_on(raw(queue.handle));
