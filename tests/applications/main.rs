@@ -7,6 +7,7 @@ mod ids;
 mod optional;
 mod random;
 mod sizes;
+mod slabs;
 #[allow(dead_code, reason = "the other tests of devices use the rest")]
 #[path = "../device/support.rs"]
 mod support;

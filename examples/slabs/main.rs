@@ -1,0 +1,135 @@
+//! One heat diffusion on several devices, here or on other machines.
+//!
+//! Each device has a slab of the plate's rows, sized by its speed. Only the rows at the cuts move,
+//! and they do so while the devices compute the rest. Start reading at `slab.rs`.
+
+mod balance;
+mod link;
+mod plate;
+mod slab;
+mod watchdog;
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use clap::builder::RangedU64ValueParser;
+use gpu_graph::Context;
+use indicatif::ProgressBar;
+use link::Link;
+use plate::{Layout, Plate, Result};
+use watchdog::Watchdog;
+
+/// The kernel counts cells in an `int`.
+const LARGEST_SIZE: i32 = i32::MAX.isqrt();
+
+/// Diffuses heat on a square plate that several devices share.
+#[derive(Parser)]
+struct Options {
+    /// Ids of devices, from the top slab down; all of them by default. An id may come twice
+    #[arg(long, value_delimiter = ',')]
+    devices: Vec<usize>,
+    /// The cells along each side
+    #[arg(long, default_value_t = 4096, value_parser = up_to(LARGEST_SIZE))]
+    size: usize,
+    /// The time steps to take
+    #[arg(long, default_value_t = 512, value_parser = up_to(i32::MAX))]
+    steps: usize,
+    /// The rows that cross each cut, and so the steps between two exchanges
+    #[arg(long, default_value_t = 16, value_parser = up_to(LARGEST_SIZE))]
+    border: usize,
+    /// The rows of each slab; by default they follow from the devices' speeds
+    #[arg(long, value_delimiter = ',', value_parser = up_to(LARGEST_SIZE))]
+    rows: Vec<usize>,
+    /// Give up when no step has ended for this long
+    #[arg(long, default_value_t = 60, value_name = "SECONDS", value_parser = up_to(i32::MAX))]
+    patience: usize,
+    /// Run again on the first device alone, and compare the bits
+    #[arg(long)]
+    check: bool,
+    /// Measure the links between the devices, and profile one more round
+    #[arg(long)]
+    profile: bool,
+}
+
+fn up_to(most: i32) -> RangedU64ValueParser<usize> {
+    (1..=most as u64).into()
+}
+
+fn open_devices(ids: &[usize]) -> gpu_graph::Result<Vec<Context>> {
+    match ids {
+        [] => Context::devices()?.iter().map(|info| Context::new(info.id)).collect(),
+        ids => ids.iter().map(|&id| Context::new(id)).collect(),
+    }
+}
+
+/// Returns the plate after all steps.
+fn simulate(
+    devices: &[Context],
+    layout: &Layout,
+    start: &[f32],
+    steps: usize,
+    watchdog: &Watchdog,
+) -> Result<Plate> {
+    let mut plate = Plate::new(devices, layout, start)?;
+    for (rows, ctx) in layout.rows.iter().zip(devices) {
+        println!("{rows:>6} rows on {}", ctx.info());
+    }
+    let bar = ProgressBar::new(steps as u64);
+    let progress = |steps| {
+        bar.inc(steps as u64);
+        watchdog.feed();
+    };
+    // Kernels are compiled and tuned as they run, so only the second half is timed.
+    let timed_steps = steps.div_ceil(2);
+    plate.advance(steps - timed_steps, progress)?;
+    let halfway = Instant::now();
+    plate.advance(timed_steps, progress)?;
+    let step = halfway.elapsed().as_secs_f64() / timed_steps as f64;
+    bar.finish_and_clear();
+    let speed = start.len() as f64 / step;
+    println!("{:.1} us a step, {:.2} billion cells a second", step * 1e6, speed / 1e9);
+    Ok(plate)
+}
+
+fn run(options: &Options) -> Result {
+    let Options { size, steps, border, patience, .. } = *options;
+    let mut random = fastrand::Rng::with_seed(1);
+    let start: Vec<f32> = (0..size * size).map(|_| 20.0 + 80.0 * random.f32()).collect();
+
+    let watchdog = Watchdog::start(Duration::from_secs(patience as u64));
+    let devices = open_devices(&options.devices)?;
+    let layout = match options.rows.clone() {
+        rows if rows.is_empty() => balance::balance(&devices, size, border, &start)?,
+        rows => Layout { width: size, rows, border },
+    };
+    let mut plate = simulate(&devices, &layout, &start, steps, &watchdog)?;
+    let end = plate.to_vec()?;
+    let coldest = end.iter().copied().fold(f32::INFINITY, f32::min);
+    let hottest = end.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    println!("temperatures from 20 to 100 are now from {coldest} to {hottest}");
+
+    if options.profile {
+        for (cut, pair) in devices.windows(2).enumerate() {
+            println!("down across cut {cut}: {}", Link::measure(&pair[0], &pair[1])?);
+            println!("up across cut {cut}: {}", Link::measure(&pair[1], &pair[0])?);
+        }
+        plate.profile()?.iter().for_each(|profile| println!("\n{profile}"));
+    }
+    drop(plate);
+
+    if options.check {
+        let whole = Layout { rows: vec![size], ..layout };
+        let alone = simulate(&devices[..1], &whole, &start, steps, &watchdog)?.to_vec()?;
+        match end.iter().zip(alone).filter(|(a, b)| a.to_bits() != b.to_bits()).count() {
+            0 => println!("every cell has the same bits"),
+            cells => return Err(format!("{cells} cells differ from one device's").into()),
+        }
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let outcome = run(&Options::parse()).inspect_err(|error| eprintln!("error: {error}"));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
