@@ -131,6 +131,31 @@ fn products_that_clang_settles_round_alike() {
 }
 
 #[test]
+fn the_root_of_a_sum_rounds_alike_only_if_that_starts_at_zero() {
+    let in_variable = |start: &str, step: &str, root: &str| {
+        let sum = format!("float t = {start}; for (int j = 0; j < n; j++) t += {step};");
+        rounding("constant float table[2] = { 2, 3 };", &format!("{sum} a[i] = {root};"))
+    };
+    for zero in ["0", "0.0", "0.f", "(float)0"] {
+        assert_eq!(in_variable(zero, "b[j] * b[j]", "sqrt(t)"), "", "{zero}");
+    }
+    for start in
+        ["0.3f", "10", "!0", "~0", "n", "step(0.0f, 0.0f)", "table[n]", "n ? 0 : 2", "c[i]"]
+    {
+        assert_eq!(in_variable(start, "b[j]", "sqrt(t)"), "folds", "{start}");
+    }
+    assert_eq!(in_variable("0", "j", "sqrt(t)"), "folds");
+    assert_eq!(in_variable("0", "b[j]", "sqrt(t + 2)"), "folds");
+    assert_eq!(in_variable("0", "b[j]", "acos(t)"), "approximates folds");
+
+    let in_memory = |start: &str| {
+        let sum = format!("a[i] = {start}; for (int j = 0; j < n; j++) a[i] += b[j] * b[j];");
+        rounding("", &format!("{sum} a[i] /= s; a[i] = sqrt(a[i]);"))
+    };
+    assert_eq!([in_memory("0.0"), in_memory("2.0")], ["", "folds forwards"]);
+}
+
+#[test]
 fn each_choice_that_is_left_to_a_compiler_is_found() {
     for (before, body, want) in [
         ("", "float t = a[i] * s; b[i] = t + 1;", "contracts"),

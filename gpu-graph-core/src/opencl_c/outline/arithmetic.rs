@@ -25,6 +25,9 @@ pub(super) struct Value<'a> {
     pub history: History,
     /// Whether it is the very result of a `*`, with at most brackets around it.
     pub is_bare_product: bool,
+    /// Whether zero is all that a compiler may know it to be, as with a sum that starts there.
+    /// Only copies and conversions keep this.
+    pub is_zero_if_known: bool,
 }
 
 /// How a value may have come about. It is all that a variable remembers.
@@ -78,7 +81,7 @@ pub(super) fn number<'a>(scalar: Scalar, lanes: u8) -> Type<'a> {
 
 impl<'a> Value<'a> {
     pub fn new(ty: Type<'a>, mut history: History) -> Self {
-        let mut value = Self { ty, history, is_bare_product: false };
+        let mut value = Self { ty, history, ..Self::default() };
         if value.class() == Class::Integer && history.known != Known::Always {
             history = History { is_product: false, known: history.known.max(Known::WithIntegers) };
             value.history = history;
@@ -99,7 +102,8 @@ impl<'a> Value<'a> {
             Some('h') => Scalar::Half,
             _ => Scalar::Double,
         };
-        Self::new(number(scalar, 1), History::CONSTANT)
+        let is_zero_if_known = text.trim_end_matches('f').chars().all(|it| matches!(it, '0' | '.'));
+        Self { is_zero_if_known, ..Self::new(number(scalar, 1), History::CONSTANT) }
     }
 
     /// A constant of the host's or the driver's, which may be of any type.
@@ -107,9 +111,16 @@ impl<'a> Value<'a> {
         Self::new(Type::default(), History::CONSTANT)
     }
 
+    /// What a variable or a buffer gives back. Any integer may become a constant.
+    pub fn loaded(ty: Type<'a>, history: History, is_zero_if_known: bool) -> Self {
+        let value = Self::new(ty, history);
+        let is_real = matches!(value.class(), Class::Real(_));
+        Self { is_zero_if_known: is_zero_if_known && is_real, ..value }
+    }
+
     /// The same, once something stands between it and the next operation.
     pub fn veiled(self) -> Self {
-        Self { is_bare_product: false, ..self }
+        Self { is_bare_product: false, is_zero_if_known: false, ..self }
     }
 
     /// For a value that is one or the other.
@@ -233,7 +244,10 @@ impl Arithmetic {
             self.rounding.approximates |= !is_root;
             self.rounding.contracts |=
                 is_one_of(name, SUMS) || (all.history.is_product && !is_root);
-            arguments.iter().for_each(|argument| self.note_folding(argument));
+            // The root of zero is zero, whoever works it out.
+            if !(is_root && all.is_zero_if_known) {
+                arguments.iter().for_each(|argument| self.note_folding(argument));
+            }
             Value::new(all.ty, History { is_product: true, ..all.history })
         }
     }
@@ -244,7 +258,7 @@ impl Arithmetic {
         if matches!(value.class(), Class::Real(_)) && converted.class() == Class::Integer {
             self.note_folding(&value);
         }
-        converted
+        Value { is_zero_if_known: value.is_zero_if_known, ..converted }
     }
 
     fn note_folding(&mut self, operand: &Value) {

@@ -319,6 +319,7 @@ impl<'a> Flow<'_, '_, 'a> {
         // A table of constants outside the function.
         if pointer.history.known == Known::Always {
             value.history.known = value.history.known.max(Known::WithIntegers);
+            value.is_zero_if_known = false;
         }
         (value, holder)
     }
@@ -334,11 +335,11 @@ impl<'a> Flow<'_, '_, 'a> {
     }
 
     fn load(&self, holder: Holder, ty: Type<'a>) -> Operand<'a> {
-        (Value::new(ty, self.stores.load(holder, self.surroundings().end)), Some(holder))
+        (self.stores.load(holder, ty, self.surroundings().end), Some(holder))
     }
 
     fn store(&mut self, holder: Holder, value: &Value) {
-        self.stores.store(holder, self.surroundings().start, value.history);
+        self.stores.store(holder, self.surroundings().start, value);
     }
 
     /// Gives a variable its first value.

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::arithmetic::{History, Known};
+use super::arithmetic::{History, Known, Value};
+use crate::opencl_c::types::Type;
 
 /// Where a value can be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,11 +17,18 @@ pub(super) enum Holder {
     Result(usize),
 }
 
+/// What is remembered of a stored value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Stored {
+    history: History,
+    is_zero_if_known: bool,
+}
+
 /// No store hides an earlier one, so a load may give whatever was stored before it.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Stores {
     /// Each with the first position from which a load may give it.
-    all: HashMap<Holder, HashMap<History, usize>>,
+    all: HashMap<Holder, HashMap<Stored, usize>>,
     /// The variables that a pointer may reach.
     exposed: HashSet<Holder>,
 }
@@ -34,19 +42,23 @@ impl Stores {
         self.all.contains_key(&holder)
     }
 
-    pub fn store(&mut self, holder: Holder, from: usize, history: History) {
+    pub fn store(&mut self, holder: Holder, from: usize, value: &Value) {
+        let history = value.history;
         let known = match (history.known, holder) {
             (Known::Never, _) => Known::Never,
             (_, Holder::Buffer(_) | Holder::Anywhere) => Known::WithRestrict,
             (known, _) => known.max(Known::WithIntegers),
         };
-        let first =
-            self.all.entry(holder).or_default().entry(History { known, ..history }).or_insert(from);
+        let stored = Stored {
+            history: History { known, ..history },
+            is_zero_if_known: value.is_zero_if_known || known == Known::Never,
+        };
+        let first = self.all.entry(holder).or_default().entry(stored).or_insert(from);
         *first = from.min(*first);
     }
 
     /// For a load that may follow all up to a position.
-    pub fn load(&self, holder: Holder, until: usize) -> History {
+    pub fn load<'a>(&self, holder: Holder, ty: Type<'a>, until: usize) -> Value<'a> {
         let is_reachable = |holder: &Holder| {
             matches!(holder, Holder::Buffer(_) | Holder::Anywhere) || self.exposed.contains(holder)
         };
@@ -56,8 +68,8 @@ impl Stores {
             _ => vec![holder],
         };
         let stored = sources.iter().filter_map(|source| self.all.get(source)).flatten();
-        stored
-            .filter(|(_, from)| **from <= until)
-            .fold(History::default(), |all, (history, _)| all.or(*history))
+        let mut earlier = stored.filter(|(_, from)| **from <= until).map(|(stored, _)| stored);
+        let history = earlier.clone().fold(History::default(), |all, it| all.or(it.history));
+        Value::loaded(ty, history, earlier.all(|it| it.is_zero_if_known))
     }
 }
