@@ -190,14 +190,18 @@ fn the_trace_is_whole_once_a_wait_returns() -> Result {
     if is_alone(&[("GPU_GRAPH_TRACE", file.path().to_str().unwrap())]) {
         let (ctx, path) = (open(), std::env::var("GPU_GRAPH_TRACE")?);
         let (graph, mut x) = (Chain::new(&ctx)?, ctx.zeros(1)?);
-        let count = |name| -> Result<usize> {
+        let count = |name: &str| -> Result<usize> {
             let slices = events(&std::fs::read_to_string(&path)?, "X");
             Ok(slices.iter().filter(|slice| slice["name"] == name).count())
         };
         graph.run(&mut x, 200)?;
         assert_eq!((count("a")?, count("a + b")?), (200, 0));
-        graph.profiled_launches().run(&mut x, 200)?;
-        assert_eq!((count("a")?, count("a + b")?), (200, 200));
+        let out = graph.profiled_launches().run(&mut x, 200)?;
+        // A driver that builds quickly may run some of the passes as resident groups.
+        let launches: u64 = out.profile().stages().iter().map(|row| row.count).sum();
+        let traced = count("a + b")? + count("a + b (resident)")?;
+        assert!(launches > 0);
+        assert_eq!((count("a")?, traced as u64), (200, launches));
     }
     Ok(())
 }
