@@ -57,6 +57,8 @@ struct Measurement {
     part: Activity,
     lane: Option<usize>,
     times: [Option<u64>; 4],
+    /// When the host handed it over, in nanoseconds since the launch.
+    sent: u64,
 }
 
 /// A command that has ended once its lane has come to a position.
@@ -168,7 +170,8 @@ impl Profiler {
 
     pub fn note_host(&mut self, node: Node, [queued, start, end]: [Instant; 3]) {
         let times = [queued, queued, start, end].map(|instant| Some(self.since_launch(instant)));
-        self.add(node, Measurement { part: Activity::Whole, lane: None, times }, 0);
+        let sent = self.since_launch(queued);
+        self.add(node, Measurement { part: Activity::Whole, lane: None, times, sent }, 0);
     }
 
     /// An event lasts from the launch until the scheduler finds it complete.
@@ -185,13 +188,13 @@ impl Profiler {
         let ended: Vec<_> =
             self.pending.extract_if(.., |p| has_passed(p.lane, p.position)).collect();
         for Pending { node, part, timing, lane, .. } in ended {
-            let times = device.times(&timing.event);
+            let (times, sent) = (device.times(&timing.event), self.since_launch(timing.sent));
             // The driver stamps a command after the host did, so the largest gap is the truest.
             if let Some(stamp) = times.into_iter().flatten().next() {
-                let offset = i128::from(self.since_launch(timing.sent)) - i128::from(stamp);
+                let offset = i128::from(sent) - i128::from(stamp);
                 self.clock_offset = self.clock_offset.max(Some(offset));
             }
-            self.add(node, Measurement { part, lane: Some(lane), times }, timing.bytes);
+            self.add(node, Measurement { part, lane: Some(lane), times, sent }, timing.bytes);
         }
     }
 
@@ -215,6 +218,7 @@ impl Profiler {
         device: &dyn Device,
         context: usize,
     ) -> Box<Profile> {
+        self.join_clocks();
         let rows = self.rows(compiled);
         for node in &mut self.kept {
             node.measurements.retain(|_| compiled.labels[node.label].is_listed);
@@ -235,6 +239,26 @@ impl Profiler {
         self.add_samples(&mut profile, &rows.into_iter().zip(0..).collect());
         super::trace::append(&profile, context);
         profile
+    }
+
+    /// PoCL-Remote times kernels by the server's clock, and copies by the client's. Commands that
+    /// seem to start far outside the run get an estimate of their own, made in the same way.
+    fn join_clocks(&mut self) {
+        let Some(offset) = self.clock_offset else { return };
+        let longest_wait = (self.launched.elapsed() + Duration::from_secs(1)).as_nanos();
+        let mut strays = Vec::new();
+        for measurement in self.kept.iter_mut().flat_map(|node| &mut node.measurements) {
+            let Some(start) = measurement.lane.and(measurement.times[2]) else { continue };
+            let shift = i128::from(measurement.sent) - (i128::from(start) + offset);
+            if shift.unsigned_abs() > longest_wait {
+                strays.push((shift, &mut measurement.times));
+            }
+        }
+        let Some(shift) = strays.iter().map(|&(shift, _)| shift).max() else { return };
+        let shifted = |time: Option<u64>| u64::try_from(i128::from(time?) + shift).ok();
+        for (_, times) in strays {
+            *times = [None, None, shifted(times[2]), shifted(times[3])];
+        }
     }
 
     /// In the order of the text, with a fused launch ahead of its first stage.
