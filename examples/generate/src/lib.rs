@@ -8,6 +8,7 @@ mod checkpoint;
 mod config;
 mod decoder;
 mod graph;
+mod hub;
 mod precision;
 mod rope;
 mod source;

@@ -1,12 +1,12 @@
 //! Where a model's files are: in a folder, or on Hugging Face.
 
-use std::path::{self, Path, PathBuf};
-use std::{env, fmt, fs};
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use hf_hub::api::sync::{ApiBuilder, ApiError, ApiRepo};
-use hf_hub::{Cache, CacheRepo};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
+
+use crate::hub::Hub;
 
 pub const CONFIG: &str = "config.json";
 pub const WEIGHTS: &str = "model.safetensors";
@@ -16,11 +16,6 @@ pub const INDEX: &str = "model.safetensors.index.json";
 pub struct Source {
     name: String,
     hub: Option<Hub>,
-}
-
-struct Hub {
-    remote: ApiRepo,
-    cached: CacheRepo,
 }
 
 impl Source {
@@ -50,7 +45,7 @@ impl Source {
     /// A file that the model may have.
     pub(crate) fn find(&self, file: &str) -> Result<Option<PathBuf>> {
         // A model that has been downloaded also runs with no network.
-        let has_weights = |hub: &Hub| hub.cached.get(WEIGHTS).or(hub.cached.get(INDEX)).is_some();
+        let has_weights = |hub: &Hub| hub.cached(WEIGHTS).or(hub.cached(INDEX)).is_some();
         match self.fetch(file) {
             Err(_) if self.hub.as_ref().is_some_and(has_weights) => Ok(None),
             outcome => outcome,
@@ -71,39 +66,6 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.name)
-    }
-}
-
-impl Hub {
-    /// It shares the cache, the token and the variables of Hugging Face's own tools.
-    fn open(name: &str) -> Result<Self> {
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let home = variable("HF_HOME").map(PathBuf::from);
-        let home = home.or_else(|| Some(env::home_dir()?.join(".cache/huggingface")));
-        let home = Cache::new(home.context("there is no home folder; set HF_HOME")?.join("hub"));
-        let folder = variable("HF_HUB_CACHE").map_or_else(|| home.path().clone(), PathBuf::from);
-        let cache = Cache::new(path::absolute(folder)?);
-        let mut api =
-            ApiBuilder::from_cache(cache.clone()).with_token(variable("HF_TOKEN").or(home.token()));
-        if let Some(endpoint) = variable("HF_ENDPOINT") {
-            api = api.with_endpoint(endpoint.trim_end_matches('/').into());
-        }
-        Ok(Self { remote: api.build()?.model(name.into()), cached: cache.model(name.into()) })
-    }
-
-    fn fetch(&self, file: &str) -> Result<Option<PathBuf>> {
-        match self.remote.get(file) {
-            Ok(path) => Ok(Some(path)),
-            Err(ApiError::RequestError(error)) => match *error {
-                ureq::Error::Status(404, _) => Ok(None),
-                ureq::Error::Status(401 | 403, _) => {
-                    bail!("there is no such model, or it needs a token in HF_TOKEN")
-                }
-                // These messages quote their causes already.
-                error => Err(anyhow!("{error}")),
-            },
-            Err(error) => Err(anyhow!("{error}")),
-        }
     }
 }
 

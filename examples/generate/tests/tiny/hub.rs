@@ -21,24 +21,28 @@ fn serve(folder: &Path) -> String {
     address
 }
 
-/// Once the folder is gone, it hangs up.
+/// Like the hub, it redirects to a store that knows no commits. Once the folder is gone, it hangs up.
 fn answer(mut client: TcpStream, folder: &Path) -> io::Result<()> {
     let lines = BufReader::new(&client).lines().map_while(Result::ok);
     let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
     folder.metadata()?;
-    let file = request[0].split(' ').nth(1).unwrap().strip_prefix("/tiny/llama/resolve/main/");
-    let (status, body) = match file.map(|file| fs::read(folder.join(file))) {
-        Some(Ok(body)) => (200, body),
-        Some(Err(_)) => (404, Vec::new()),
-        None => (401, Vec::new()),
+    let path = request[0].split(' ').nth(1).unwrap();
+    let (place, file) = path.rsplit_once('/').unwrap();
+    let (head, body) = match (place, fs::read(folder.join(file))) {
+        ("/old/name/resolve/main", _) => {
+            (format!("307 -\r\nLocation: /tiny/llama/resolve/main/{file}"), vec![])
+        }
+        ("/tiny/llama/resolve/main", Ok(_)) => {
+            (format!("302 -\r\nX-Repo-Commit: 1\r\nLocation: /store/{file}"), vec![])
+        }
+        ("/tiny/llama/resolve/main", Err(_)) => ("404 -".into(), vec![]),
+        ("/store", Ok(body)) => ("200 -".into(), body),
+        _ => ("401 -".into(), vec![]),
     };
-    let (etag, len) = (file.unwrap_or("none"), body.len());
-    write!(
-        client,
-        "HTTP/1.1 {status} -\r\nETag: {etag}\r\nX-Repo-Commit: 1\r\nConnection: close\r\n"
-    )?;
-    write!(client, "Content-Length: {len}\r\nContent-Range: bytes */{len}\r\n\r\n")?;
-    client.write_all(&body)
+    let len = body.len();
+    write!(client, "HTTP/1.1 {head}\r\nContent-Length: {len}\r\nConnection: close\r\n\r\n")?;
+    let is_cut = folder.join(format!("cut {file}")).exists();
+    client.write_all(&body[..if is_cut { len / 2 } else { len }])
 }
 
 #[test]
@@ -55,7 +59,13 @@ fn a_model_is_downloaded_once_and_then_needs_no_network() {
         command
     };
     let expected = Reference::new(&model).continuation("Once", 5) + "\n";
+    let cut = folder.path().join("cut shard-1.safetensors");
+    fs::write(&cut, "").unwrap();
+    assert_refused(&mut command("tiny/llama"), "cannot download shard-1.safetensors of tiny/llama");
+
+    fs::remove_file(cut).unwrap();
     assert_eq!(succeed(&mut command("tiny/llama"))[0], expected);
+    assert_eq!(succeed(&mut command("old/name"))[0], expected);
     assert_refused(&mut command("tiny/other"), "there is no such model, or it needs a token");
 
     drop(folder);
