@@ -78,7 +78,6 @@ class Model:
         return logits[0]
 
 
-@torch.inference_mode()
 def main() -> None:
     folder, rounds, text = Path(sys.argv[1]), int(sys.argv[2]), [int(it) for it in sys.argv[3:]]
     model = Model(folder, len(text), "cuda")
@@ -109,4 +108,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with torch.inference_mode():
+        main()
