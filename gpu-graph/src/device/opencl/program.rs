@@ -5,7 +5,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use gpu_graph_core::opencl_c::{Space, relocate};
-use opencl3::error_codes::{CL_INVALID_KERNEL_NAME, CL_KERNEL_ARG_INFO_NOT_AVAILABLE};
+use opencl3::error_codes::{
+    CL_INVALID_KERNEL_NAME, CL_INVALID_PROGRAM_EXECUTABLE, CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+};
 use opencl3::kernel as cl;
 use opencl3::program::{CL_PROGRAM_BINARIES, CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_BUILD_LOG};
 use qcell::QCellOwnerID;
@@ -65,7 +67,10 @@ pub fn kernel(
 ) -> Result<Option<Kernel>> {
     let name = c_string(name)?;
     let handle = match create!(clCreateKernel(program.0, name.as_ptr())) {
-        Err(failure) if failure.code == CL_INVALID_KERNEL_NAME => return Ok(None),
+        // rusticl gives the second code for a program that has no kernel at all.
+        Err(Failure { code: CL_INVALID_KERNEL_NAME | CL_INVALID_PROGRAM_EXECUTABLE, .. }) => {
+            return Ok(None);
+        }
         created => KernelHandle(created?),
     };
     let raw = handle.0;
