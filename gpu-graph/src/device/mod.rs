@@ -115,6 +115,11 @@ pub trait Device: Any + Debug + RefUnwindSafe + Send + Sync {
         false
     }
 
+    /// Counts the times that work has gone a slower way than it will once it has repeated.
+    fn warm_ups(&self) -> u64 {
+        0
+    }
+
     /// Queues a list's commands once for each row, without waiting for any. Launches of kernels
     /// that have a tuner go through the submission's [`Optimizer`].
     ///

@@ -9,16 +9,28 @@ use std::time::{Duration, Instant};
 
 /// Launches that the device must keep up with before one lane is tried.
 const EVIDENCE: u32 = 2;
-/// Launches between tries of the way that was slower.
+/// Launches between tries of the way that was slower. It doubles while that takes twice as long.
 const RETRY_AFTER: u32 = 64;
+const MOST_DOUBLINGS: u32 = 4;
+/// A way that needs more launches in a row to warm up is judged as it is.
+const MOST_WARM_UPS: u32 = 8;
 
-/// What a graph has learnt. Times are in seconds per command.
+/// What a graph has learnt.
 #[derive(Debug, Default)]
 pub struct Pace {
-    on_planned_lanes: Option<f64>,
-    on_one_lane: Option<f64>,
+    on_planned_lanes: Way,
+    on_one_lane: Way,
     host_bound_launches: u32,
+    /// Since the slower way was last tried.
     launches: u32,
+    doublings: u32,
+}
+
+#[derive(Debug, Default)]
+struct Way {
+    /// In seconds per command.
+    time: Option<f64>,
+    warm_ups: u32,
 }
 
 /// What one launch does and measures.
@@ -27,39 +39,72 @@ pub struct Pacing {
     pub uses_one_lane: bool,
     /// Missing where there is nothing to choose.
     pub started: Option<Instant>,
+    pub is_retry: bool,
     pub submitting: Duration,
+}
+
+/// What a launch that has succeeded has shown.
+#[derive(Debug)]
+pub struct Sample {
+    pub elapsed: Duration,
+    pub commands: u64,
+    /// What the device itself saves on a command that follows another on its lane.
+    pub saving: Duration,
+    /// Whether it was slower than the same will be once the device knows it.
+    pub is_warm_up: bool,
 }
 
 impl Pace {
     pub fn begin(&mut self, now: Instant) -> Pacing {
-        self.launches = (self.launches + 1) % RETRY_AFTER;
+        self.launches += 1;
+        let is_retry = self.launches >= RETRY_AFTER << self.doublings;
+        if is_retry {
+            self.launches = 0;
+        }
         let uses_one_lane = self.host_bound_launches >= EVIDENCE
-            && self.on_one_lane.zip(self.on_planned_lanes).is_none_or(|(one, planned)| {
-                let is_retry = self.launches == 0;
-                (one < planned) != is_retry
-            });
-        Pacing { uses_one_lane, started: Some(now), submitting: Duration::ZERO }
+            && self.times().is_none_or(|(one, planned)| (one < planned) != is_retry);
+        Pacing { uses_one_lane, started: Some(now), is_retry, submitting: Duration::ZERO }
     }
 
     /// What most launches do now, for one that is not to be measured.
     pub fn usual(&self) -> Pacing {
-        let times = self.on_one_lane.zip(self.on_planned_lanes);
-        let is_faster = times.is_some_and(|(one, planned)| one < planned);
+        let is_faster = self.times().is_some_and(|(one, planned)| one < planned);
         let uses_one_lane = self.host_bound_launches >= EVIDENCE && is_faster;
         Pacing { uses_one_lane, ..Pacing::default() }
     }
 
-    pub fn learn(&mut self, pacing: &Pacing, elapsed: Duration, commands: u64) {
-        let sample = elapsed.as_secs_f64() / commands.max(1) as f64;
-        let estimate =
-            if pacing.uses_one_lane { &mut self.on_one_lane } else { &mut self.on_planned_lanes };
+    pub fn learn(&mut self, pacing: &Pacing, sample: Sample) {
+        let (way, other) = match pacing.uses_one_lane {
+            true => (&mut self.on_one_lane, &self.on_planned_lanes),
+            false => (&mut self.on_planned_lanes, &self.on_one_lane),
+        };
+        if sample.is_warm_up && way.warm_ups < MOST_WARM_UPS {
+            way.warm_ups += 1;
+            if pacing.is_retry {
+                self.launches = RETRY_AFTER << self.doublings;
+            }
+            return;
+        } else if !sample.is_warm_up {
+            way.warm_ups = 0;
+        }
+        let time = sample.elapsed.as_secs_f64() / sample.commands.max(1) as f64;
         // Noise only ever adds time, so a lower sample is believed at once.
-        *estimate = Some(estimate.map_or(sample, |old| sample.min(old + (sample - old) / 4.0)));
+        way.time = Some(way.time.map_or(time, |old| time.min(old + (time - old) / 4.0)));
+        if pacing.is_retry {
+            let has_lost_by_far = other.time.is_some_and(|other| time > 2.0 * other);
+            self.doublings =
+                if has_lost_by_far { MOST_DOUBLINGS.min(self.doublings + 1) } else { 0 };
+        }
         if !pacing.uses_one_lane {
-            let kept_up = elapsed < 4 * pacing.submitting;
+            let overhead = pacing.submitting + sample.saving.mul_f64(sample.commands as f64);
+            let kept_up = sample.elapsed < 4 * overhead;
             self.host_bound_launches =
                 if kept_up { self.host_bound_launches.min(EVIDENCE) + 1 } else { 0 };
         }
+    }
+
+    fn times(&self) -> Option<(f64, f64)> {
+        self.on_one_lane.time.zip(self.on_planned_lanes.time)
     }
 }
 
@@ -68,15 +113,53 @@ mod tests {
     use super::*;
 
     /// Launches a graph that takes 100 us to submit, and returns how many launches used one lane.
-    fn launch(pace: &mut Pace, count: usize, planned: u64, one: u64) -> usize {
+    /// `outcome` is told whether it is that, and gives the microseconds and whether it warms up.
+    fn launch_with(
+        pace: &mut Pace,
+        count: usize,
+        mut outcome: impl FnMut(bool) -> (u64, bool),
+    ) -> usize {
         let launches = (0..count).map(|_| {
             let pacing =
                 Pacing { submitting: Duration::from_micros(100), ..pace.begin(Instant::now()) };
-            let elapsed = if pacing.uses_one_lane { one } else { planned };
-            pace.learn(&pacing, Duration::from_micros(elapsed), 1);
+            let (elapsed, is_warm_up) = outcome(pacing.uses_one_lane);
+            let elapsed = Duration::from_micros(elapsed);
+            pace.learn(
+                &pacing,
+                Sample { elapsed, commands: 1, saving: Duration::ZERO, is_warm_up },
+            );
             pacing.uses_one_lane
         });
         launches.filter(|&uses_one_lane| uses_one_lane).count()
+    }
+
+    fn launch(pace: &mut Pace, count: usize, planned: u64, one: u64) -> usize {
+        launch_with(pace, count, |uses_one_lane| (if uses_one_lane { one } else { planned }, false))
+    }
+
+    #[test]
+    fn each_way_is_judged_once_it_is_warm() {
+        for (times, one_lane_launches) in [([40, 200], 4), ([200, 40], 45)] {
+            let mut launches = [0; 2];
+            let outcome = |uses_one_lane| {
+                let way = usize::from(uses_one_lane);
+                launches[way] += 1;
+                if launches[way] <= 3 { (390, true) } else { (times[way], false) }
+            };
+            assert_eq!(launch_with(&mut Pace::default(), 50, outcome), one_lane_launches);
+        }
+    }
+
+    #[test]
+    fn a_way_that_never_warms_up_is_judged_too() {
+        let outcome = |uses_one_lane| (if uses_one_lane { 200 } else { 120 }, true);
+        assert_eq!(launch_with(&mut Pace::default(), 50, outcome), MOST_WARM_UPS as usize + 1);
+    }
+
+    #[test]
+    fn a_way_that_loses_by_far_is_tried_ever_less_often() {
+        assert_eq!(launch(&mut Pace::default(), 2000, 120, 200), 1 + 2000 / 64);
+        assert_eq!(launch(&mut Pace::default(), 2000, 120, 400), 1 + 5);
     }
 
     #[test]

@@ -1,13 +1,13 @@
 //! Which lanes a job may use, and what it learns about that.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::Result;
-use crate::device::{Device, Priority, QueueClass};
+use crate::device::{Api, Device, Priority, QueueClass};
 use crate::profile::{Granularity, Profiler};
 use crate::schedule::Executable;
 use crate::schedule::lanes::Lanes;
-use crate::schedule::pace::Pacing;
+use crate::schedule::pace::{Pacing, Sample};
 use crate::schedule::points::{LaneId, Points};
 use crate::sync::lock;
 
@@ -18,6 +18,8 @@ pub struct Routing {
     /// Once it is chosen, if the job keeps to one.
     only_lane: Option<LaneId>,
     commands: u64,
+    /// The device's count at the start.
+    warm_ups: u64,
     is_urgent: bool,
 }
 
@@ -38,7 +40,8 @@ impl Routing {
             _ => Pacing::default(),
         };
         let class = QueueClass { is_timed: profiler.is_some(), priority };
-        Self { class, pacing, only_lane: None, commands: 0, is_urgent }
+        let warm_ups = pacing.started.map_or(0, |_| device.warm_ups());
+        Self { class, pacing, only_lane: None, commands: 0, warm_ups, is_urgent }
     }
 
     /// Whether its end is worth an event of its own, and a flush.
@@ -80,7 +83,14 @@ impl Routing {
     /// For a run that has succeeded.
     pub fn learn(&self, executable: &Executable, device: &dyn Device) {
         if let (Some(pace), Some(started)) = (&executable.pace, self.pacing.started) {
-            lock(pace).learn(&self.pacing, device.now() - started, self.commands);
+            let sample = Sample {
+                elapsed: device.now() - started,
+                commands: self.commands,
+                // A chain in a CUDA Graph is launched early, and starts before all of it is recorded.
+                saving: Duration::from_micros(if device.api() == Api::Cuda { 2 } else { 0 }),
+                is_warm_up: device.warm_ups() != self.warm_ups,
+            };
+            lock(pace).learn(&self.pacing, sample);
         }
     }
 }
