@@ -1,7 +1,7 @@
 //! Work that repeats becomes CUDA Graphs, and computes what it did.
 
 use cudarc::driver::sys::cuMemsetD32Async;
-use gpu_graph::{Buffer, Context, gpu_graph};
+use gpu_graph::{Buffer, Context, ErrorKind, gpu_graph};
 
 use crate::{Result, cuda, through_both};
 
@@ -51,6 +51,20 @@ gpu_graph! {
         mix[n; 256](x, x, right, n as u32, step + 1);
         mix[n; 256](right, right, further, n as u32, step + 2);
         mix[n; 256](left, further, x, n as u32, step + 3);
+    }
+
+    graph Greedy(n: usize, x: &mut Buffer<u32>, y: &mut Buffer<u32>, z: &mut Buffer<u32>) {
+        unsafe kernels inline "
+            kernel void bump(global uint *x) { x[get_local_id(0)] += 1; }
+            kernel void hoard(global const uint *x, global uint *y) {
+                volatile uint own[125000];
+                own[x[0] % 125000] = 1;
+                y[0] = own[x[1] % 125000];
+            }";
+        require x.len() >= 2 && y.len() >= 1 && z.len() >= 2;
+        bump[2; 2](x);
+        stage greedy = hoard[n](x, y);
+        bump[2; 2](z);
     }
 
     graph Foreign(x: &mut Buffer<u32>, y: &mut Buffer<u32>) {
@@ -119,5 +133,42 @@ fn a_cuda_stage_stands_between_its_neighbours() -> Result {
         graph.run(&mut x, &mut y)?;
         assert_eq!(y.to_vec()?, [9; WIDE]);
     }
+    Ok(())
+}
+
+#[test]
+#[ignore = "it needs an NVIDIA GPU"]
+fn a_launch_like_the_last_runs_and_counts_as_that_did() -> Result {
+    through_both(|ctx| {
+        let (graph, mut all) = (Diamond::new(ctx)?, [numbers(ctx)?, numbers(ctx)?]);
+        for run in 0..600 {
+            graph.run(WIDE, run / 50 * 4, &mut all[run as usize / 20 % 2])?;
+            if run % 97 == 0 {
+                ctx.trim();
+            }
+        }
+        assert_eq!(ctx.stats().kernels, 4 * 600);
+        Ok([all[0].to_vec()?, all[1].to_vec()?])
+    })
+    .map(drop)
+}
+
+/// The driver sets private memory aside for all work-items that the device can hold: here, 135 GB on
+/// an H100. It only tries that in the launch.
+#[test]
+#[ignore = "it needs an NVIDIA GPU"]
+fn a_launch_that_the_driver_refuses_fails_only_its_own_stage() -> Result {
+    let ctx = cuda()?;
+    let _ballast = ctx.zeros::<u8>(ctx.info().total_memory as usize / 5)?;
+    let graph = Greedy::new(&ctx)?;
+    let (mut x, mut y, mut z) = (ctx.zeros(2)?, ctx.zeros(1)?, ctx.zeros(2)?);
+    for _ in 0..6 {
+        let error = graph.run(1, &mut x, &mut y, &mut z).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error:#}");
+        assert!(format!("{error:#}").contains("greedy"), "{error:#}");
+        y.clear_error();
+    }
+    graph.run(0, &mut x, &mut y, &mut z)?;
+    assert_eq!([x.to_vec()?, z.to_vec()?], [[7, 7]; 2]);
     Ok(())
 }

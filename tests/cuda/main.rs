@@ -2,9 +2,13 @@
 //!
 //! They need an NVIDIA GPU: `cargo test --features cuda --test cuda -- --ignored`.
 
+mod freeing;
 mod graphs;
 mod kernels;
 mod missing;
+#[allow(dead_code, reason = "these tests need only some of it")]
+#[path = "../device/support.rs"]
+mod support;
 
 use gpu_graph::{Api, Context};
 

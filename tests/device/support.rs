@@ -112,7 +112,7 @@ pub fn is_alone(variables: &[(&str, &str)]) -> bool {
     }
     let test = thread::current().name().expect("tests run on named threads").to_owned();
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", &test, "--nocapture"]).env(MARKER, "1");
+    command.args(["--exact", &test, "--include-ignored", "--nocapture"]).env(MARKER, "1");
     for (name, value) in variables {
         _ = if value.is_empty() { command.env_remove(name) } else { command.env(name, value) };
     }

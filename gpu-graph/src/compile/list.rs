@@ -68,7 +68,7 @@ impl List {
     pub(super) fn new(members: &[Member]) -> Self {
         let on_device = members.iter().rfind(|member| member.action.needs_device());
         let mut list = Self {
-            commands: CommandList { commands: IndexVec::with_capacity(members.len()) },
+            commands: CommandList::new(IndexVec::with_capacity(members.len())),
             bindings: IndexVec::new(),
             branches: IndexVec::new(),
             entries: SmallVec::new(),

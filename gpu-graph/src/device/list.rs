@@ -1,6 +1,7 @@
 //! Command lists, and what can become of their commands.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use index_vec::IndexVec;
@@ -19,9 +20,15 @@ indices! {
     Binding,
 }
 
+/// Unlike its address, it is never used again for another list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ListId(u64);
+
 /// Commands and the edges between them. It never changes, and names no memory and no value.
 #[derive(Debug)]
 pub struct CommandList {
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    pub id: ListId,
     /// Each comes after all that it depends on.
     pub commands: IndexVec<CommandId, Command>,
 }
@@ -110,6 +117,11 @@ pub struct Refusal {
 }
 
 impl CommandList {
+    pub fn new(commands: IndexVec<CommandId, Command>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { id: ListId(NEXT_ID.fetch_add(1, Relaxed)), commands }
+    }
+
     pub fn of_one(action: Action) -> Self {
         Self::in_order([action])
     }
@@ -119,7 +131,7 @@ impl CommandList {
         let branch = Branch::new(0);
         let command =
             |action| Command { action, branch, waits: SmallVec::new(), is_awaited: false };
-        Self { commands: actions.into_iter().map(command).collect() }
+        Self::new(actions.into_iter().map(command).collect())
     }
 }
 

@@ -111,6 +111,13 @@ pub trait Optimizer<'m> {
 
     /// Sends what it has kept back. That only happens where all commands have one `queue`.
     fn release(&mut self, queue: &Queue, sender: &mut Sender) -> Result<(), Refusal>;
+
+    /// Whether it has nothing to learn from the same launches for a while, so that they may be sent
+    /// again without it.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    fn has_settled(&self) -> bool {
+        true
+    }
 }
 
 /// Enqueues operations, counts them, and keeps their events for a profile.
@@ -133,9 +140,10 @@ impl Sender<'_> {
     ) -> Result<Option<Event>, Refusal> {
         let is_timed = self.timings.is_some() && !matches!(operation, Operation::Marker);
         let (sent, is_counted) = (is_timed.then(Instant::now), to.signals || is_timed);
+        let from_first = Destination { position: first, ..to };
         let event = match is_timed || is_watched {
-            true => self.device.enqueue_timed(operation, to),
-            false => self.device.enqueue(operation, to),
+            true => self.device.enqueue_timed(operation, from_first),
+            false => self.device.enqueue(operation, from_first),
         };
         let event = event.map_err(|error| Refusal { position: first, error })?;
         let bytes = self.count(operation);

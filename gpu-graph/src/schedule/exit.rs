@@ -63,6 +63,8 @@ extern "C" fn drain() {
         }
     }
     crate::build::wind_down();
+    #[cfg(feature = "cuda")]
+    crate::device::cuda::wind_down(Instant::now() + PATIENCE);
     crate::profile::flush_trace();
     // Otherwise another thread might release them while the driver is going.
     std::mem::forget(engines);

@@ -118,6 +118,11 @@ impl Class {
         !self.is_brief && !matches!(self.phase, Phase::Settled)
     }
 
+    #[inline]
+    pub fn is_at_rest(&self) -> bool {
+        matches!((&self.phase, self.is_brief), (Phase::Settled, _) | (Phase::Resting(_), true))
+    }
+
     /// Whether its launch must go by itself, to be timed.
     #[inline]
     pub fn is_measuring(&mut self, subject: &Subject) -> bool {

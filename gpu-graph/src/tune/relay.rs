@@ -16,6 +16,8 @@ pub struct Relay<'m> {
     /// Whether the submission's queues can time a launch, and whether a tuner has asked for that.
     may_time: bool,
     wants_times: bool,
+    /// Whether a launch has met a search that is under way, or could have gone on a tape.
+    is_searching: bool,
     open: Option<Box<Open<'m>>>,
 }
 
@@ -28,7 +30,7 @@ struct Open<'m> {
 impl<'m> Relay<'m> {
     #[inline]
     pub fn new(may_merge: bool, may_time: bool) -> Self {
-        Self { may_merge, may_time, wants_times: false, open: None }
+        Self { may_merge, may_time, wants_times: false, is_searching: false, open: None }
     }
 
     #[inline]
@@ -76,6 +78,7 @@ impl<'m> Relay<'m> {
                 && next.residence.as_ref().is_some_and(|theirs| Arc::ptr_eq(theirs, residence))
         });
         let Some(member) = member.as_ref().filter(|_| is_followed) else { return };
+        self.is_searching = true;
         if let Some(built) = residence.kernel_for(member, tuner.subject.is_exhaustive) {
             let tape = Tape::new(residence.clone(), built);
             self.open = Some(Box::new(Open { tape, watchers: Vec::new() }));
@@ -113,6 +116,7 @@ impl<'m> Relay<'m> {
         }
         let (_, class) = state.current();
         self.wants_times |= class.wants_times();
+        self.is_searching |= !class.is_at_rest() || tuner.subject.is_exhaustive;
         let way = if self.may_time { class.way() } else { (class.best, false) };
         tuner.send(class, way, launch, to, sender)
     }
@@ -150,5 +154,9 @@ impl<'m> Optimizer<'m> for Relay<'m> {
             }
         }
         Ok(())
+    }
+
+    fn has_settled(&self) -> bool {
+        !self.is_searching
     }
 }

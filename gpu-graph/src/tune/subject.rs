@@ -70,8 +70,7 @@ impl Subject {
     pub fn launch_time(&self) -> Duration {
         Duration::from_micros(match self.device().api() {
             _ if self.is_on_cpu() => 20,
-            // The time includes the call that launches it.
-            Api::Cuda => 10,
+            Api::Cuda => 7,
             Api::OpenCl => 6,
         })
     }

@@ -8,10 +8,14 @@ use super::driver::{Failure, Raw, call, get, released};
 use super::owner::Owner;
 use crate::sync::lock;
 
+/// Each wait takes an event, and making and destroying it would be a good part of a short one.
+const MOST_SPARE_EVENTS: usize = 64;
+
 /// One point in a stream. Its methods need the context to have been entered.
 #[derive(Debug)]
 pub struct Stamp {
     event: Raw<sys::CUevent_st>,
+    is_timed: bool,
     owner: Arc<Owner>,
 }
 
@@ -26,7 +30,9 @@ pub struct Stamps {
 impl Stamp {
     pub fn record(owner: &Arc<Owner>, stream: CUstream, is_timed: bool) -> Result<Self, Failure> {
         let flags = if is_timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
-        let stamp = Self { event: Raw(get!(cuEventCreate(flags))?), owner: owner.clone() };
+        let spare = if is_timed { None } else { lock(&owner.spare_events).pop() };
+        let event = spare.map_or_else(|| get!(cuEventCreate(flags)).map(Raw), Ok)?;
+        let stamp = Self { event, is_timed, owner: owner.clone() };
         call!(cuEventRecord(stamp.event.0, stream)).map(|()| stamp)
     }
 
@@ -54,6 +60,13 @@ impl Stamp {
 
 impl Drop for Stamp {
     fn drop(&mut self) {
+        // A stream that waits for it keeps waiting for this point, whatever it is recorded for next.
+        if !self.is_timed
+            && let spares = &mut *lock(&self.owner.spare_events)
+            && spares.len() < MOST_SPARE_EVENTS
+        {
+            return spares.push(Raw(self.event.0));
+        }
         let _entered = self.owner.enter();
         released(call!(cuEventDestroy_v2(self.event.0)));
     }

@@ -4,11 +4,13 @@
 //! part of that, so a loop's passes and a graph's launches all find the same CUDA Graph.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::mem;
 use std::sync::Arc;
 
 use super::recording::Recording;
-use super::wiring::Wiring;
+use super::wiring::{Nodes, Wiring};
+use crate::device::list::ListId;
 
 /// Making a graph costs as much as launching its nodes twice.
 pub const DIRECT_RUNS: u8 = 2;
@@ -26,12 +28,21 @@ pub trait Instance: Sized {
     fn patch(&mut self, recording: &Recording, wiring: &Wiring, node: usize) -> bool;
 }
 
-/// Where a recording comes from. It is only a hint: a list's address may be used again.
-#[derive(Clone, Copy, Debug, Default)]
+/// Where a recording comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
-    pub list: usize,
+    pub list: ListId,
     /// Launches of one graph wait for each other, so streams do not share any.
     pub stream: usize,
+    /// Whether the nodes have the list's edges, and are no chain.
+    pub has_branches: bool,
+}
+
+/// Names a graph for as long as it is neither patched nor forgotten.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    key: u64,
+    last_change: u64,
 }
 
 #[derive(Debug)]
@@ -51,8 +62,11 @@ struct Kept<G> {
     instance: G,
     /// As it was last launched.
     recording: Recording,
+    source: Source,
     wiring: Wiring,
+    /// In the count of uses.
     last_use: u64,
+    last_change: u64,
 }
 
 impl<G> Default for Graphs<G> {
@@ -63,21 +77,24 @@ impl<G> Default for Graphs<G> {
 
 impl<G: Instance> Graphs<G> {
     /// A graph that does what `recording` says, if that has come often enough or `is_due` anyway.
-    /// With a graph, `recording` is left with other contents.
+    /// With a graph, `recording` is left with other contents. The `edges` must follow from the
+    /// source and the nodes' commands, since they are only asked for once.
     pub fn find(
         &mut self,
         maker: &G::Maker,
         source: Source,
         recording: &mut Recording,
-        wiring: Wiring,
+        twins: Vec<bool>,
+        edges: impl FnOnce(&Recording) -> Vec<Nodes>,
         is_due: bool,
-    ) -> Option<&G> {
-        let key = fingerprint(source, recording, &wiring);
+    ) -> Option<(Ticket, &G)> {
+        let key = fingerprint(source, recording, &twins);
         self.uses += 1;
         if let Some(kept) = self.kept.get_mut(&key) {
-            if kept.update(recording, &wiring) {
-                kept.last_use = self.uses;
-                return self.kept.get(&key).map(|kept| &kept.instance);
+            kept.last_use = self.uses;
+            if kept.source == source && kept.wiring.twins == twins && kept.update(recording) {
+                let ticket = Ticket { key, last_change: kept.last_change };
+                return self.kept.get(&key).map(|kept| (ticket, &kept.instance));
             }
             self.forget(key);
             return None;
@@ -86,6 +103,7 @@ impl<G: Instance> Graphs<G> {
             return None;
         }
         self.sightings.remove(&key);
+        let wiring = Wiring { twins, edges: edges(recording) };
         let instance = G::new(maker, recording, &wiring)?;
         self.made += 1;
         self.nodes += recording.nodes().len();
@@ -94,8 +112,24 @@ impl<G: Instance> Graphs<G> {
         {
             self.forget(oldest);
         }
-        let kept = Kept { instance, recording: recording.clone(), wiring, last_use: self.uses };
-        Some(&self.kept.entry(key).insert_entry(kept).into_mut().instance)
+        let (recording, last_use, last_change) = (recording.clone(), self.uses, self.uses);
+        let kept = Kept { instance, recording, source, wiring, last_use, last_change };
+        let kept = self.kept.entry(key).insert_entry(kept).into_mut();
+        Some((Ticket { key, last_change }, &kept.instance))
+    }
+
+    /// The graph, if it is as it was when the ticket was given.
+    #[inline]
+    pub fn redeem(&mut self, ticket: Ticket) -> Option<&G> {
+        let kept = self.kept.get_mut(&ticket.key)?;
+        self.uses += 1;
+        kept.last_use = self.uses;
+        (kept.last_change == ticket.last_change).then_some(&kept.instance)
+    }
+
+    /// Forgets the graph that [`find`](Self::find) has just given, and returns its recording.
+    pub fn withdraw(&mut self, ticket: Ticket) -> Recording {
+        self.forget(ticket.key).expect("it was there a moment ago")
     }
 
     /// Notes that something has come, and says whether it has had its direct runs before.
@@ -108,21 +142,26 @@ impl<G: Instance> Graphs<G> {
         *count > DIRECT_RUNS
     }
 
-    fn forget(&mut self, key: u64) {
-        self.nodes -= self.kept.remove(&key).map_or(0, |kept| kept.recording.nodes().len());
+    fn forget(&mut self, key: u64) -> Option<Recording> {
+        let recording = self.kept.remove(&key)?.recording;
+        self.nodes -= recording.nodes().len();
+        Some(recording)
     }
 }
 
 impl<G: Instance> Kept<G> {
     /// Says whether the graph now does what `recording` did. If not, it is of no more use.
-    fn update(&mut self, recording: &mut Recording, wiring: &Wiring) -> bool {
+    fn update(&mut self, recording: &mut Recording) -> bool {
         let mut pairs = self.recording.nodes().iter().zip(recording.nodes());
-        let is_patched = self.wiring == *wiring
-            && pairs.all(|(old, new)| Arc::ptr_eq(&old.function, &new.function))
-            && (0..recording.nodes().len()).all(|node| {
-                self.recording.agrees_with(recording, node)
-                    || self.instance.patch(recording, wiring, node)
-            });
+        let is_patched = pairs.all(|(old, new)| {
+            Arc::ptr_eq(&old.function, &new.function)
+                && old.position.command == new.position.command
+        }) && (0..recording.nodes().len()).all(|node| {
+            self.recording.agrees_with(recording, node) || {
+                self.last_change = self.last_use;
+                self.instance.patch(recording, &self.wiring, node)
+            }
+        });
         if is_patched {
             mem::swap(&mut self.recording, recording);
         }
@@ -130,14 +169,16 @@ impl<G: Instance> Kept<G> {
     }
 }
 
+pub fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
 /// Two that collide only cost time, since a graph is compared in full before it is used.
-fn fingerprint(Source { list, stream }: Source, recording: &Recording, wiring: &Wiring) -> u64 {
-    let nodes = recording.nodes().iter().enumerate().flat_map(|(place, node)| {
-        let function = Arc::as_ptr(&node.function).addr();
-        [function + usize::from(wiring.is_twin(place)), node.command.index()]
+fn fingerprint(source: Source, recording: &Recording, twins: &[bool]) -> u64 {
+    let words = recording.nodes().iter().zip(twins).flat_map(|(node, &is_twin)| {
+        [Arc::as_ptr(&node.function).addr() + usize::from(is_twin), node.position.command.index()]
     });
-    let is_chain = matches!(wiring, Wiring::Chain(_));
-    [list, stream, is_chain.into()].into_iter().chain(nodes).fold(0, |hash: u64, word| {
+    words.fold(hash(source), |hash, word| {
         (hash.rotate_left(23) ^ word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     })
 }

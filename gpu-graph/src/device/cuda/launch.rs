@@ -23,8 +23,9 @@ const EARLY_EDGE: CUgraphEdgeData = CUgraphEdgeData {
     reserved: [0; 5],
 };
 
+/// A failure comes with its node. All before that are in the stream.
 #[inline]
-pub fn directly(recording: &Recording, stream: CUstream) -> Result<(), Failure> {
+pub fn directly(recording: &Recording, stream: CUstream) -> Result<(), (usize, Failure)> {
     (0..recording.nodes().len()).try_for_each(|node| {
         describe(recording, node, false, |it| {
             call!(cuLaunchKernel(
@@ -40,6 +41,7 @@ pub fn directly(recording: &Recording, stream: CUstream) -> Result<(), Failure> 
                 it.kernelParams,
                 null_mut(),
             ))
+            .map_err(|failure| (node, failure))
         })
     })
 }
@@ -86,12 +88,12 @@ impl Graph {
         let template = get!(cuGraphCreate(0))?;
         let (executable, nodes, owner) = (Raw(null_mut()), Vec::new(), owner.clone());
         let mut graph = Self { executable, template: Raw(template), nodes, owner };
-        for node in 0..recording.nodes().len() {
-            let added = describe(recording, node, wiring.is_twin(node), |it| {
+        for (node, is_early) in wiring.early_nodes().into_iter().enumerate() {
+            let added = describe(recording, node, wiring.twins[node], |it| {
                 get!(cuGraphAddKernelNode_v2(template, null_mut(), 0, it))
             })?;
-            let edge = if wiring.is_early(node) { &EARLY_EDGE } else { std::ptr::null() };
-            for earlier in wiring.before(node) {
+            let edge = if is_early { &EARLY_EDGE } else { std::ptr::null() };
+            for &earlier in &wiring.edges[node] {
                 let earlier = &graph.nodes[earlier as usize].0;
                 call!(cuGraphAddDependencies_v2(template, earlier, &added, edge, 1))?;
             }
@@ -117,7 +119,7 @@ impl Instance for Graph {
     // Launches that are in flight keep what they had.
     #[inline]
     fn patch(&mut self, recording: &Recording, wiring: &Wiring, node: usize) -> bool {
-        let patched = describe(recording, node, wiring.is_twin(node), |it| {
+        let patched = describe(recording, node, wiring.twins[node], |it| {
             call!(cuGraphExecKernelNodeSetParams_v2(self.executable.0, self.nodes[node].0, it))
         });
         patched.map_err(|failure| warn(format!("could not patch a CUDA Graph: {failure}"))).is_ok()

@@ -7,13 +7,14 @@ mod driver;
 mod event;
 mod graphs;
 mod grid;
-mod late_failures;
 mod launch;
 mod module;
 mod movers;
 mod owner;
 mod ptx;
 mod recording;
+mod repeats;
+mod retirement;
 mod submit;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,8 @@ use driver::{Primary, Raw, call, get};
 use event::{Clock, Stamp, Stamps};
 use module::Module;
 use owner::{Owner, Resource};
+use retirement::Releaser;
+pub use retirement::wind_down;
 use submit::{Loaded, Submitter, stream};
 
 /// A device's primary context.
@@ -99,7 +102,6 @@ impl Cuda {
     fn load_module(&self, compiled: Program) -> Result<Program> {
         let text = self.compiler.binary(&compiled).and_then(|bytes| String::from_utf8(bytes).ok());
         let missing = || Error::new(ErrorKind::Build, "OpenCL's compiler gave no PTX; use OpenCL");
-        self.owner.release_if_many();
         let _entered = self.owner.enter();
         let module = Module::load(&self.owner, &text.ok_or_else(missing)?)?;
         self.prints.fetch_or(module.prints, Relaxed);
@@ -179,11 +181,14 @@ impl Device for Cuda {
         let _entered = self.owner.enter();
         let allocate = || get!(cuMemAlloc_v2(layout.bytes));
         let address = allocate().or_else(|failure| {
-            let is_full = failure.code == CUresult::CUDA_ERROR_OUT_OF_MEMORY;
-            if is_full && self.owner.release_now() { allocate() } else { Err(failure) }
+            if failure.code != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+                return Err(failure);
+            }
+            self.owner.release_now();
+            allocate()
         })?;
-        let memory =
-            Memory::new(address as usize, layout, self.owner.own(Resource::Memory(address)));
+        let owned = self.owner.own(Resource::Memory(address), layout.bytes);
+        let memory = Memory::new(address as usize, layout, owned);
         call!(cuMemsetD8Async(address, 0, layout.bytes, stream(queue)))?;
         Ok(memory)
     }
@@ -193,16 +198,14 @@ impl Device for Cuda {
     }
 
     fn pin(&self, bytes: usize) -> Option<Pinned> {
-        self.owner.release_if_many();
         let _entered = self.owner.enter();
         let start = get!(cuMemHostAlloc(bytes, 0)).ok()?;
-        let _object = Object::new(self.owner.own(Resource::Pinned(Raw(start))));
+        let _object = Object::new(self.owner.own(Resource::Pinned(Raw(start)), bytes));
         Some(Pinned { start: NonNull::new(start.cast())?, _object })
     }
 
     fn trim(&self) {
         lock(&self.submitter).forget_graphs();
-        self.owner.release_if_idle();
     }
 
     fn create_queue(&self, class: QueueClass) -> Result<Queue> {
@@ -217,12 +220,16 @@ impl Device for Cuda {
         };
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         let stream = get!(cuStreamCreateWithPriority(flags, priority))?;
-        let _object = Object::new(self.owner.own(Resource::Stream(Raw(stream))));
+        let _object = Object::new(self.owner.own(Resource::Stream(Raw(stream)), 0));
         Ok(Queue { handle: stream.expose_provenance(), _object })
     }
 
     fn overlaps_branches(&self, list: &CommandList) -> bool {
         lock(&self.submitter).overlaps_branches(list)
+    }
+
+    fn warm_ups(&self) -> u64 {
+        lock(&self.submitter).warm_ups
     }
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
@@ -247,9 +254,7 @@ impl Device for Cuda {
 
     fn finish(&self, queue: &Queue) -> Result<()> {
         let _entered = self.owner.enter();
-        let finished = call!(cuStreamSynchronize(stream(queue)));
-        let refused = lock(&self.submitter).late_failures.take_of(queue.handle);
-        Ok(refused.map_or(finished, Err)?)
+        Ok(call!(cuStreamSynchronize(stream(queue)))?)
     }
 
     fn status(&self, event: &Event) -> Result<Status> {
@@ -260,10 +265,7 @@ impl Device for Cuda {
             Ok(true) if self.prints.load(Relaxed) => end.wait(),
             polled => polled.map(drop),
         };
-        self.owner.release_if_idle();
-        let refused = lock(&self.submitter).late_failures.take_any();
-        let outcome = refused.map_or(outcome, Err).map_err(Error::from);
-        Ok(outcome.map_or_else(Status::Failed, |()| Status::Complete))
+        Ok(outcome.map_or_else(|failure| Status::Failed(failure.into()), |()| Status::Complete))
     }
 
     fn has_ended(&self, event: &Event) -> bool {

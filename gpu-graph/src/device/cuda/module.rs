@@ -48,7 +48,7 @@ impl Module {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             Error::from_driver(ErrorKind::Build, failure.code as i32, format!("{failure}:\n{log}"))
         })?;
-        let _owned = owner.own(Resource::Module(Raw(raw)));
+        let _owned = owner.own(Resource::Module(Raw(raw)), text.count_bytes());
         Ok(Arc::new(Self { raw: Raw(raw), kernels, prints, shared_memory, _owned }))
     }
 

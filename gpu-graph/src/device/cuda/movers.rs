@@ -11,7 +11,7 @@ use super::owner::Owner;
 use super::recording::{Function, Recording};
 use crate::Result;
 use crate::device::operation::{Operation, Place};
-use crate::device::{CommandId, Word, WorkSize};
+use crate::device::{Position, Word, WorkSize};
 
 /// Beyond this, the bytes cost more than the call, and the driver moves them faster.
 const MOST_BYTES: usize = 1 << 20;
@@ -21,6 +21,7 @@ const GROUP: usize = 256;
 pub struct Movers {
     fill: Arc<Function>,
     copy: Arc<Function>,
+    linger: Arc<Function>,
 }
 
 pub fn address(place: Place) -> CUdeviceptr {
@@ -40,11 +41,18 @@ impl Movers {
         Ok(Self {
             fill: module.function("gpu_graph_fill")?,
             copy: module.function("gpu_graph_copy")?,
+            linger: module.function("gpu_graph_linger")?,
         })
     }
 
+    /// Writes a launch down that keeps the device busy while the host makes a few calls.
+    pub fn linger(&self, into: &mut Recording, position: Position) -> Result<()> {
+        const CYCLES: Word = 30_000;
+        into.push_words(&self.linger, &WorkSize::one_group(1), &[CYCLES], position)
+    }
+
     /// Writes the operation down as a launch, if it can be one.
-    pub fn record(&self, operation: Operation, into: &mut Recording, command: CommandId) -> bool {
+    pub fn record(&self, operation: Operation, into: &mut Recording, position: Position) -> bool {
         let in_words = |place: Place, bytes: usize| {
             bytes <= MOST_BYTES && (place.offset | bytes).is_multiple_of(4)
         };
@@ -54,7 +62,7 @@ impl Movers {
             arguments[2..][..rest.len()].copy_from_slice(rest);
             let global = [count.next_multiple_of(GROUP), 1, 1];
             let size = WorkSize { global, ..WorkSize::one_group(GROUP) };
-            into.push_words(function, &size, &arguments[..2 + rest.len()], command).is_ok()
+            into.push_words(function, &size, &arguments[..2 + rest.len()], position).is_ok()
         };
         match operation {
             Operation::Fill { to, bytes, element } if in_words(to, bytes) => {

@@ -1,21 +1,13 @@
-//! Owns what the driver has made for a device, and releases it at a good moment.
-//!
-//! Freeing memory or unloading a module waits for all work on the device, but dropping must not
-//! block. So what is dropped is *retired*, and released once every stream is idle, or when a call
-//! that may block needs the room.
+//! Owns what the driver has made for a device, and [retires](super::retirement) what is dropped.
 
 use std::ffi::c_void;
-use std::mem;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 
 use super::driver::{Entered, Primary, Raw, call, released};
+use super::retirement::{Releaser, Retired};
 use crate::sync::lock;
-
-/// With more, a device that is never idle is waited for by the next call that may block.
-const MOST_RETIRED: usize = 64;
 
 #[derive(Debug)]
 pub enum Resource {
@@ -27,28 +19,26 @@ pub enum Resource {
 
 #[derive(Debug)]
 pub struct Owner {
-    state: Mutex<State>,
-    has_retired: AtomicBool,
-    pub primary: Primary,
-}
-
-#[derive(Debug, Default)]
-struct State {
     /// Retired ones too, since they may still have work.
-    streams: Vec<Raw<sys::CUstream_st>>,
-    retired: Vec<Resource>,
+    streams: Mutex<Vec<Raw<sys::CUstream_st>>>,
+    retired: Retired<Resource>,
+    /// Untimed ones, to be recorded again.
+    pub spare_events: Mutex<Vec<Raw<sys::CUevent_st>>>,
+    pub primary: Primary,
 }
 
 /// Retires a resource when it is dropped.
 #[derive(Debug)]
 pub struct Owned {
     resource: Option<Resource>,
+    bytes: usize,
     owner: Arc<Owner>,
 }
 
 impl Owner {
     pub fn new(primary: Primary) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), has_retired: false.into(), primary })
+        let (streams, retired, spare_events) = Default::default();
+        Arc::new(Self { streams, retired, spare_events, primary })
     }
 
     #[inline]
@@ -56,85 +46,61 @@ impl Owner {
         self.primary.enter()
     }
 
-    pub fn own(self: &Arc<Self>, resource: Resource) -> Owned {
+    pub fn own(self: &Arc<Self>, resource: Resource, bytes: usize) -> Owned {
         if let Resource::Stream(stream) = &resource {
-            lock(&self.state).streams.push(Raw(stream.0));
+            lock(&self.streams).push(Raw(stream.0));
         }
-        Owned { resource: Some(resource), owner: self.clone() }
+        Owned { resource: Some(resource), bytes, owner: self.clone() }
+    }
+}
+
+impl Releaser for Owner {
+    type Resource = Resource;
+
+    fn retired(&self) -> &Retired<Resource> {
+        &self.retired
     }
 
-    #[inline]
-    pub fn release_if_idle(&self) {
-        if !self.has_retired.load(Relaxed) {
-            return;
-        }
+    fn is_idle(&self) -> bool {
         let _entered = self.enter();
-        let is_busy = |stream: &Raw<_>| {
+        !lock(&self.streams).iter().any(|stream| {
             call!(cuStreamQuery(stream.0))
                 .is_err_and(|it| it.code == CUresult::CUDA_ERROR_NOT_READY)
-        };
-        let mut state = lock(&self.state);
-        if !state.streams.iter().any(is_busy) {
-            let retired = self.take_retired(&mut state);
-            drop(state);
-            retired.into_iter().for_each(Resource::release);
-        }
+        })
     }
 
-    /// It may block.
-    pub fn release_if_many(&self) {
-        if lock(&self.state).retired.len() > MOST_RETIRED {
-            self.release_now();
-        }
-    }
-
-    /// Waits for the device if anything is retired, and says whether it was.
-    pub fn release_now(&self) -> bool {
-        let retired = self.take_retired(&mut lock(&self.state));
-        if retired.is_empty() {
-            return false;
-        }
+    fn release(&self, resources: Vec<Resource>) {
         let _entered = self.enter();
-        // A fault stays with the context, and so is reported to whoever asks next.
+        // Freeing would wait too, but may hold up other threads' calls meanwhile. A fault stays with
+        // the context, and so is reported to whoever asks next.
         _ = call!(cuCtxSynchronize());
-        retired.into_iter().for_each(Resource::release);
-        true
-    }
-
-    fn take_retired(&self, State { streams, retired }: &mut State) -> Vec<Resource> {
-        self.has_retired.store(false, Relaxed);
-        for resource in &*retired {
-            if let Resource::Stream(gone) = resource {
-                streams.retain(|stream| stream.0 != gone.0);
-            }
+        for resource in resources {
+            released(match resource {
+                Resource::Memory(address) => call!(cuMemFree_v2(address)),
+                Resource::Pinned(start) => call!(cuMemFreeHost(start.0)),
+                Resource::Module(module) => call!(cuModuleUnload(module.0)),
+                Resource::Stream(gone) => {
+                    lock(&self.streams).retain(|stream| stream.0 != gone.0);
+                    call!(cuStreamDestroy_v2(gone.0))
+                }
+            });
         }
-        mem::take(retired)
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
+        // Something is only left if no thread could be had for it.
         self.release_now();
-    }
-}
-
-impl Resource {
-    fn release(self) {
-        released(match self {
-            Self::Memory(address) => call!(cuMemFree_v2(address)),
-            Self::Pinned(start) => call!(cuMemFreeHost(start.0)),
-            Self::Module(module) => call!(cuModuleUnload(module.0)),
-            Self::Stream(stream) => call!(cuStreamDestroy_v2(stream.0)),
-        });
+        let _entered = self.enter();
+        lock(&self.spare_events).drain(..).for_each(|it| released(call!(cuEventDestroy_v2(it.0))));
     }
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        let mut state = lock(&self.owner.state);
-        state.retired.extend(self.resource.take());
-        self.owner.has_retired.store(true, Relaxed);
-        drop(state);
-        self.owner.release_if_idle();
+        if let Some(resource) = self.resource.take() {
+            self.owner.retire(resource, self.bytes);
+        }
     }
 }

@@ -9,7 +9,7 @@ use cudarc::driver::sys;
 use super::driver::Raw;
 use super::grid::{self, Grid};
 use super::ptx::{Entry, Parameter};
-use crate::device::{Argument, Binding, BoundLaunch, CommandId, Word, WorkSize};
+use crate::device::{Argument, Binding, BoundLaunch, Position, Word, WorkSize};
 use crate::{Error, Result};
 
 /// For a `__local` argument whose type does not say, as with `void`.
@@ -33,8 +33,8 @@ pub struct Node {
     pub function: Arc<Function>,
     pub grid: Grid,
     pub shared_bytes: u32,
-    /// The command that it does the work of, or of a part of it.
-    pub command: CommandId,
+    /// The first command that it does the work of, or of a part of it.
+    pub position: Position,
     arguments: ops::Range<usize>,
 }
 
@@ -61,7 +61,7 @@ impl Recording {
         &mut self,
         function: &Arc<Function>,
         launch: &BoundLaunch,
-        command: CommandId,
+        position: Position,
     ) -> Result<()> {
         let start = self.words.len();
         let shared_bytes = self.write_arguments(&function.entry.parameters, launch);
@@ -70,7 +70,7 @@ impl Recording {
             _ => launch.size,
         };
         let pushed =
-            shared_bytes.and_then(|it| self.push_grids(function, size, it, start, command));
+            shared_bytes.and_then(|it| self.push_grids(function, size, it, start, position));
         pushed.inspect_err(|_| self.words.truncate(start))
     }
 
@@ -80,12 +80,12 @@ impl Recording {
         function: &Arc<Function>,
         size: &WorkSize,
         arguments: &[Word],
-        command: CommandId,
+        position: Position,
     ) -> Result<()> {
         debug_assert_eq!(arguments.len(), function.entry.parameters.len());
         let start = self.words.len();
         self.words.extend(arguments);
-        self.push_grids(function, size, 0, start, command)
+        self.push_grids(function, size, 0, start, position)
     }
 
     /// Returns how much shared memory the `__local` ones take.
@@ -143,7 +143,7 @@ impl Recording {
         size: &WorkSize,
         shared_bytes: usize,
         start: usize,
-        command: CommandId,
+        position: Position,
     ) -> Result<()> {
         let Self { nodes, words } = self;
         let (own, shared_bytes) = (start..words.len(), shared_bytes as u32);
@@ -155,7 +155,7 @@ impl Recording {
             let start = words.len() - own.len();
             append(words, bytemuck::bytes_of(&range));
             let (function, arguments) = (function.clone(), start..words.len());
-            nodes.push(Node { function, grid, shared_bytes, command, arguments });
+            nodes.push(Node { function, grid, shared_bytes, position, arguments });
         })
     }
 

@@ -3,7 +3,8 @@
 //! Launches are not sent as they come, but recorded until something else must go to the driver, or
 //! the recording is long enough. It is then sent as a graph if it has come before, and else launch by
 //! launch. So a graph holds what the optimizer has chosen, and a launch that is to be timed simply
-//! stands between two.
+//! stands between two. If the driver refuses a launch by then, all that follows it is dropped, and the
+//! submission ends there.
 
 use std::sync::Arc;
 use std::{mem, ptr};
@@ -12,13 +13,13 @@ use cudarc::driver::sys::CUstream;
 
 use super::driver::{Failure, call};
 use super::event::{Stamp, Stamps};
-use super::graphs::{Graphs, Source};
-use super::late_failures::LateFailures;
+use super::graphs::{self, Graphs, Source};
 use super::launch::{self, Graph};
 use super::movers::{self, Movers, address};
 use super::owner::Owner;
 use super::recording::{Function, Recording};
-use super::wiring::Wiring;
+use super::repeats::{Counts, Inputs, Launched, Repeats};
+use super::wiring;
 use crate::device::objects::Object;
 use crate::device::operation::Enqueue;
 use crate::device::replay::replay;
@@ -26,7 +27,7 @@ use crate::device::{
     Action, CommandList, Destination, Event, Kernel, Operation, Position, Queue, Refusal,
     Submission,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, Stats};
 
 /// A graph of fewer nodes is no faster than its launches.
 const FEWEST_NODES: usize = 3;
@@ -48,10 +49,14 @@ pub struct Loaded {
 /// All that lasts from one submission to the next.
 #[derive(Debug)]
 pub struct Submitter {
-    pub late_failures: LateFailures,
+    /// See [`Device::warm_ups`](crate::device::Device::warm_ups).
+    pub warm_ups: u64,
     graphs: Graphs<Graph>,
-    /// It is empty between submissions.
+    repeats: Repeats,
+    /// These three belong to one submission, and are only kept for their room.
+    inputs: Inputs,
     recording: Recording,
+    launched: Vec<Launched>,
     movers: Movers,
     multiprocessors: usize,
     owner: Arc<Owner>,
@@ -63,21 +68,33 @@ pub fn stream(queue: &Queue) -> CUstream {
 
 impl Submitter {
     pub fn new(owner: Arc<Owner>, multiprocessors: usize) -> Result<Self> {
-        let (late_failures, graphs, recording) = Default::default();
+        let (warm_ups, graphs, repeats, inputs, recording, launched) = Default::default();
         let movers = Movers::load(&owner)?;
-        Ok(Self { late_failures, graphs, recording, movers, multiprocessors, owner })
+        Ok(Self {
+            warm_ups,
+            graphs,
+            repeats,
+            inputs,
+            recording,
+            launched,
+            movers,
+            multiprocessors,
+            owner,
+        })
     }
 
     pub fn forget_graphs(&mut self) {
-        self.graphs = Graphs::default();
+        (self.graphs, self.repeats) = Default::default();
     }
 
     /// See [`Device::overlaps_branches`](crate::device::Device::overlaps_branches).
     pub fn overlaps_branches(&mut self, list: &CommandList) -> bool {
         let mut actions = list.commands.iter().map(|command| &command.action);
-        list.commands.len() <= MOST_BRANCHED_COMMANDS
-            && actions.all(|action| matches!(action, Action::Launch(_)) || !action.needs_device())
-            && self.graphs.sight(ptr::from_ref(list).addr() as u64)
+        let can_be_a_graph = list.commands.len() <= MOST_BRANCHED_COMMANDS
+            && actions.all(|action| matches!(action, Action::Launch(_)) || !action.needs_device());
+        let is_due = can_be_a_graph && self.graphs.sight(graphs::hash(list.id));
+        self.warm_ups += u64::from(can_be_a_graph && !is_due);
+        is_due
     }
 
     /// # Safety
@@ -86,26 +103,68 @@ impl Submitter {
         let _entered = self.owner.enter();
         let Submission { list, memory, rows, queues, waits, stats, timings, optimizer } =
             submission;
-        let has_branches =
-            queues.len() > 1 && queues.iter().all(|it| it.handle == queues[0].handle);
         let stream = stream(queues[0]);
+        let has_one_stream = queues.iter().all(|it| it.handle == queues[0].handle);
+        let has_branches = has_one_stream && queues.len() > 1;
+        let source = Source { list: list.id, stream: stream.addr(), has_branches };
+        let may_repeat = has_one_stream
+            && waits.is_empty()
+            && timings.is_none()
+            && list.commands.len() * rows.len() >= FEWEST_NODES;
+        if may_repeat {
+            self.inputs.set(rows, memory);
+            if let Some(outcome) = self.repeat(source, stream, stats) {
+                return outcome;
+            }
+        }
+        let before = Counts::of(stats);
+        self.launched.clear();
         let mut pass = Pass {
+            multiprocessors: self.multiprocessors / if has_branches { queues.len() } else { 1 },
             with: self,
             list,
             stream,
             has_branches,
+            is_profiled: timings.is_some(),
             rows: [0; 2],
             is_loop: rows.len() > 1,
             sent: 0,
-            graph_launches: 0,
+            is_all_graphs: true,
+            refusal: None,
         };
         let lent = Submission { list, memory, rows, queues, waits, stats, timings, optimizer };
         let outcome = replay(lent, &mut pass);
         // The list itself is known to repeat, or its branches would not share a stream.
         pass.send_recording(has_branches && pass.sent == 0);
-        stats.cuda_graph_launches += pass.graph_launches;
-        stats.cuda_graphs += mem::take(&mut self.graphs.made);
-        outcome
+        let Pass { is_all_graphs, refusal, .. } = pass;
+        let made = mem::take(&mut self.graphs.made);
+        self.warm_ups += made;
+        stats.cuda_graphs += made;
+        stats.cuda_graph_launches += self.launched.len() as u64;
+        refusal.map_or(outcome, Err)?;
+        if may_repeat && is_all_graphs && optimizer.has_settled() {
+            let counts = Counts::of(stats).since(before);
+            self.repeats.note(source, &mut self.inputs, &self.launched, counts);
+        }
+        Ok(())
+    }
+
+    /// Launches the graphs that the same inputs led to last time, if all are still as they were.
+    #[inline]
+    fn repeat(
+        &mut self,
+        source: Source,
+        stream: CUstream,
+        stats: &mut Stats,
+    ) -> Option<Result<(), Refusal>> {
+        let (last, graphs) = (self.repeats.find(source, &self.inputs)?, &mut self.graphs);
+        last.graphs.iter().try_for_each(|&(ticket, _)| graphs.redeem(ticket).map(drop))?;
+        last.counts.add_to(stats);
+        stats.cuda_graph_launches += last.graphs.len() as u64;
+        Some(last.graphs.iter().try_for_each(|&(ticket, position)| {
+            let graph = graphs.redeem(ticket).expect("it was there a moment ago");
+            graph.launch(stream).map_err(|failure| Refusal { position, error: failure.into() })
+        }))
     }
 }
 
@@ -117,13 +176,19 @@ struct Pass<'a> {
     stream: CUstream,
     /// Whether all branches have one stream, whose order then serves for the list's edges.
     has_branches: bool,
+    /// Each branch's share.
+    multiprocessors: usize,
+    is_profiled: bool,
     /// The first and the last that the recording has a launch from.
     rows: [usize; 2],
     /// Whether there are several.
     is_loop: bool,
     /// The nodes of earlier recordings.
     sent: usize,
-    graph_launches: u64,
+    /// Whether nothing else has gone to the driver.
+    is_all_graphs: bool,
+    /// Of a launch that had been recorded.
+    refusal: Option<Refusal>,
 }
 
 impl Pass<'_> {
@@ -149,17 +214,18 @@ impl Pass<'_> {
     }
 
     #[inline]
-    fn perform(&mut self, operation: Operation, Position { command, .. }: Position) -> Result<()> {
+    fn perform(&mut self, operation: Operation, position: Position) -> Result<()> {
         let Submitter { recording, movers, .. } = self.with;
         match operation {
             Operation::Launch(launch) => {
-                recording.push(&launch.kernel.object.open::<Loaded>().function, launch, command)
+                recording.push(&launch.kernel.object.open::<Loaded>().function, launch, position)
             }
             Operation::Marker => Ok(()),
-            _ if movers.record(operation, recording, command) => Ok(()),
+            _ if movers.record(operation, recording, position) => Ok(()),
             _ => {
                 self.send_recording(false);
-                self.transfer(operation)
+                self.is_all_graphs = false;
+                if self.refusal.is_some() { Ok(()) } else { self.transfer(operation) }
             }
         }
     }
@@ -188,34 +254,52 @@ impl Pass<'_> {
 
     /// With `is_due`, it becomes a graph even if it has not come before.
     fn send_recording(&mut self, is_due: bool) {
-        let Submitter { late_failures, graphs, recording, multiprocessors, owner, .. } = self.with;
-        let len = recording.nodes().len();
-        self.sent += len;
-        let graph = (len >= FEWEST_NODES || (self.has_branches && len > 1)).then(|| {
-            let wiring = match self.has_branches {
-                true => Wiring::branches(recording, self.list),
-                false => Wiring::chain(recording, *multiprocessors),
-            };
-            let source =
-                Source { list: ptr::from_ref(self.list).addr(), stream: self.stream.addr() };
-            graphs.find(owner, source, recording, wiring, is_due)
-        });
-        let sent = match graph.flatten() {
-            Some(graph) => {
-                self.graph_launches += 1;
-                graph.launch(self.stream)
-            }
-            None => launch::directly(recording, self.stream),
-        };
-        if let Err(failure) = sent {
-            late_failures.note(self.stream.addr(), failure);
+        if let Some(first) = self.with.recording.nodes().first().map(|node| node.position)
+            && self.refusal.is_none()
+        {
+            self.refusal = self.launch_recording(first, is_due).err();
         }
-        recording.clear();
+        self.with.recording.clear();
+    }
+
+    fn launch_recording(&mut self, first: Position, is_due: bool) -> Result<(), Refusal> {
+        let Submitter { warm_ups, graphs, recording, launched, owner, .. } = self.with;
+        let (len, list, has_branches) = (recording.nodes().len(), self.list, self.has_branches);
+        self.sent += len;
+        // What is left after the last full piece must not keep the submission from being repeated.
+        let is_rest = self.is_all_graphs && !launched.is_empty();
+        if len >= FEWEST_NODES || (has_branches && len > 1) || is_rest {
+            let source = Source { list: list.id, stream: self.stream.addr(), has_branches };
+            let twins = wiring::twins(recording, self.multiprocessors);
+            let edges = |recording: &Recording| match has_branches {
+                true => wiring::branches(recording, list),
+                false => wiring::chain(recording),
+            };
+            if let Some((ticket, graph)) =
+                graphs.find(owner, source, recording, twins, edges, is_due)
+            {
+                if graph.launch(self.stream).is_ok() {
+                    launched.push((ticket, first));
+                    return Ok(());
+                }
+                // One by one, the launches show which of them is at fault.
+                *recording = graphs.withdraw(ticket);
+            }
+            *warm_ups += 1;
+        }
+        self.is_all_graphs = false;
+        launch::directly(recording, self.stream).map_err(|(node, failure)| Refusal {
+            position: recording.nodes()[node].position,
+            error: failure.into(),
+        })
     }
 
     /// Sends the recording, and makes an event that follows it.
     fn end(&mut self, start: Option<Arc<Stamp>>) -> Result<Option<Event>> {
         self.send_recording(false);
+        if self.refusal.is_some() {
+            return Ok(None);
+        }
         let end = Stamp::record(&self.with.owner, self.stream, start.is_some())?;
         Ok(Some(Event(Object::new(Stamps { start, end }))))
     }
@@ -230,9 +314,22 @@ impl Enqueue for Pass<'_> {
 
     fn enqueue_timed(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
         self.send_recording(false);
+        self.is_all_graphs = false;
         self.turn_to(to)?;
+        if !self.is_profiled {
+            // On an idle device, a trial's time would be that of the host's calls.
+            self.with.movers.linger(&mut self.with.recording, to.position)?;
+            self.send_recording(false);
+            self.with.warm_ups += 1;
+        }
+        if self.refusal.is_some() {
+            return Ok(None);
+        }
         let start = Stamp::record(&self.with.owner, self.stream, true)?;
         self.perform(operation, to.position)?;
-        self.end(Some(start.into()))
+        let is_one_grid = self.with.recording.nodes().len() == 1;
+        let event = self.end(Some(start.into()));
+        // Nothing of it is in the stream then, so tuning can try another way.
+        self.refusal.take_if(|_| is_one_grid).map_or(event, |refusal| Err(refusal.error))
     }
 }

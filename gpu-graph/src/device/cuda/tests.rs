@@ -7,14 +7,15 @@ use std::sync::Arc;
 use index_vec::IndexSlice;
 
 use super::driver::Raw;
-use super::graphs::{DIRECT_RUNS, Graphs, Instance, MOST_GRAPHS, MOST_NODES, Source};
+use super::graphs::{DIRECT_RUNS, Graphs, Instance, MOST_GRAPHS, MOST_NODES, Source, Ticket};
 use super::ptx::{Entry, Parameter};
 use super::recording::{Function, Recording};
-use super::wiring::Wiring;
+use super::repeats::{Counts, Inputs, MOST_SHORTCUTS, Repeats};
+use super::wiring::{self, Wiring};
 use crate::device::objects::Object;
 use crate::device::{
     Action, Argument, Binding, BoundLaunch, Branch, Command, CommandId, CommandList, Kernel,
-    Layout, Memory, RowLayout, Span, Word, WorkSize,
+    Layout, Memory, Position, RowLayout, Rows, Span, Word, WorkSize,
 };
 
 const MULTIPROCESSORS: usize = 100;
@@ -61,22 +62,41 @@ fn groups(count: usize) -> WorkSize {
     WorkSize { global: [256 * count, 1, 1], ..WorkSize::one_group(256) }
 }
 
+fn at(command: usize) -> Position {
+    Position { row: 0, command: CommandId::new(command) }
+}
+
+/// That of a new list.
+fn source() -> Source {
+    Source { list: CommandList::in_order([]).id, stream: 0, has_branches: false }
+}
+
 /// Each launch has its groups and its argument.
 fn record(function: &Arc<Function>, launches: &[(usize, Word)]) -> Recording {
     let mut recording = Recording::default();
     for (command, &(count, word)) in launches.iter().enumerate() {
-        recording.push_words(function, &groups(count), &[word], CommandId::new(command)).unwrap();
+        recording.push_words(function, &groups(count), &[word], at(command)).unwrap();
     }
     recording
 }
 
-/// The patches that the graph has had, if there is one. It checks that the graph is up to date.
-fn send(graphs: &mut Graphs<Model>, source: Source, mut recording: Recording) -> Option<usize> {
+/// The graph's ticket and the patches that it has had, if there is one. It checks that the graph is up
+/// to date.
+fn find(
+    graphs: &mut Graphs<Model>,
+    source: Source,
+    mut recording: Recording,
+) -> Option<(Ticket, usize)> {
     let wanted: Vec<_> = (0..recording.nodes().len()).map(|it| contents(&recording, it)).collect();
-    let wiring = Wiring::chain(&recording, MULTIPROCESSORS);
-    let graph = graphs.find(&Flag::new(true), source, &mut recording, wiring, false)?;
+    let twins = wiring::twins(&recording, MULTIPROCESSORS);
+    let (ticket, graph) =
+        graphs.find(&Flag::new(true), source, &mut recording, twins, wiring::chain, false)?;
     assert_eq!(graph.nodes, wanted);
-    Some(graph.patches)
+    Some((ticket, graph.patches))
+}
+
+fn send(graphs: &mut Graphs<Model>, source: Source, recording: Recording) -> Option<usize> {
+    find(graphs, source, recording).map(|(_, patches)| patches)
 }
 
 #[test]
@@ -124,7 +144,7 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
     let [address, twelve, four] = [8, 12, 4].map(Parameter::Bytes);
     let mut parameters = [address, address, address, twelve, local, local, four];
     let mut recording = Recording::default();
-    recording.push(&function(&parameters, false, false), &launch, CommandId::new(0)).unwrap();
+    recording.push(&function(&parameters, false, false), &launch, at(0)).unwrap();
     let own: [&[Word]; 7] = [
         &[0x1000],
         &[0x1003],
@@ -142,7 +162,7 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
     }
 
     parameters[3] = Parameter::Bytes(16);
-    let refused = recording.push(&function(&parameters, false, false), &launch, CommandId::new(1));
+    let refused = recording.push(&function(&parameters, false, false), &launch, at(1));
     assert!(refused.unwrap_err().to_string().contains("argument 4"));
     assert_eq!(recording.nodes().len(), 2);
 }
@@ -150,7 +170,8 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
 #[test]
 fn what_repeats_becomes_a_graph_and_only_changes_are_patched() {
     let (mut graphs, kernel) = (Graphs::default(), of_one_word());
-    let mut send = |launches| send(&mut graphs, Source::default(), record(&kernel, launches));
+    let source = source();
+    let mut send = |launches| send(&mut graphs, source, record(&kernel, launches));
     (0..DIRECT_RUNS).for_each(|_| assert_eq!(send(&[(1, 10), (1, 20), (1, 30)]), None));
     assert_eq!(send(&[(1, 10), (1, 20), (1, 31)]), Some(0));
     assert_eq!(send(&[(1, 10), (1, 20), (1, 31)]), Some(0));
@@ -163,7 +184,7 @@ fn what_repeats_becomes_a_graph_and_only_changes_are_patched() {
 #[test]
 fn other_kernels_and_other_streams_get_other_graphs() {
     let (mut graphs, kernel, other) = (Graphs::default(), of_one_word(), of_one_word());
-    let (here, launches) = (Source::default(), [(1, 1); 3]);
+    let (here, launches) = (source(), [(1, 1); 3]);
     (0..=DIRECT_RUNS).for_each(|_| _ = send(&mut graphs, here, record(&kernel, &launches)));
     assert_eq!(send(&mut graphs, here, record(&other, &launches)), None);
     assert_eq!(send(&mut graphs, Source { stream: 1, ..here }, record(&kernel, &launches)), None);
@@ -173,10 +194,11 @@ fn other_kernels_and_other_streams_get_other_graphs() {
 #[test]
 fn a_graph_that_cannot_be_patched_is_dropped_and_the_recording_kept() {
     let (mut graphs, kernel) = (Graphs::<Model>::default(), of_one_word());
+    let source = source();
     for (word, has_graph) in [(1, true), (2, false), (3, true)] {
         let mut recording = record(&kernel, &[(1, word)]);
-        let (wiring, maker) = (Wiring::chain(&recording, MULTIPROCESSORS), Flag::new(false));
-        let found = graphs.find(&maker, Source::default(), &mut recording, wiring, true);
+        let maker = Flag::new(false);
+        let found = graphs.find(&maker, source, &mut recording, vec![true], wiring::chain, true);
         assert_eq!((found.is_some(), contents(&recording, 0).1[0]), (has_graph, word));
     }
 }
@@ -185,9 +207,10 @@ fn a_graph_that_cannot_be_patched_is_dropped_and_the_recording_kept() {
 fn graphs_and_their_nodes_are_bounded_and_the_one_in_use_stays() {
     for (len, lists) in [(1, 2 * MOST_GRAPHS), (1000, 2 * MOST_NODES / 1000)] {
         let (mut graphs, kernel) = (Graphs::default(), of_one_word());
-        let mut repeat = |list, times| {
+        let sources: Vec<_> = (0..lists).map(|_| source()).collect();
+        let mut repeat = |list: usize, times| {
             let each = (0..times).map(|_| record(&kernel, &vec![(1, 0); len]));
-            each.fold(None, |_, it| send(&mut graphs, Source { list, stream: 0 }, it)).is_some()
+            each.fold(None, |_, it| send(&mut graphs, sources[list], it)).is_some()
         };
         (0..lists).for_each(|list| assert!(repeat(list, DIRECT_RUNS + 1) && repeat(0, 1)));
         assert!(!repeat(1, 1));
@@ -214,12 +237,10 @@ fn only_a_small_twin_after_another_comes_early() {
     ];
     let mut recording = Recording::default();
     for (function, count, _) in launches {
-        recording.push_words(function, &groups(count), &[0], CommandId::new(0)).unwrap();
+        recording.push_words(function, &groups(count), &[0], at(0)).unwrap();
     }
-    let wiring = Wiring::chain(&recording, MULTIPROCESSORS);
-    for (node, (.., is_early)) in launches.into_iter().enumerate() {
-        assert_eq!(wiring.is_early(node), is_early, "{node}");
-    }
+    let (twins, edges) = (wiring::twins(&recording, MULTIPROCESSORS), wiring::chain(&recording));
+    assert_eq!(Wiring { twins, edges }.early_nodes(), launches.map(|(.., is_early)| is_early));
 }
 
 #[test]
@@ -245,10 +266,50 @@ fn branches_get_the_edges_of_their_list_through_commands_with_no_node() {
             waits,
             is_awaited: true,
         });
-        (0..nodes).for_each(|_| recording.push_words(&kernel, &groups(1), &[0], id).unwrap());
+        (0..nodes)
+            .for_each(|_| recording.push_words(&kernel, &groups(1), &[0], at(id.index())).unwrap());
     }
-    let wiring = Wiring::branches(&recording, &list);
-    let edges: Vec<_> = (0..5).map(|node| wiring.before(node).to_vec()).collect();
+    let wiring = Wiring { twins: vec![true; 5], edges: wiring::branches(&recording, &list) };
+    let edges: Vec<_> = wiring.edges.iter().map(|edges| edges.to_vec()).collect();
     assert_eq!(edges, [vec![], vec![], vec![1], vec![0], vec![0, 2]]);
-    assert!(!(0..5).any(|node| wiring.is_twin(node)));
+    assert_eq!(wiring.early_nodes(), [false, false, true, false, false]);
+}
+
+#[test]
+fn a_ticket_is_void_once_its_graph_is_patched() {
+    let (mut graphs, kernel, source) = (Graphs::default(), of_one_word(), source());
+    let ticket =
+        |graphs: &mut _, word| Some(find(graphs, source, record(&kernel, &[(1, word)]))?.0);
+    let first = (0..=DIRECT_RUNS).find_map(|_| ticket(&mut graphs, 1)).unwrap();
+    let same = ticket(&mut graphs, 1).unwrap();
+    assert!(graphs.redeem(first).is_some() && graphs.redeem(same).is_some());
+    let other = ticket(&mut graphs, 2).unwrap();
+    assert!(graphs.redeem(first).is_none() && graphs.redeem(other).is_some());
+}
+
+#[test]
+fn a_graph_that_is_withdrawn_gives_its_last_recording_back() {
+    let (mut graphs, kernel, source) = (Graphs::default(), of_one_word(), source());
+    let launches = (0..=9).map(|word| find(&mut graphs, source, record(&kernel, &[(1, word)])));
+    let (ticket, _) = launches.fold(None, |_, last| last).unwrap();
+    assert_eq!(contents(&graphs.withdraw(ticket), 0).1[0], 9);
+    assert!(graphs.redeem(ticket).is_none());
+}
+
+#[test]
+fn only_the_same_list_rows_and_memory_are_a_repeat_and_not_for_ever() {
+    let inputs = |words: &[Word], rows, handle| {
+        let (mut inputs, memory) = (Inputs::default(), Memory::new(handle, Layout::default(), ()));
+        let rows = Rows::new(words, words.len() / rows, rows);
+        inputs.set(rows, IndexSlice::from_slice(&[Some(&memory)]));
+        inputs
+    };
+    let (mut repeats, here, usual) = (Repeats::default(), source(), inputs(&[1, 2], 2, 64));
+    repeats.note(here, &mut inputs(&[1, 2], 2, 64), &[], Counts::default());
+    assert!(repeats.find(here, &inputs(&[1, 3], 2, 64)).is_none());
+    assert!(repeats.find(here, &inputs(&[1, 2], 2, 128)).is_none());
+    assert!(repeats.find(source(), &usual).is_none());
+    assert_ne!(inputs(&[], 3, 64), inputs(&[], 4, 64));
+    let found = (0..100).filter(|_| repeats.find(here, &usual).is_some()).count();
+    assert_eq!(found, MOST_SHORTCUTS as usize);
 }
