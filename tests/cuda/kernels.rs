@@ -69,7 +69,7 @@ fn work_items_know_their_places_beyond_the_limits_of_a_grid() -> Result {
 #[ignore = "it needs an NVIDIA GPU"]
 fn an_offset_that_the_compiler_would_wrap_is_refused() -> Result {
     let error = Places::new(&cuda()?)?.run(1 << 31, 1, 1).unwrap_err();
-    assert!(error.to_string().contains("31 bits"), "{error}");
+    assert!(error.to_string().contains("the ids from 2147483648"), "{error}");
     Ok(())
 }
 
