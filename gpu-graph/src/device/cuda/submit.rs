@@ -120,11 +120,11 @@ impl Submitter {
         let before = Counts::of(stats);
         self.launched.clear();
         let mut pass = Pass {
-            multiprocessors: self.multiprocessors / if has_branches { queues.len() } else { 1 },
             with: self,
             list,
             stream,
             has_branches,
+            branches: if has_branches { queues.len() } else { 1 },
             is_profiled: timings.is_some(),
             rows: [0; 2],
             is_loop: rows.len() > 1,
@@ -176,8 +176,8 @@ struct Pass<'a> {
     stream: CUstream,
     /// Whether all branches have one stream, whose order then serves for the list's edges.
     has_branches: bool,
-    /// Each branch's share.
-    multiprocessors: usize,
+    /// How many of them then run side by side.
+    branches: usize,
     is_profiled: bool,
     /// The first and the last that the recording has a launch from.
     rows: [usize; 2],
@@ -263,14 +263,15 @@ impl Pass<'_> {
     }
 
     fn launch_recording(&mut self, first: Position, is_due: bool) -> Result<(), Refusal> {
-        let Submitter { warm_ups, graphs, recording, launched, owner, .. } = self.with;
+        let Submitter { warm_ups, graphs, recording, launched, multiprocessors, owner, .. } =
+            self.with;
         let (len, list, has_branches) = (recording.nodes().len(), self.list, self.has_branches);
         self.sent += len;
         // What is left after the last full piece must not keep the submission from being repeated.
         let is_rest = self.is_all_graphs && !launched.is_empty();
         if len >= FEWEST_NODES || (has_branches && len > 1) || is_rest {
             let source = Source { list: list.id, stream: self.stream.addr(), has_branches };
-            let twins = wiring::twins(recording, self.multiprocessors);
+            let twins = wiring::twins(recording, *multiprocessors, self.branches);
             let edges = |recording: &Recording| match has_branches {
                 true => wiring::branches(recording, list),
                 false => wiring::chain(recording),

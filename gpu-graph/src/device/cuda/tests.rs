@@ -88,7 +88,7 @@ fn find(
     mut recording: Recording,
 ) -> Option<(Ticket, usize)> {
     let wanted: Vec<_> = (0..recording.nodes().len()).map(|it| contents(&recording, it)).collect();
-    let twins = wiring::twins(&recording, MULTIPROCESSORS);
+    let twins = wiring::twins(&recording, MULTIPROCESSORS, 1);
     let (ticket, graph) =
         graphs.find(&Flag::new(true), source, &mut recording, twins, wiring::chain, false)?;
     assert_eq!(graph.nodes, wanted);
@@ -239,8 +239,16 @@ fn only_a_small_twin_after_another_comes_early() {
     for (function, count, _) in launches {
         recording.push_words(function, &groups(count), &[0], at(0)).unwrap();
     }
-    let (twins, edges) = (wiring::twins(&recording, MULTIPROCESSORS), wiring::chain(&recording));
+    let (twins, edges) = (wiring::twins(&recording, MULTIPROCESSORS, 1), wiring::chain(&recording));
     assert_eq!(Wiring { twins, edges }.early_nodes(), launches.map(|(.., is_early)| is_early));
+}
+
+#[test]
+fn branches_share_the_device_and_have_no_twins_with_loops() {
+    let (brief, looping) = (of_one_word(), function(&[Parameter::Bytes(8)], true, true));
+    let twins =
+        |function, groups| wiring::twins(&record(function, &[(groups, 0)]), MULTIPROCESSORS, 4)[0];
+    assert_eq!([twins(&brief, 100), twins(&brief, 101), twins(&looping, 1)], [true, false, false]);
 }
 
 #[test]

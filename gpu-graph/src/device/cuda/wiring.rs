@@ -23,13 +23,15 @@ pub struct Wiring {
     pub edges: Vec<Nodes>,
 }
 
-/// The nodes that gain from coming early, where they can count on so many multiprocessors.
-pub fn twins(recording: &Recording, multiprocessors: usize) -> Vec<bool> {
+/// The nodes that gain from coming early, where so many branches share the multiprocessors.
+pub fn twins(recording: &Recording, multiprocessors: usize, branches: usize) -> Vec<bool> {
+    let multiprocessors = multiprocessors / branches;
     let gains = |Node { function, grid, .. }: &Node| {
         let groups = grid.group_count();
         // A kernel with a loop may be long. Its groups must then not crowd one multiprocessor,
         // which they may where the waiting groups of later launches fill the others.
         let most_groups = match function.entry.has_loops {
+            true if branches > 1 => 0,
             true => multiprocessors / 2,
             false => multiprocessors * MOST_EARLY_GROUPS,
         };
