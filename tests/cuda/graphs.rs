@@ -53,6 +53,20 @@ gpu_graph! {
         mix[n; 256](left, further, x, n as u32, step + 3);
     }
 
+    graph Ragged(x: &mut Buffer<u32>, y: &mut Buffer<u32>) {
+        unsafe kernels inline "
+            kernel void gather(global const uint *from, global uint *to, uint n, uint below) {
+                uint i = get_global_id(0);
+                if (i < below) to[i] = 3 * from[n - 1 - i] + from[i] + 1;
+            }";
+        require x.len() == WIDE && y.len() == WIDE;
+        for _ in 0..300 {
+            gather[WIDE - 7](x, y, WIDE as u32, WIDE as u32);
+            gather[1](y, x, WIDE as u32, 0);
+            gather[WIDE - 300](y, x, WIDE as u32, 20_001);
+        }
+    }
+
     graph Greedy(n: usize, x: &mut Buffer<u32>, y: &mut Buffer<u32>, z: &mut Buffer<u32>) {
         unsafe kernels inline "
             kernel void bump(global uint *x) { x[get_local_id(0)] += 1; }
@@ -108,6 +122,18 @@ fn what_repeats_is_patched_and_not_instantiated_again() -> Result {
     assert!(after.cuda_graphs <= before.cuda_graphs + 1, "{before:?} {after:?}");
     assert!(after.cuda_graph_launches >= before.cuda_graph_launches + 18, "{before:?} {after:?}");
     Ok(())
+}
+
+#[test]
+#[ignore = "it needs an NVIDIA GPU"]
+fn a_kernel_whose_work_items_all_leave_at_once_still_orders_its_neighbours() -> Result {
+    through_both(|ctx| {
+        let (graph, mut x, mut y) = (Ragged::new(ctx)?, numbers(ctx)?, numbers(ctx)?);
+        (0..20).try_for_each(|_| graph.run(&mut x, &mut y).map(drop))?;
+        assert_eq!(ctx.stats().cuda_graph_launches > 20, ctx.api() == gpu_graph::Api::Cuda);
+        Ok(x.to_vec()?)
+    })
+    .map(drop)
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Makes a twin of a kernel that may be launched before the kernel ahead of it has ended.
 //!
-//! The twin first lets its own successor be launched, and then waits until its predecessor has ended
-//! and all that wrote is visible. Every work-item waits before it does anything else, so a chain of
-//! twins computes what the kernels would. Only the launches overlap.
+//! The twin first lets its own successor be launched. Then it works out what it can from its arguments,
+//! and waits until its predecessor has ended and all that wrote is visible. No work-item touches memory
+//! or ends before it has waited, so a chain of twins computes what the kernels would.
 //!
 //! A load through the read-only cache (`ld.global.nc`) promises that nothing writes the memory while
 //! the kernel lives, so the assembler may move it above the wait. The twin has plain loads instead,
@@ -31,8 +31,38 @@ pub fn twin(kernel: &Function) -> Option<Function> {
     }
     let mut twin = Function { name: format!("{}_gpu_graph_early", kernel.name), ..kernel.clone() };
     twin.instructions_mut().for_each(|instruction| instruction.replace("nc", ""));
-    twin.prepend("griddepcontrol.launch_dependents;\ngriddepcontrol.wait;".into());
+    twin.body = twin.body.map(with_waits);
+    twin.prepend("griddepcontrol.launch_dependents;".into());
     Some(twin)
+}
+
+/// Puts a wait on every way out of the arithmetic that a body starts with. That then fetches the
+/// arguments meanwhile, which takes a guarded kernel about as long as all the rest.
+fn with_waits(body: Vec<Statement>) -> Vec<Statement> {
+    let wait = |guard: &str| Statement::Other(format!("{guard} griddepcontrol.wait;"));
+    let (mut start, mut rest) = (Vec::new(), body.into_iter().peekable());
+    while let Some(statement) = rest.next_if(may_precede_the_wait) {
+        start.extend(statement.instruction().filter(|it| may_leave(it)).map(|it| wait(&it.guard)));
+        start.push(statement);
+    }
+    start.into_iter().chain([wait("")]).chain(rest).collect()
+}
+
+fn may_precede_the_wait(statement: &Statement) -> bool {
+    const ARITHMETIC: [&str; 20] = [
+        "add", "and", "cvt", "cvta", "div", "mad", "max", "min", "mov", "mul", "mul24", "neg",
+        "not", "or", "rem", "selp", "setp", "shl", "shr", "sub",
+    ];
+    match statement {
+        Statement::Label(_) => false,
+        Statement::Other(_) => true,
+        Statement::Instruction(it) if it.verb() == "ld" => it.has("param"),
+        Statement::Instruction(it) => ARITHMETIC.contains(&it.verb()) || may_leave(it),
+    }
+}
+
+fn may_leave(instruction: &Instruction) -> bool {
+    matches!(instruction.verb(), "bra" | "ret") && !instruction.guard.is_empty()
 }
 
 /// The statements from a label to a branch back to it.

@@ -42,7 +42,7 @@ pub struct Function {
 pub enum Statement {
     Label(String),
     Instruction(Instruction),
-    /// A declaration, a directive, or a brace of a scope.
+    /// A declaration, a directive, a brace of a scope, or code of ours that touches no memory.
     Other(String),
 }
 

@@ -66,15 +66,37 @@ fn kernels_with_images_leave_the_others_alone() {
 }
 
 #[test]
-fn a_twin_waits_first_and_has_no_read_only_loads() {
+fn a_twin_waits_before_its_loads_and_none_is_read_only() {
     let translation = translate(LOADS).unwrap();
     let twin = function(&translation, entry(&translation, "turn").twin.as_ref().unwrap());
-    let first: Vec<_> = twin.instructions().take(2).map(|it| &it.opcode).collect();
-    assert_eq!(first, ["griddepcontrol.launch_dependents", "griddepcontrol.wait"]);
+    let effects = twin.instructions().filter(|it| it.has("global") || it.has("griddepcontrol"));
+    let first: Vec<_> = effects.take(3).map(|it| &it.opcode).collect();
+    assert_eq!(first, ["griddepcontrol.launch_dependents", "griddepcontrol.wait", "ld.global.f32"]);
     assert!(!twin.instructions().any(|it| it.has("nc")));
     assert!(function(&translation, "turn").instructions().any(|it| it.has("nc")));
     assert_eq!(entry(&translation, "contracts").twin, None);
     assert_eq!(entry(&translate(&LOADS.replace("sm_90", "sm_89")).unwrap(), "turn").twin, None);
+}
+
+#[test]
+fn no_way_through_a_twin_avoids_its_wait() {
+    // A `W` stands where a wait belongs.
+    for body in [
+        "W; ret;",
+        "add.s32 a, b, c; W; st.global.u32 [a], b; ret;",
+        "setp.eq.s32 %p, a, b; @%p W; @%p bra end; @!%q W; @!%q ret; W; bra.uni end; end: ret;",
+        "ld.param.u32 a, [b]; W; @%p ld.u32 a, [b]; @%p bra end; end: ret;",
+        "mov.u32 a, 0; W; again: add.s32 a, a, 1; @%p bra again; ret;",
+        "W; unheard.of a; ret;",
+    ] {
+        let plain = body.split_inclusive(';').filter(|it| !it.ends_with("W;")).collect::<String>();
+        let twin = function(&translate(&kernel(&plain)).unwrap(), "k_gpu_graph_early").to_string();
+        let twin = twin.split_whitespace().collect::<Vec<_>>().join(" ").replace(" ;", ";");
+        assert!(
+            twin.contains(&format!("; {} }}", body.replace('W', "griddepcontrol.wait"))),
+            "{twin}"
+        );
+    }
 }
 
 #[test]
@@ -114,7 +136,8 @@ fn text_that_is_cut_short_never_loses_a_part_of_a_kernel() {
 fn all_that_is_written_assembles() {
     let folder = tempfile::tempdir().unwrap();
     let movers = format!(".version 7.8\n.target sm_90\n{}", include_str!("../movers.ptx"));
-    for text in [PLACES, PARAMETERS, IMAGES, LOADS, &movers] {
+    let guarded = kernel(".reg .pred %p; setp.eq.u32 %p, 0, 1; @%p bra end; end: ret;");
+    for text in [PLACES, PARAMETERS, IMAGES, LOADS, &movers, &guarded] {
         fs::write(folder.path().join("k.ptx"), translate(text).unwrap().text).unwrap();
         let mut ptxas = Command::new("ptxas");
         let output = ptxas.args(["-arch=sm_90", "k.ptx"]).current_dir(&folder).output().unwrap();
