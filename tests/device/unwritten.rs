@@ -42,7 +42,31 @@ fn a_result_that_a_kernel_adds_into_starts_at_zero_in_every_run() -> Result {
 }
 
 #[test]
-fn so_does_scratch_whichever_way_the_first_stage_reaches_it() -> Result {
+fn a_subgraphs_result_keeps_what_its_caller_has_written() -> Result {
+    gpu_graph! {
+        graph Five() -> (y: [u32; 1]) {
+            unsafe kernels "kernels/tests.cl";
+            add[1](y, 5);
+        }
+
+        graph Calls(given: &mut Buffer<u32>) -> (once: [u32; 1], twice: [u32; 1]) {
+            Five(&mut given);
+            Five(&mut once);
+            for _ in 0..2 {
+                Five(&mut twice);
+            }
+        }
+    }
+    let ctx = open();
+    let (soil, graph, mut given) = (Soil::new(&ctx)?, Calls::new(&ctx)?, ctx.upload(&[100])?);
+    soil.run(1)?;
+    let out = graph.run(&mut given)?;
+    assert_eq!([given.to_vec()?[0], out.once[0], out.twice[0]], [105, 5, 10]);
+    Ok(())
+}
+
+#[test]
+fn scratch_starts_at_zero_whichever_way_the_first_stage_reaches_it() -> Result {
     gpu_graph! {
         graph Ways(skips: bool, out: &mut Buffer<u32>) {
             unsafe kernels "kernels/tests.cl";
