@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Engine;
 use super::scheduler::Scheduler;
-use super::wait::{LONGEST_PAUSE, Pause};
+use super::wait::{AWAKE_WHEN_AWAITED, LONGEST_PAUSE, Pause};
 use crate::{Error, ErrorKind, Result};
 
 /// Waking a thread costs as much as a launch, so the monitor stays awake between close launches.
@@ -45,8 +45,9 @@ fn watch(engine: &Weak<Engine>) {
         }
         let is_needed = is_busy && monitor.attendees.load(Relaxed) == 0;
         let hurried_at = monitor.hurried_at().filter(|_| is_needed);
-        let pause = hurried_at
-            .map_or(Pause::Sleep(LONGEST_PAUSE), |at| Pause::after(at.elapsed(), &engine));
+        let pause = hurried_at.map_or(Pause::Sleep(LONGEST_PAUSE), |at| {
+            Pause::after(at.elapsed(), AWAKE_WHEN_AWAITED, &engine)
+        });
         drop(engine);
         if may_park { thread::park() } else { pause.take() }
     }

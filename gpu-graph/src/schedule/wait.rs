@@ -21,6 +21,11 @@ pub const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 const PAUSE_DIVISOR: u32 = 32;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
 const ATTEND_FOR: Duration = Duration::from_millis(64);
+/// How long a blocked thread polls a GPU without sleeping. Waking up takes about 0.1 ms, which is
+/// 1% of this.
+const AWAKE_WHEN_BLOCKED: Duration = Duration::from_millis(10);
+/// The same for the monitor, whose core the program may want for something else.
+pub const AWAKE_WHEN_AWAITED: Duration = Duration::from_millis(2);
 
 /// What a thread does between two polls.
 #[derive(Clone, Copy, Debug)]
@@ -31,11 +36,12 @@ pub enum Pause {
 }
 
 impl Pause {
-    pub fn after(waited: Duration, engine: &Engine) -> Self {
+    pub fn after(waited: Duration, awake_for: Duration, engine: &Engine) -> Self {
         // A CPU device needs the core that polling would take.
         match (engine.device().info().kind, waited.as_micros()) {
             (DeviceKind::Gpu, ..50) => Self::Spin,
-            (DeviceKind::Gpu, ..2000) | (_, ..200) => Self::Yield,
+            (DeviceKind::Gpu, _) if waited < awake_for => Self::Yield,
+            (_, ..200) => Self::Yield,
             _ => Self::Sleep(LONGEST_PAUSE.min(waited / PAUSE_DIVISOR)),
         }
     }
@@ -126,7 +132,7 @@ impl Signal {
                     let pause = if slack > SHORTEST_SLEEP {
                         Pause::Sleep(slack)
                     } else {
-                        Pause::after(waited, engine)
+                        Pause::after(waited, AWAKE_WHEN_BLOCKED, engine)
                     };
                     if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
                         pause.take();
