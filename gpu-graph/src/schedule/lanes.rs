@@ -14,8 +14,8 @@ use super::points::{LaneId, MOST_LANES, Point, Points};
 use super::ready::JobId;
 use super::timers::Timers;
 use crate::device::{
-    Binding, CommandId, CommandList, Device, Event, Layout, Memory, Queue, QueueClass, Refusal,
-    Rows, Status, Submission, Timing,
+    Api, Binding, CommandId, CommandList, Device, Event, Layout, Memory, Queue, QueueClass,
+    Refusal, Rows, Status, Submission, Timing,
 };
 use crate::tune::Relay;
 use crate::{Error, ErrorKind, Result, Stats};
@@ -158,7 +158,9 @@ impl Lanes {
         after: &Points,
         taken: &[LaneId],
     ) -> Result<LaneId> {
-        let class = QueueClass { is_timed: class.is_timed || self.timers.are_on(), ..class };
+        // Through CUDA a timed lane costs nothing, and another would need graphs of its own.
+        let is_timed = class.is_timed || self.timers.are_on() || self.device.api() == Api::Cuda;
+        let class = QueueClass { is_timed, ..class };
         let continued = after.iter().find(|point| {
             let lane = &self.all[point.lane];
             lane.submitted == point.position && lane.class == class && !taken.contains(&point.lane)

@@ -63,7 +63,7 @@ fn transfers_leave_the_timed_lanes_until_a_kernel_is_to_be_tuned() -> Result {
     (0..16).try_for_each(|_| x.to_vec().map(drop))?;
     assert_eq!(ctx.stats().lanes, 1);
     (0..32).try_for_each(|_| x.to_vec().map(drop))?;
-    assert_eq!(ctx.stats().lanes, 2);
+    assert_eq!(ctx.stats().lanes, if ctx.api() == gpu_graph::Api::Cuda { 1 } else { 2 });
     // With no times, it would settle without a special build.
     Stirring::new(&ctx)?.settle(&ctx)?;
     assert_eq!(ctx.stats().builds, 2);
