@@ -20,8 +20,6 @@ use crate::device::{BoundLaunch, Event, Kernel, WorkSize};
 
 /// Without loops, so few items are not worth an event to find out that they are brief.
 const FEW_ITEMS: usize = 8192;
-/// A brief kernel with loops may be given more work later.
-const LAUNCHES_BETWEEN_CHECKS: u32 = 1024;
 /// Trying a shape makes some drivers for CPUs compile, so a kernel must first have run this long, or
 /// 128 times.
 const WORTH_TUNING_ON_A_CPU: Duration = Duration::from_millis(40);
@@ -322,7 +320,7 @@ impl Class {
         self.is_brief = time.is_some_and(|time| time < subject.launch_time());
         self.phase = match time {
             Some(_) if self.is_brief && subject.kernel.outline.conduct.has_loops => {
-                Phase::Resting(LAUNCHES_BETWEEN_CHECKS)
+                Phase::Resting(subject.launches_between_checks())
             }
             Some(time) if !self.is_brief && subject.is_on_cpu() => {
                 Phase::Resting((WORTH_TUNING_ON_A_CPU.div_duration_f64(time) as u32).min(128))

@@ -75,6 +75,15 @@ impl Subject {
         })
     }
 
+    /// A brief kernel with loops may be given more work later, so it is timed again after so many.
+    pub fn launches_between_checks(&self) -> u32 {
+        match self.device().api() {
+            // A check cuts a CUDA Graph, and up to 256 launches then go one by one.
+            Api::Cuda => 32_768,
+            Api::OpenCl => 1024,
+        }
+    }
+
     /// The least that such launches take one after another.
     pub fn time_apart(&self, launches: u32) -> Duration {
         let each = match self.device().api() {
