@@ -206,6 +206,27 @@ fn each_choice_that_is_left_to_a_compiler_is_found() {
 }
 
 #[test]
+fn local_memory_is_apart_from_buffers_and_is_all_one() {
+    let helpers = "float total(local float *t, float x) { t[0] = x; return t[0] + t[1]; }
+        float first(float *anywhere) { return *anywhere; }
+        void put(float *anywhere, float x) { *anywhere = x; }";
+    for (body, contracts, forwards) in [
+        ("float x = 0; if (n) x = a[0]; a[1] = s * sqrt(total(l, x));", false, false),
+        ("a[0] = total(l, s * s);", true, false),
+        ("l[n] = s * s; a[0] = m[0] + s;", true, false),
+        ("l[n] = s * s; a[0] = first(m) + s;", true, false),
+        ("put(l, s * s); a[0] = l[0] + s;", true, false),
+        ("float *p = a; *(n ? l : p) = s * s; a[1] = a[0] + s;", true, false),
+        ("a[0] = 3; l[0] = a[0]; a[1] = s / l[0];", false, true),
+    ] {
+        let parameters = "global float *a, local float *l, local float *m, float s, int n";
+        let source = format!("{helpers} kernel void k({parameters}) {{ {body} }}");
+        let rounding = outline_of(&source, "-cl-std=CL2.0").unwrap().rounding;
+        assert_eq!((rounding.contracts, rounding.forwards), (contracts, forwards), "{body}");
+    }
+}
+
+#[test]
 fn an_index_with_a_constant_of_the_hosts_is_no_product_of_floats() {
     let source =
         "kernel void k(global float *a) { int i = get_global_id(1) * W; a[i + 1] = i + 1; }";

@@ -6,7 +6,7 @@
 //! unless it comes to know both factors.
 
 use crate::opencl_c::built_ins::is_one_of;
-use crate::opencl_c::types::{Number, Scalar, Shape, Type};
+use crate::opencl_c::types::{Number, Scalar, Shape, Space, Type};
 use crate::wrapping::Rounding;
 
 /// They only choose among their arguments, or change a sign.
@@ -128,7 +128,14 @@ impl<'a> Value<'a> {
         let history = self.history.or(other.history);
         let known =
             if history.known == Known::Always { Known::WithIntegers } else { history.known };
-        Self::new(wider(&self, &other), History { known, ..history })
+        // A generic pointer beside a `__local` one makes the result generic.
+        let is_mixed = self.points_to_local_memory() != other.points_to_local_memory();
+        let ty = if is_mixed { Type::default() } else { wider(&self, &other) };
+        Self::new(ty, History { known, ..history })
+    }
+
+    pub fn points_to_local_memory(&self) -> bool {
+        self.ty.target().is_some_and(|target| target.element().space == Some(Space::Local))
     }
 
     fn class(&self) -> Class {

@@ -304,6 +304,7 @@ impl<'a> Flow<'_, '_, 'a> {
     fn through(&self, pointer: &Value<'a>, kept_in: Option<Holder>) -> Operand<'a> {
         let parameters = self.unit.functions[self.kernel].parameters.len();
         let holder = match (kept_in, &pointer.ty.shape) {
+            _ if pointer.points_to_local_memory() => Holder::Local,
             (Some(holder), Shape::Array(..)) if !self.is_parameter(holder) => holder,
             // A parameter that is never assigned points to its own buffer.
             (Some(own @ Holder::Variable(function, variable)), _)

@@ -12,6 +12,8 @@ pub(super) enum Holder {
     Variable(usize, usize),
     /// What a parameter of the kernel points to.
     Buffer(usize),
+    /// All `__local` memory. No build has `restrict` on it, and no `__global` pointer reaches it.
+    Local,
     /// Wherever another pointer points.
     Anywhere,
     Result(usize),
@@ -60,7 +62,8 @@ impl Stores {
     /// For a load that may follow all up to a position.
     pub fn load<'a>(&self, holder: Holder, ty: Type<'a>, until: usize) -> Value<'a> {
         let is_reachable = |holder: &Holder| {
-            matches!(holder, Holder::Buffer(_) | Holder::Anywhere) || self.exposed.contains(holder)
+            matches!(holder, Holder::Buffer(_) | Holder::Local | Holder::Anywhere)
+                || self.exposed.contains(holder)
         };
         let sources: Vec<_> = match holder {
             Holder::Anywhere => self.all.keys().copied().filter(is_reachable).collect(),
