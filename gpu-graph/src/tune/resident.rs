@@ -66,6 +66,9 @@ pub fn obstacle(subject: &Subject) -> Option<&'static str> {
         Some("takes an image, a sampler or `__constant` memory")
     } else if conduct.sight == Sight::Cooperation && subject.is_on_cpu() {
         Some("has barriers or `__local` memory, and on a CPU one work-item would run all stages")
+    } else if conduct.sight == Sight::Cooperation {
+        // Its group is the resident one, so no work-item stands in for another.
+        subject.freedom.code.err()
     } else {
         subject.freedom.turns.err()
     }

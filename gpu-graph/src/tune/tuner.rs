@@ -87,14 +87,19 @@ impl Tuner {
 
     #[inline]
     pub(super) fn suits_one_group(&self, size: &WorkSize) -> bool {
+        let conduct = &self.subject.kernel.outline.conduct;
         let is_small = size.global.iter().fold(1, |all: usize, &items| all.saturating_mul(items))
             <= MOST_ITEMS;
         is_small
             && size.starts_at_zero()
-            && match self.subject.kernel.outline.conduct.sight {
+            && match conduct.sight {
                 Sight::Blind => true,
                 Sight::Shape => size.group().is_some(),
-                Sight::Cooperation => size.global == size.local,
+                // A helper is told its place in the resident group, which has one dimension.
+                Sight::Cooperation => {
+                    size.global == size.local
+                        && (size.dimensions == 1 || !conduct.helpers_ask_place)
+                }
             }
     }
 

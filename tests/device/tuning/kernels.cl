@@ -30,3 +30,16 @@ kernel void divide(global uint *x, uint rounds, uint divisor) {
     for (uint round = 0; round < rounds; round++) value = value / divisor + (divisor - 1) * round;
     x[get_global_id(0)] = value + 1;
 }
+
+uint mirrored(local const uint *shared) {
+    size_t width = get_local_size(0), last = width * get_local_size(1) - 1;
+    return shared[last - width * get_local_id(1) - get_local_id(0)] + width;
+}
+
+// Reverses `x` and adds the group's width, both of which only a helper knows.
+kernel void mirror(global uint *x, local uint *shared) {
+    size_t i = get_local_size(0) * get_local_id(1) + get_local_id(0);
+    shared[i] = x[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    x[i] = mirrored(shared);
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gpu_graph::__private::{finish_builds, try_everything};
-use gpu_graph::{Buffer, Context, ErrorKind, gpu_graph};
+use gpu_graph::{Buffer, Context, DeviceKind, ErrorKind, gpu_graph};
 
 use super::{optimizing, repeat_until};
 use crate::support::{Result, fails};
@@ -18,6 +18,20 @@ gpu_graph! {
             require step != bad_step;
             stage there = rotate_by_one[x.len()](x, next, step);
             stage back = rotate_by_one[x.len()](next, x, 1);
+        }
+    }
+
+    graph Mirror(x: &mut Buffer<u32>, is_flat: bool) {
+        unsafe kernels "tests/device/tuning/kernels.cl";
+        require x.len() == 32;
+        if is_flat {
+            for _ in 0..21 {
+                mirror[32; 32](x, local[u32; 32]);
+            }
+        } else {
+            for _ in 0..21 {
+                mirror[8, 4; 8, 4](x, local[u32; 32]);
+            }
         }
     }
 
@@ -56,6 +70,24 @@ fn a_loop_takes_few_launches_and_has_each_passs_values() -> Result {
     assert!(after.resident_stages - before.resident_stages > 900, "{after:?}");
     assert!(after.kernels - before.kernels < 500, "{after:?}");
     assert!(text.contains("resident group") && after.builds == 2, "{text}");
+    Ok(())
+}
+
+#[test]
+fn a_helper_that_asks_for_its_place_only_joins_in_one_dimension() -> Result {
+    for (is_flat, width) in [(true, 32), (false, 8)] {
+        let ctx = optimizing()?;
+        try_everything(&ctx);
+        let graph = Mirror::new(&ctx)?;
+        for _ in 0..3 {
+            let mut x = ctx.upload(&Vec::from_iter(0..32))?;
+            graph.run(&mut x, is_flat)?;
+            assert_eq!(x.to_vec()?, Vec::from_iter((0..32).rev().map(|x| x + 21 * width)));
+            finish_builds(&ctx);
+        }
+        let may_join = is_flat && ctx.info().kind != DeviceKind::Cpu;
+        assert_eq!(ctx.stats().resident_stages > 0, may_join, "{}", graph.explain());
+    }
     Ok(())
 }
 
