@@ -26,9 +26,12 @@ float reduce(enum reduction how, float value, int width, local float *shared) {
     int id = get_local_id(0), lane = id % width;
     shared[id] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int step = width / 2; step > 0; step /= 2) {
-        if (lane < step) {
-            value = how == SUM ? value + shared[id + step] : fmax(value, shared[id + step]);
+    // A barrier costs more than a few loads, so each round combines eight values, and not two.
+    for (int count = width; count > 1; count /= 8) {
+        int left = max(count / 8, 1);
+        if (lane < left) {
+            for (int i = left; i < count; i += left)
+                value = how == SUM ? value + shared[id + i] : fmax(value, shared[id + i]);
             shared[id] = value;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -49,7 +52,8 @@ IN_GROUPS kernel void normalise(global const float *x, global const float *gain,
                                 float epsilon, global float *y, local float *shared) {
     float squares = 0;
     for (int i = get_local_id(0); i < n; i += GROUP) squares += x[i] * x[i];
-    float scale = rsqrt(reduce(SUM, squares, GROUP, shared) / n + epsilon);
+    // With `fma` every build rounds alike, so the library may run this in a resident group.
+    float scale = rsqrt(fma(reduce(SUM, squares, GROUP, shared), 1.0f / n, epsilon));
     for (int i = get_local_id(0); i < n; i += GROUP) y[i] = gain[i] * (x[i] * scale);
 }
 
