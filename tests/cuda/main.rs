@@ -6,6 +6,7 @@ mod freeing;
 mod graphs;
 mod kernels;
 mod missing;
+mod replays;
 #[allow(dead_code, reason = "these tests need only some of it")]
 #[path = "../device/support.rs"]
 mod support;
