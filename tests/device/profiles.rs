@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gpu_graph::{Buffer, Event, Priority, Profile, ProfileSummary, gpu_graph};
+use gpu_graph::{Buffer, DeviceKind, Event, Priority, Profile, ProfileSummary, gpu_graph};
 use serde_json::Value;
 
 use crate::support::{Add, GatedSet, Result, eventually, is_alone, open, slow};
@@ -80,14 +80,18 @@ fn a_profile_has_every_node_on_one_axis() -> Result {
     }
     let sample = |name| &profile.stage(name).unwrap().samples[0];
     assert!(sample("遅い").end <= sample("look").start && sample("look").lane.is_none());
-    assert_eq!(profile.critical_path().unwrap()[..3], ["upload x", "遅い", "join"]);
+    // On a crowded GPU, `quick` may be the longer one in every try.
+    let is_upset = ctx.info().kind == DeviceKind::Gpu
+        && sample("quick").duration() > sample("遅い").duration();
+    let [short, long] = if is_upset { ["遅い", "quick"] } else { ["quick", "遅い"] };
+    assert_eq!(profile.critical_path().unwrap()[..3], ["upload x", long, "join"]);
     assert!(profile.idle().unwrap() < profile.elapsed() && profile.overlap().is_some());
     for word in ["share", "lane", "GB/s", "critical path", "overlap gained", "device idle"] {
         assert!(table.contains(word), "{table}");
     }
     let dot = Fork::dag().to_dot_with(profile);
-    assert!(dot.lines().any(|line| line.contains("遅い\\n") && line.contains("red")), "{dot}");
-    assert!(dot.lines().any(|line| line.contains("quick\\n") && !line.contains("red")), "{dot}");
+    let node = |name| dot.lines().find(|line| line.contains(&format!("{name}\\n"))).unwrap();
+    assert!(node(long).contains("red") && !node(short).contains("red"), "{dot}");
     let trace = profile.to_chrome_trace();
     assert_eq!(
         (events(&trace, "X").len(), events(&trace, "s").len(), events(&trace, "f").len()),
