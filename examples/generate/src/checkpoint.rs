@@ -12,6 +12,9 @@ use serde::Deserialize;
 use crate::precision::Tensor;
 use crate::source::{INDEX, Source, WEIGHTS, read_json};
 
+/// How a large file begins in a clone that was made without Git LFS.
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
+
 /// One file, or the shards that an index lists.
 pub struct Files(Vec<(PathBuf, Mmap)>);
 
@@ -43,6 +46,11 @@ impl Files {
     pub fn parse(&self) -> Result<Checkpoint<'_>> {
         let mut tensors = BTreeMap::new();
         for (path, bytes) in &self.0 {
+            ensure!(
+                !bytes.starts_with(LFS_POINTER),
+                "{} only points to the weights; fetch them with `git lfs pull`",
+                path.display()
+            );
             let file = SafeTensors::deserialize(bytes).map_err(|error| match error {
                 SafeTensorError::MetadataIncompleteBuffer => {
                     anyhow!("{} is damaged: it is not as long as its header says", path.display())

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 use clap::Parser;
 use generate::{Config, Decoder, Groups, Source, Tokenizer};
 use gpu_graph::Context;
+use indicatif::{ProgressBar, ProgressFinish, ProgressIterator, ProgressStyle};
 
 /// Continues a prompt with a Llama model, always taking the likeliest token.
 #[derive(Parser)]
@@ -37,7 +38,7 @@ fn run(options: &Options) -> Result<()> {
         eprintln!("note: the weights are rounded to 16 bits");
     }
 
-    let mut next = prompt.iter().try_fold(0, |_, &token| decoder.read(token))?;
+    let mut next = read_prompt(&mut decoder, &prompt)?;
     show(&options.prompt)?;
     let (mut text, mut count, start) = (tokenizer.stream_after(&prompt), 0, Instant::now());
     while count < most && !config.ends.contains(&next) {
@@ -53,6 +54,13 @@ fn run(options: &Options) -> Result<()> {
     }
     eprintln!("{count} tokens, {rate:.1} tokens per second, on {}", ctx.info());
     Ok(())
+}
+
+/// Returns the token that is likeliest to follow.
+fn read_prompt(decoder: &mut Decoder, prompt: &[u32]) -> Result<u32> {
+    let style = ProgressStyle::with_template("prompt [{wide_bar}] token {pos} of {len}")?;
+    let bar = ProgressBar::new(prompt.len() as u64).with_finish(ProgressFinish::AndClear);
+    prompt.iter().progress_with(bar.with_style(style)).try_fold(0, |_, &token| decoder.read(token))
 }
 
 fn show(text: &str) -> Result<()> {

@@ -58,7 +58,11 @@ impl Source {
             Some(hub) => {
                 hub.fetch(file).with_context(|| format!("cannot download {file} of {self}"))
             }
-            None => Ok(Some(Path::new(&self.name).join(file)).filter(|path| path.exists())),
+            // A link that leads nowhere is a damaged file, and not one that the model does without.
+            None => {
+                let path = Path::new(&self.name).join(file);
+                Ok((path.exists() || path.is_symlink()).then_some(path))
+            }
         }
     }
 }

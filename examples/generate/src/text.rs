@@ -1,6 +1,6 @@
 //! From text to tokens, and back as they come.
 
-use std::panic::{self, UnwindSafe};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -23,9 +23,10 @@ impl Tokenizer {
 
     /// At least one token, and few enough that the model's context has room for another.
     pub fn encode_prompt(&self, prompt: &str, config: &Config) -> Result<Vec<u32>> {
-        let encoded = self.0.encode(prompt, true).map_err(anyhow::Error::from_boxed);
+        let encoded = without_panic(|| self.0.encode(prompt, true));
         let mut tokens = encoded.context("cannot tokenize the prompt")?.get_ids().to_vec();
         if tokens.is_empty() {
+            ensure!(prompt.is_empty(), "tokenizer.json has no token for any part of the prompt");
             let missing = "the prompt is empty, and the model has no token to begin a text with";
             tokens.push(config.begin.context(missing)?);
         }
@@ -49,14 +50,16 @@ impl Tokenizer {
     }
 }
 
-/// `tokenizers` panics on some damaged files. This makes an error of that, and prints nothing.
-fn without_panic<T>(read: impl FnOnce() -> tokenizers::Result<T> + UnwindSafe) -> Result<T> {
+/// `tokenizers` panics on some damaged files, while it reads them or later. This makes an error of
+/// that, and prints nothing.
+fn without_panic<T>(call: impl FnOnce() -> tokenizers::Result<T>) -> Result<T> {
     static HOOK: Mutex<()> = Mutex::new(());
     let (_turn, hook) = (HOOK.lock(), panic::take_hook());
     panic::set_hook(Box::new(|_| {}));
-    let outcome = panic::catch_unwind(read);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     panic::set_hook(hook);
-    outcome.map_err(|_| anyhow!("it is not a whole tokenizer"))?.map_err(anyhow::Error::from_boxed)
+    let outcome = outcome.map_err(|_| anyhow!("tokenizer.json is incomplete or inconsistent"))?;
+    outcome.map_err(anyhow::Error::from_boxed)
 }
 
 /// Gives out whole characters, though a token may hold only some bytes of one.
@@ -73,6 +76,11 @@ pub struct TextStream<'a> {
 impl TextStream<'_> {
     /// The text that this token completes.
     pub fn push(&mut self, token: u32) -> Result<String> {
+        // Decoding would leave it out without a word.
+        ensure!(
+            self.tokenizer.id_to_token(token).is_some(),
+            "the model chose token {token}, which tokenizer.json lacks"
+        );
         self.tokens.push(token);
         let text = self.held_back()?;
         if text.is_empty() || text.ends_with(char::REPLACEMENT_CHARACTER) {
@@ -85,8 +93,9 @@ impl TextStream<'_> {
 
     /// The text that has not been given out, with U+FFFD for a character that is incomplete.
     pub fn held_back(&self) -> Result<String> {
-        let decode =
-            |tokens| self.tokenizer.decode(tokens, false).map_err(anyhow::Error::from_boxed);
+        let decode = |tokens| {
+            without_panic(|| self.tokenizer.decode(tokens, false)).context("cannot decode the text")
+        };
         let (before, all) = (decode(&self.tokens[..self.shown])?, decode(&self.tokens)?);
         match all.strip_prefix(&before) {
             Some(rest) => Ok(rest.into()),

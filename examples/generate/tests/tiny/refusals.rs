@@ -1,6 +1,7 @@
 //! Each failure is one line that names its cause.
 
 use std::fs;
+use std::process::Stdio;
 
 use safetensors::Dtype;
 use serde_json::json;
@@ -64,6 +65,49 @@ fn missing_and_truncated_files() {
         }
         fs::remove_file(path).unwrap();
         assert_refused(&mut generate(&folder, &["Once"]), file);
+    }
+}
+
+#[test]
+fn a_clone_without_its_large_files() {
+    let folder = model().save();
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
+    fs::write(folder.path().join("model.safetensors"), pointer).unwrap();
+    assert_refused(&mut generate(&folder, &["Once"]), "fetch them with `git lfs pull`");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_optional_file_whose_link_leads_nowhere() {
+    let folder = model().save();
+    std::os::unix::fs::symlink("gone", folder.path().join("generation_config.json")).unwrap();
+    assert_refused(&mut generate(&folder, &["Once"]), "generation_config.json: No such file");
+}
+
+#[test]
+fn tokenizers_that_only_fail_in_use() {
+    let marked = json!([{ "SpecialToken": { "id": "<s>", "type_id": 0 } }]);
+    let lacks_its_mark = json!({
+        "type": "TemplateProcessing", "single": marked, "pair": marked, "special_tokens": {},
+    });
+    let strips_too_much = json!({ "type": "Sequence", "decoders": [
+        { "type": "ByteFallback" },
+        { "type": "Strip", "content": "a", "start": 0, "stop": 2 },
+    ]});
+    let knowing = |vocab| json!({ "model": { "type": "BPE", "vocab": vocab, "merges": [] } });
+    for (changes, expected) in [
+        (knowing(json!({ "b": 1 })), "has no token for any part of the prompt"),
+        (knowing(json!({ "a": 1 })), "which tokenizer.json lacks"),
+        (json!({ "post_processor": lacks_its_mark }), "cannot tokenize the prompt: tokenizer.json"),
+        (json!({ "decoder": strips_too_much }), "cannot decode the text: tokenizer.json"),
+    ] {
+        let folder = model().save();
+        let path = folder.path().join("tokenizer.json");
+        let mut tokenizer = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        change(&mut tokenizer, changes);
+        fs::write(path, tokenizer.to_string()).unwrap();
+        // The prompt is shown before anything is decoded.
+        assert_refused(generate(&folder, &["a"]).stdout(Stdio::null()), expected);
     }
 }
 
