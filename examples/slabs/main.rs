@@ -9,6 +9,8 @@ mod plate;
 mod slab;
 mod watchdog;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -41,7 +43,7 @@ struct Options {
     /// The rows of each slab; by default they follow from the devices' speeds
     #[arg(long, value_delimiter = ',', value_parser = up_to(LARGEST_SIZE))]
     rows: Vec<usize>,
-    /// Give up when no step has ended for this long
+    /// Give up when a round of steps, or measuring the devices, takes longer than this
     #[arg(long, default_value_t = 60, value_name = "SECONDS", value_parser = up_to(i32::MAX))]
     patience: usize,
     /// Run again on the first device alone, and compare the bits
@@ -54,6 +56,11 @@ struct Options {
 
 fn up_to(most: i32) -> RangedU64ValueParser<usize> {
     (1..=most as u64).into()
+}
+
+/// Unlike `println!`, it does not panic when a reader such as `head` has gone.
+fn say(line: impl Display) -> Result {
+    writeln!(io::stdout(), "{line}").map_err(|error| format!("cannot print: {error}").into())
 }
 
 fn open_devices(ids: &[usize]) -> gpu_graph::Result<Vec<Context>> {
@@ -73,7 +80,7 @@ fn simulate(
 ) -> Result<Plate> {
     let mut plate = Plate::new(devices, layout, start)?;
     for (rows, ctx) in layout.rows.iter().zip(devices) {
-        println!("{rows:>6} rows on {}", ctx.info());
+        say(format!("{rows:>6} rows on {}", ctx.info()))?;
     }
     let bar = ProgressBar::new(steps as u64);
     let progress = |steps| {
@@ -88,7 +95,7 @@ fn simulate(
     let step = halfway.elapsed().as_secs_f64() / timed_steps as f64;
     bar.finish_and_clear();
     let speed = start.len() as f64 / step;
-    println!("{:.1} us a step, {:.2} billion cells a second", step * 1e6, speed / 1e9);
+    say(format!("{:.1} us a step, {:.2} billion cells a second", step * 1e6, speed / 1e9))?;
     Ok(plate)
 }
 
@@ -107,14 +114,16 @@ fn run(options: &Options) -> Result {
     let end = plate.to_vec()?;
     let coldest = end.iter().copied().fold(f32::INFINITY, f32::min);
     let hottest = end.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    println!("temperatures from 20 to 100 are now from {coldest} to {hottest}");
+    say(format!("temperatures from 20 to 100 are now from {coldest} to {hottest}"))?;
 
     if options.profile {
         for (cut, pair) in devices.windows(2).enumerate() {
-            println!("down across cut {cut}: {}", Link::measure(&pair[0], &pair[1])?);
-            println!("up across cut {cut}: {}", Link::measure(&pair[1], &pair[0])?);
+            say(format!("down across cut {cut}: {}", Link::measure(&pair[0], &pair[1])?))?;
+            say(format!("up across cut {cut}: {}", Link::measure(&pair[1], &pair[0])?))?;
         }
-        plate.profile()?.iter().for_each(|profile| println!("\n{profile}"));
+        for profile in plate.profile()? {
+            say(format!("\n{profile}"))?;
+        }
     }
     drop(plate);
 
@@ -122,7 +131,7 @@ fn run(options: &Options) -> Result {
         let whole = Layout { rows: vec![size], ..layout };
         let alone = simulate(&devices[..1], &whole, &start, steps, &watchdog)?.to_vec()?;
         match end.iter().zip(alone).filter(|(a, b)| a.to_bits() != b.to_bits()).count() {
-            0 => println!("every cell has the same bits"),
+            0 => say("every cell has the same bits")?,
             cells => return Err(format!("{cells} cells differ from one device's").into()),
         }
     }

@@ -19,7 +19,7 @@ impl Watchdog {
                 }
             }
             eprintln!(
-                "error: no step has ended for {patience:?}; a device is lost, or needs more --patience"
+                "error: no progress for {patience:?}; a device is lost, or needs more --patience"
             );
             process::exit(1);
         });
