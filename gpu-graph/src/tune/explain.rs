@@ -1,5 +1,7 @@
 //! Says how a kernel runs now, and why not in a faster way.
 
+use std::collections::HashSet;
+
 use gpu_graph_core::wrapping::{Entry, Role};
 
 use super::class::Class;
@@ -13,6 +15,13 @@ const MOST_SHOWN: usize = 4;
 fn show(sizes: [usize; 3], dimensions: u8) -> String {
     let sizes = sizes.iter().take(dimensions.into()).map(usize::to_string);
     sizes.collect::<Vec<_>>().join(" x ")
+}
+
+/// Each name comes once, though several members of a fused kernel may have it.
+fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut seen = HashSet::new();
+    let distinct = names.into_iter().filter(|&name| seen.insert(name));
+    distinct.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
 impl Tuner {
@@ -79,12 +88,8 @@ impl Tuner {
                     (!self.subject.is_blind() && self.restricts())
                         .then(|| "`restrict` pointers".into()),
                 );
-                let names = special
-                    .known
-                    .integers
-                    .iter()
-                    .map(|&(at, _)| format!("`{}`", self.subject.kernel.parameter_names[at]));
-                let names = names.collect::<Vec<_>>().join(", ");
+                let all = &self.subject.kernel.parameter_names;
+                let names = list(special.known.integers.iter().map(|&(at, _)| all[at].as_str()));
                 parts.extend((!names.is_empty()).then(|| format!("constants for {names}")));
             }
             _ => {}
@@ -104,5 +109,15 @@ impl Tuner {
             show(class.size.bounds(), dimensions),
             parts.join(", ")
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::list;
+
+    #[test]
+    fn a_name_that_members_share_is_listed_once() {
+        assert_eq!(list(["n", "m", "n"]), "`n`, `m`");
     }
 }
