@@ -18,18 +18,22 @@ pub fn balance(devices: &[Context], width: usize, border: usize, cells: &[f32]) 
     let (count, height) = (devices.len(), cells.len() / width);
     if count == 1 {
         return Ok(Layout { width, rows: vec![height], border });
-    } else if height / count < border {
-        return Err(format!(
-            "{height} rows are too few for {count} slabs with borders of {border}"
-        )
-        .into());
     }
+    check_room(height, count, border)?;
     let first_rows = (FIRST_TRIAL_CELLS / width).clamp(border, height / count);
     let mut layout = Layout { width, rows: vec![first_rows; count], border };
     for _ in 0..TRIALS {
         layout.rows = share_out(height, border, &speeds(devices, &layout, cells)?);
     }
     Ok(layout)
+}
+
+/// Refuses a plate that no cut suits.
+pub fn check_room(height: usize, slabs: usize, border: usize) -> Result {
+    if slabs == 1 || height / slabs >= border {
+        return Ok(());
+    }
+    Err(format!("{height} rows are too few for {slabs} slabs with borders of {border}").into())
 }
 
 /// In rows a second. All devices run at once, since they may compete for cores or memory.

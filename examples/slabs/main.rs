@@ -70,6 +70,17 @@ fn open_devices(ids: &[usize]) -> gpu_graph::Result<Vec<Context>> {
     }
 }
 
+fn random_plate(size: usize, watchdog: &Watchdog) -> Result<Vec<f32>> {
+    let (mut random, mut cells) = (fastrand::Rng::with_seed(1), Vec::new());
+    let too_large = |_| format!("the host has no memory for a plate of {size} x {size} cells");
+    cells.try_reserve_exact(size * size).map_err(too_large)?;
+    for _ in 0..size {
+        cells.extend((0..size).map(|_| 20.0 + 80.0 * random.f32()));
+        watchdog.feed();
+    }
+    Ok(cells)
+}
+
 /// Returns the plate after all steps.
 fn simulate(
     devices: &[Context],
@@ -101,15 +112,17 @@ fn simulate(
 
 fn run(options: &Options) -> Result {
     let Options { size, steps, border, patience, .. } = *options;
-    let mut random = fastrand::Rng::with_seed(1);
-    let start: Vec<f32> = (0..size * size).map(|_| 20.0 + 80.0 * random.f32()).collect();
-
     let watchdog = Watchdog::start(Duration::from_secs(patience as u64));
     let devices = open_devices(&options.devices)?;
-    let layout = match options.rows.clone() {
-        rows if rows.is_empty() => balance::balance(&devices, size, border, &start)?,
-        rows => Layout { width: size, rows, border },
-    };
+    let rows = options.rows.clone();
+    let given = (!rows.is_empty()).then_some(Layout { width: size, rows, border });
+    match &given {
+        Some(layout) => layout.check(devices.len(), size)?,
+        None => balance::check_room(size, devices.len(), border)?,
+    }
+
+    let start = random_plate(size, &watchdog)?;
+    let layout = given.map_or_else(|| balance::balance(&devices, size, border, &start), Ok)?;
     let mut plate = simulate(&devices, &layout, &start, steps, &watchdog)?;
     let end = plate.to_vec()?;
     let coldest = end.iter().copied().fold(f32::INFINITY, f32::min);
@@ -139,6 +152,7 @@ fn run(options: &Options) -> Result {
 }
 
 fn main() -> ExitCode {
-    let outcome = run(&Options::parse()).inspect_err(|error| eprintln!("error: {error}"));
-    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };
+    _ = writeln!(io::stderr(), "error: {error}");
+    ExitCode::FAILURE
 }

@@ -23,16 +23,26 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Refuses what cannot be the cut of a plate this high among so many devices.
+    pub fn check(&self, devices: usize, height: usize) -> Result {
+        let (slabs, rows, border) = (self.rows.len(), self.rows.iter().sum::<usize>(), self.border);
+        let problem = if slabs != devices {
+            format!("there are {slabs} slabs for {devices} devices")
+        } else if rows != height {
+            format!("the slabs have {rows} rows, but the plate has {height}")
+        } else if let Some(rows) = self.rows.iter().find(|&&rows| slabs > 1 && rows < border) {
+            format!("a slab of {rows} rows is thinner than its border of {border}")
+        } else {
+            return Ok(());
+        };
+        Err(problem.into())
+    }
+
     /// Makes one of the slabs. It has no border where the plate ends.
     pub fn slab(&self, number: usize, ctx: &Context, plate: &[f32]) -> Result<Slab> {
         let (rows, border) = (self.rows[number], self.border);
         let top = if number > 0 { border } else { 0 };
         let bottom = if number + 1 < self.rows.len() { border } else { 0 };
-        if rows < top.max(bottom) {
-            return Err(
-                format!("a slab of {rows} rows is thinner than its border of {border}").into()
-            );
-        }
         let first_row: usize = self.rows[..number].iter().sum();
         let cells = &plate[first_row * self.width..][..rows * self.width];
         Ok(Slab::new(ctx, self.width, cells, top, bottom)?)
@@ -46,13 +56,7 @@ pub struct Plate {
 
 impl Plate {
     pub fn new(devices: &[Context], layout: &Layout, cells: &[f32]) -> Result<Self> {
-        let (slabs, height) = (layout.rows.len(), cells.len() / layout.width);
-        let rows: usize = layout.rows.iter().sum();
-        if slabs != devices.len() {
-            return Err(format!("there are {slabs} slabs for {} devices", devices.len()).into());
-        } else if rows != height {
-            return Err(format!("the slabs have {rows} rows, but the plate has {height}").into());
-        }
+        layout.check(devices.len(), cells.len() / layout.width)?;
         let slabs = devices.iter().enumerate().map(|(number, ctx)| layout.slab(number, ctx, cells));
         Ok(Self { slabs: slabs.collect::<Result<_>>()?, border: layout.border })
     }

@@ -1,5 +1,6 @@
 //! Ends a process that has stalled. A driver need not report that it has lost a device.
 
+use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 use std::{process, thread};
@@ -18,7 +19,9 @@ impl Watchdog {
                     Err(RecvTimeoutError::Timeout) => break,
                 }
             }
-            eprintln!(
+            // `eprintln!` could panic, and the process would then stay.
+            _ = writeln!(
+                io::stderr(),
                 "error: no progress for {patience:?}; a device is lost, or needs more --patience"
             );
             process::exit(1);
