@@ -35,7 +35,7 @@ fn run(options: &Options) -> Result<()> {
     let groups = Groups::suiting(ctx.info());
     let mut decoder = Decoder::load(&ctx, &source, &config, prompt.len() + most, groups)?;
     if decoder.weights().is_rounded {
-        eprintln!("note: the weights are rounded to 16 bits");
+        tell("note: the weights are rounded to 16 bits");
     }
 
     let mut next = read_prompt(&mut decoder, &prompt)?;
@@ -50,9 +50,12 @@ fn run(options: &Options) -> Result<()> {
     show(&(text.held_back()? + "\n"))?;
 
     if count == most && most < options.tokens {
-        eprintln!("note: the text has filled the model's context of {} tokens", config.context);
+        tell(&format!(
+            "note: the text has filled the model's context of {} tokens",
+            config.context
+        ));
     }
-    eprintln!("{count} tokens, {rate:.1} tokens per second, on {}", ctx.info());
+    tell(&format!("{count} tokens, {rate:.1} tokens per second, on {}", ctx.info()));
     Ok(())
 }
 
@@ -68,6 +71,11 @@ fn show(text: &str) -> Result<()> {
     out.write_all(text.as_bytes()).and_then(|()| out.flush()).context("cannot write the text")
 }
 
+/// Unlike `eprintln!`, it does not panic if the line cannot be written.
+fn tell(line: &str) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
 /// A reader such as `head` has had all that it wants.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
@@ -76,7 +84,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 fn main() -> ExitCode {
     match run(&Options::parse()) {
         Err(error) if !is_closed_pipe(&error) => {
-            eprintln!("error: {error:#}");
+            tell(&format!("error: {error:#}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

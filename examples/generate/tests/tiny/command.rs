@@ -59,3 +59,13 @@ fn a_closed_pipe_ends_it_quietly() {
     let (folder, (_, closed)) = (tiny(Dtype::BF16, json!({})).save(), io::pipe().unwrap());
     assert_eq!(succeed(generate(&folder, &["Once"]).stdout(closed)), ["", ""]);
 }
+
+#[test]
+fn a_closed_standard_error_changes_neither_the_text_nor_the_status() {
+    let (model, closed) = (tiny(Dtype::F32, json!({})).save(), || io::pipe().unwrap().1);
+    let [text, _] = succeed(&mut generate(&model, &["Once"]));
+    assert_eq!(succeed(generate(&model, &["Once"]).stderr(closed()))[0], text);
+
+    let refused = generate(&model, &[&"long".repeat(20)]).stderr(closed()).status().unwrap();
+    assert_eq!(refused.code(), Some(1));
+}
