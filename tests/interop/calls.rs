@@ -268,6 +268,24 @@ fn slices_of_one_buffer_are_arguments_at_any_offset() -> Result {
 }
 
 #[test]
+fn a_view_that_must_be_copied_is_refused_if_it_overlaps_a_written_one() -> Result {
+    let ctx = open();
+    let (k, mut x) = (kernel(&ctx, SHIFTS[1], "k")?, ctx.upload(&[0u32, 1, 2, 3])?);
+    let commands = ctx.stats().commands;
+    let call = k.call().arg(x.slice(1..)?).arg(x.slice_mut(..2)?).global([1]);
+    refused(call, &["argument 1, for", "byte 4", "overlaps argument 2"]);
+    let call = k.call().arg(&x).arg(x.slice_mut(2..)?).global([1]);
+    refused(call, &["argument 2, for", "byte 8", "overlaps argument 1"]);
+    assert_eq!(ctx.stats().commands, commands);
+
+    // Neither a launch of nothing nor the same slice twice has anything to miss.
+    launch(k.call().arg(&x).arg(x.slice_mut(2..)?).global([0]))?.wait()?;
+    launch(k.call().arg(x.slice(3..)?).arg(x.slice_mut(3..)?).global([1]))?;
+    assert_eq!(x.to_vec()?, [0, 1, 2, 1003]);
+    Ok(())
+}
+
+#[test]
 fn captured_slices_of_one_buffer_keep_their_order() -> Result {
     let ctx = optimizing()?;
     let (k, stream) = (kernel(&ctx, SHIFTS[0], "k")?, ctx.stream()?);

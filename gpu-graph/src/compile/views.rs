@@ -51,6 +51,11 @@ impl Kernel {
         self.views.positions.len() > self.views.shifted.len()
     }
 
+    /// The same, for the view at this position.
+    pub fn may_copy_view(&self, position: usize) -> bool {
+        self.needs_span(position) && !self.views.shifted.contains(&position)
+    }
+
     /// What its build takes, for what a call passes.
     pub fn arguments<B: Copy>(&self, mut passed: Vec<Argument<B>>) -> Box<[Argument<B>]> {
         for &position in &self.views.shifted {

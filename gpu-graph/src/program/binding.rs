@@ -32,7 +32,11 @@ pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result
     let stage = kernel.stage(pattern)?;
     let routine = &stage.executable.compiled.routines[Stage::SEGMENT];
     batch.words.resize(routine.row_width, 0);
-    stage.size.set(&mut batch.words, sizes.check(&stage.kernel, device)?);
+    let size = sizes.check(&stage.kernel, device)?;
+    if !size.is_empty() {
+        check_copies(&stage.kernel, operands, device)?;
+    }
+    stage.size.set(&mut batch.words, size);
     encode(&stage, operands, device, &mut batch.words)?;
     batch.buffers.extend(routine.slots.iter().map(|owners| JobBufferId::new(owners[0].index())));
     let batch = batch.with_only_pass(Stage::SEGMENT);
@@ -108,6 +112,37 @@ fn claim(
     }
     claimed.access = claimed.access.max(*access);
     Ok(SegmentBuffer::new(number))
+}
+
+/// The device would refuse these slices too, but only as a failed stage, which poisons its buffers.
+fn check_copies(kernel: &Kernel, operands: &[Operand], device: &dyn Device) -> Result<()> {
+    let views = operands.iter().enumerate().filter_map(|(position, operand)| match operand {
+        Operand::Memory(memory) if kernel.may_copy_view(position) => Some((position, memory)),
+        _ => None,
+    });
+    for (position, view) in views.clone() {
+        let start = view.bytes().start;
+        if !start.is_multiple_of(device.limits().sub_buffer_alignment)
+            && let Some((other, _)) = views.clone().find(|(_, other)| clash(view, other))
+        {
+            let problem = format_args!(
+                "starts at byte {start}, where this kernel can only have a copy, but it overlaps \
+                 argument {} and one of them is written; end the slices so that they do not overlap",
+                other + 1
+            );
+            return Err(wrong(position, &kernel.parameters[position], problem));
+        }
+    }
+    Ok(())
+}
+
+/// Equal slices do not clash, because they share one copy.
+fn clash(a: &Memory, b: &Memory) -> bool {
+    let (ours, theirs) = (a.bytes(), b.bytes());
+    a.handle.id() == b.handle.id()
+        && a.access.max(b.access) == Access::Write
+        && ours != theirs
+        && ours.start.max(theirs.start) < ours.end.min(theirs.end)
 }
 
 fn encode(
