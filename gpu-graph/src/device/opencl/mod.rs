@@ -9,6 +9,7 @@ mod huge_launch;
 mod memory;
 mod program;
 mod queue;
+mod row_arrays;
 mod views;
 mod vigil;
 
@@ -21,7 +22,7 @@ use std::{fmt, mem, ptr};
 
 use cl3::context::CL_CONTEXT_PLATFORM;
 use gpu_graph_core::opencl_c::ImageKind;
-use opencl3::error_codes::CL_OUT_OF_RESOURCES;
+use opencl3::error_codes::{CL_INVALID_VALUE, CL_OUT_OF_RESOURCES};
 use qcell::{QCellOwner, QCellOwnerID};
 use smallvec::SmallVec;
 
@@ -221,7 +222,13 @@ impl Enqueue for Submitter<'_> {
                 Operation::Write { from, to, bytes } => target.write(from, to, bytes),
                 Operation::Read { from, to, bytes } => target.read(from, to, bytes),
                 Operation::Publish { memory, bytes } => target.publish(memory, bytes),
-                Operation::Copy { from, to, bytes } => target.copy(from, to, bytes),
+                Operation::Copy { from, to, bytes } => match target.copy(from, to, bytes) {
+                    Err(failure) if failure.code == CL_INVALID_VALUE => {
+                        row_arrays::copy(self.device.context.0, from, to, target)
+                            .unwrap_or(Err(failure))
+                    }
+                    sent => sent,
+                },
                 Operation::Fill { to, bytes, element } => target.fill(to, bytes, element),
                 Operation::Marker => target.marker(),
             }

@@ -128,6 +128,18 @@ impl Target<'_> {
         }
     }
 
+    /// Between two images, each with the origin of the region in it.
+    pub fn copy_region(
+        self,
+        (from, from_origin): (Place, [usize; 3]),
+        (to, to_origin): (Place, [usize; 3]),
+        extent: [usize; 3],
+    ) -> Enqueued {
+        let [from_origin, to_origin, extent] =
+            [&from_origin, &to_origin, &extent].map(|it| it.as_ptr());
+        enqueue!(self.clEnqueueCopyImage(object(from), object(to), from_origin, to_origin, extent))
+    }
+
     /// # Safety
     /// `element` stays valid, and unchanged, until the command ends.
     pub unsafe fn fill(self, to: Place, bytes: usize, element: &[u8]) -> Enqueued {
