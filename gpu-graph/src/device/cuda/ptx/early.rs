@@ -4,6 +4,9 @@
 //! and waits until its predecessor has ended and all that wrote is visible. No work-item touches memory
 //! or ends before it has waited, so a chain of twins computes what the kernels would.
 //!
+//! A twin with a loop only lets its successor be launched after that wait. It lasts long enough to hide
+//! one launch, and the groups of any later ones would only be in its way.
+//!
 //! A load through the read-only cache (`ld.global.nc`) promises that nothing writes the memory while
 //! the kernel lives, so the assembler may move it above the wait. The twin has plain loads instead,
 //! and exists only where those can change neither its speed nor its rounding.
@@ -16,7 +19,9 @@ use super::syntax::{Function, Instruction, Statement, words};
 /// The first that has `griddepcontrol`.
 pub const FIRST_ARCHITECTURE: u32 = 90;
 /// A twin doubles the time to assemble its kernel, and only a short one gains from it.
-const MOST_INSTRUCTIONS: usize = 400;
+const MOST_INSTRUCTIONS: usize = 3000;
+const WAIT: &str = "griddepcontrol.wait";
+const LAUNCH_NEXT: &str = "griddepcontrol.launch_dependents";
 
 pub fn twin(kernel: &Function) -> Option<Function> {
     let is_plain =
@@ -31,15 +36,21 @@ pub fn twin(kernel: &Function) -> Option<Function> {
     }
     let mut twin = Function { name: format!("{}_gpu_graph_early", kernel.name), ..kernel.clone() };
     twin.instructions_mut().for_each(|instruction| instruction.replace("nc", ""));
-    twin.body = twin.body.map(with_waits);
-    twin.prepend("griddepcontrol.launch_dependents;".into());
+    if loops(kernel).is_empty() {
+        twin.body = twin.body.map(|body| with_waits(body, &[WAIT]));
+        twin.prepend(format!("{LAUNCH_NEXT};"));
+    } else {
+        twin.body = twin.body.map(|body| with_waits(body, &[WAIT, LAUNCH_NEXT]));
+    }
     Some(twin)
 }
 
 /// Puts a wait on every way out of the arithmetic that a body starts with. That then fetches the
 /// arguments meanwhile, which takes a guarded kernel about as long as all the rest.
-fn with_waits(body: Vec<Statement>) -> Vec<Statement> {
-    let wait = |guard: &str| Statement::Other(format!("{guard} griddepcontrol.wait;"));
+fn with_waits(body: Vec<Statement>, opcodes: &[&str]) -> Vec<Statement> {
+    let wait = |guard: &str| {
+        Statement::Other(opcodes.iter().map(|opcode| format!("{guard} {opcode};\n")).collect())
+    };
     let (mut start, mut rest) = (Vec::new(), body.into_iter().peekable());
     while let Some(statement) = rest.next_if(may_precede_the_wait) {
         start.extend(statement.instruction().filter(|it| may_leave(it)).map(|it| wait(&it.guard)));

@@ -86,14 +86,18 @@ fn no_way_through_a_twin_avoids_its_wait() {
         "add.s32 a, b, c; W; st.global.u32 [a], b; ret;",
         "setp.eq.s32 %p, a, b; @%p W; @%p bra end; @!%q W; @!%q ret; W; bra.uni end; end: ret;",
         "ld.param.u32 a, [b]; W; @%p ld.u32 a, [b]; @%p bra end; end: ret;",
-        "mov.u32 a, 0; W; again: add.s32 a, a, 1; @%p bra again; ret;",
+        "mov.u32 a, 0; W; griddepcontrol.launch_dependents; again: add.s32 a, a, 1; @%p bra again; ret;",
         "W; unheard.of a; ret;",
     ] {
-        let plain = body.split_inclusive(';').filter(|it| !it.ends_with("W;")).collect::<String>();
+        let plain = body
+            .split_inclusive(';')
+            .filter(|it| !it.ends_with("W;") && !it.contains("griddep"))
+            .collect::<String>();
         let twin = function(&translate(&kernel(&plain)).unwrap(), "k_gpu_graph_early").to_string();
         let twin = twin.split_whitespace().collect::<Vec<_>>().join(" ").replace(" ;", ";");
+        assert_eq!(twin.matches("launch_dependents").count(), 1, "{twin}");
         assert!(
-            twin.contains(&format!("; {} }}", body.replace('W', "griddepcontrol.wait"))),
+            twin.contains(&format!(" {} }}", body.replace('W', "griddepcontrol.wait"))),
             "{twin}"
         );
     }
