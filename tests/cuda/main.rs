@@ -2,6 +2,7 @@
 //!
 //! They need an NVIDIA GPU: `cargo test --features cuda --test cuda -- --ignored`.
 
+mod barriers;
 mod freeing;
 mod graphs;
 mod kernels;

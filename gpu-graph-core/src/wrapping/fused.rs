@@ -20,6 +20,7 @@ impl Outline {
         }
         let entry = kernel.entry(name);
         conduct.helpers_ask_place |= entry.asks_elsewhere;
+        conduct.helpers_ask_beyond_group |= entry.asks_elsewhere;
         let parameters = entry.parameters.iter().enumerate().map(|(position, declaration)| {
             // The zero that keeps the members apart must not become a constant.
             let Some(&Origin { step, argument }) = kernel.arguments.get(position) else {

@@ -13,12 +13,14 @@
 
 mod entries;
 mod fused;
+mod handover;
 mod resident;
 mod shifted;
 mod surround;
 
 pub use entries::{Entry, Specialisation, guarded, guarded_name, specialised};
-pub use resident::{RESIDENT, Resident, StepLayout, TapeLayout, resident};
+pub use handover::Fence;
+pub use resident::{Part, RESIDENT, Resident, StepLayout, TapeLayout, resident};
 pub use shifted::Shifted;
 pub use surround::Surround;
 pub(crate) use surround::WORDS;
@@ -74,6 +76,10 @@ pub struct Conduct {
     pub asks_size: bool,
     /// Whether another function calls a work-item function. That one has no place to answer from.
     pub helpers_ask_place: bool,
+    /// Whether it asks for more than its local id or size, which are the same in every group.
+    pub helpers_ask_beyond_group: bool,
+    /// Whether only some work-items of a group may come to a barrier.
+    pub may_skip_a_barrier: bool,
     /// Whether it has atomics, fences, barriers or `volatile`.
     pub synchronises: bool,
     /// Without loops, the work of one item is bounded.
@@ -114,6 +120,14 @@ pub struct Rounding {
 }
 
 impl Outline {
+    /// Whether one build may [follow a store to a load](Rounding::forwards) where another cannot. That
+    /// takes `restrict` on a written buffer, which the library never gives a kernel with barriers.
+    pub fn may_forward(&self) -> bool {
+        let Conduct { sight, synchronises, .. } = self.conduct;
+        let has_restrict = self.parameters.iter().any(|it| it.declare("").contains("restrict"));
+        self.rounding.forwards && (sight != Sight::Cooperation || !synchronises || has_restrict)
+    }
+
     /// Whether a call with distinct buffers has `restrict` on all of them from its first launch on.
     pub fn restricts_all(&self) -> bool {
         self.conduct.sight == Sight::Blind
@@ -129,6 +143,9 @@ impl Conduct {
             sight: self.sight.max(other.sight),
             asks_size: self.asks_size || other.asks_size,
             helpers_ask_place: self.helpers_ask_place || other.helpers_ask_place,
+            helpers_ask_beyond_group: self.helpers_ask_beyond_group
+                || other.helpers_ask_beyond_group,
+            may_skip_a_barrier: self.may_skip_a_barrier || other.may_skip_a_barrier,
             synchronises: self.synchronises || other.synchronises,
             has_loops: self.has_loops || other.has_loops,
             private_bytes: self.private_bytes.saturating_add(other.private_bytes),

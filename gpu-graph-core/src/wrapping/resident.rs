@@ -3,12 +3,16 @@
 //! It takes some buffers and a *tape* of 32-bit words, by value, so that no transfer comes before
 //! it. A *step* of the tape is one launch: which kernel, its size, its values, and which of the
 //! buffers it gets. Work-groups never wait for each other, since there is only one.
+//!
+//! On a device with a [`Fence`], the first step may be a *leader* of many groups. The kernel is then
+//! launched over the leader's range, and the group that ends last goes on with the other steps.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::ops::Range;
 
 use super::surround::{Answer, GLOBAL_ID, GLOBAL_SIZE, Surround, body_name};
-use super::{Outline, Role, Sight};
+use super::{Fence, Outline, Role, Sight};
 
 /// The kernel's name.
 pub const RESIDENT: &str = "gpu_graph_resident";
@@ -39,6 +43,7 @@ GPU_GRAPH_INLINE uint gpu_graph_get_work_dim(gpu_graph_place_t p) { return (uint
 ";
 
 /// The kernel's parameters: this many buffers, and then the tape, whose first word is its length.
+/// With a leader, the last buffer is a `uint` of zero that no other launch uses meanwhile.
 #[derive(Clone, Copy, Debug)]
 pub struct TapeLayout {
     /// At most 256.
@@ -49,7 +54,16 @@ pub struct TapeLayout {
     pub local_bytes: usize,
 }
 
-/// A kernel that steps can name. Its number is its place among the program's.
+/// What a launch is on a tape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// One group runs it.
+    Step,
+    /// It comes first, and has groups of its own.
+    Leader,
+}
+
+/// A kernel that steps can name, in one [`Part`]. Its number is its place among the program's.
 #[derive(Clone, Copy, Debug)]
 pub struct Resident<'a> {
     /// The user's name for it.
@@ -61,9 +75,12 @@ pub struct Resident<'a> {
 }
 
 /// Where a step has what, in bytes from its start. It starts with 16-bit numbers: the kernel's
-/// number plus 256 times the dimensions, the global size, and perhaps the local size.
+/// number plus 256 times the dimensions, the global size, and perhaps the local size. A leader has its
+/// global size in the three words after the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StepLayout {
+    /// A kernel has a layout for each.
+    pub part: Part,
     /// Whether it has the local size.
     pub has_local_size: bool,
     /// A value's bytes, the one byte that numbers a buffer, or the four of an offset in `__local`
@@ -75,9 +92,13 @@ pub struct StepLayout {
 
 impl StepLayout {
     /// `value_bytes` gives the size of the value at a position.
-    pub fn new(outline: &Outline, value_bytes: impl Fn(usize) -> usize) -> Self {
-        let has_local_size = outline.conduct.sight != Sight::Blind;
-        let mut end: usize = if has_local_size { 14 } else { 8 };
+    pub fn new(outline: &Outline, part: Part, value_bytes: impl Fn(usize) -> usize) -> Self {
+        let has_local_size = part == Part::Step && outline.conduct.sight != Sight::Blind;
+        let mut end: usize = match part {
+            Part::Leader => 16,
+            Part::Step if has_local_size => 14,
+            Part::Step => 8,
+        };
         let arguments = outline.parameters.iter().enumerate().map(|(position, parameter)| {
             let (alignment, bytes) = match parameter.role {
                 Role::RestrictedBuffer | Role::Buffer | Role::Opaque => (1, 1),
@@ -87,17 +108,27 @@ impl StepLayout {
             end = end.next_multiple_of(alignment) + bytes;
             end - bytes..end
         });
-        Self { has_local_size, arguments: arguments.collect(), words: end.div_ceil(4) }
+        Self { part, has_local_size, arguments: arguments.collect(), words: end.div_ceil(4) }
     }
 }
 
-/// A program with only the resident kernel. `wrappable` names all that could be wrapped.
-pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surround {
+/// A program with only the resident kernel. `wrappable` names all that could be wrapped. Leaders
+/// need a `fence`.
+pub fn resident(
+    kernels: &[Resident],
+    wrappable: &str,
+    tape: TapeLayout,
+    fence: Option<Fence>,
+) -> Surround {
     let mut surround = Surround::answering(&ANSWERS);
     surround.before += PLACES;
+    let has_leaders = kernels.iter().any(|kernel| kernel.step.part == Part::Leader);
+    surround.before.extend(fence.filter(|_| has_leaders).map(Fence::handover));
+    let mut types = BTreeMap::<_, String>::new();
     for (number, kernel) in kernels.iter().enumerate() {
-        surround.demote(kernel.name, &kernel.value_types(number));
+        *types.entry(kernel.name).or_default() += &kernel.value_types(number);
     }
+    types.iter().for_each(|(name, types)| surround.demote(name, types));
     surround.drop_others(wrappable, |name| kernels.iter().any(|kernel| kernel.name == name));
 
     let TapeLayout { buffers, words, local_bytes } = tape;
@@ -106,7 +137,8 @@ pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surr
     let stores = each(|n| format!("gpu_graph_buffers[{n}] = gpu_graph_b{n}; "));
     let mut all = kernels.iter().flat_map(|kernel| &*kernel.outline.parameters);
     let pool = if all.any(|parameter| parameter.role == Role::Local) { local_bytes } else { 1 };
-    let cases = kernels.iter().enumerate().map(|(number, kernel)| kernel.case(number));
+    let verdict = if has_leaders { "__local gpu_graph_uint gpu_graph_is_last;" } else { "" };
+    let cases = kernels.iter().enumerate().map(|(number, kernel)| kernel.case(number, tape));
     let cases: String = cases.collect();
     _ = write!(
         surround.after,
@@ -117,7 +149,9 @@ pub fn resident(kernels: &[Resident], wrappable: &str, tape: TapeLayout) -> Surr
 __kernel void {RESIDENT}({formals}gpu_graph_tape_t gpu_graph_tape) {{
   __global void *__local gpu_graph_buffers[{buffers}];
   __local gpu_graph_uchar gpu_graph_pool[{pool}] __attribute__((__aligned__(128)));
-  gpu_graph_uint gpu_graph_me = get_local_id(0), gpu_graph_all = get_local_size(0);
+  {verdict}
+  gpu_graph_uint gpu_graph_me = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+  gpu_graph_uint gpu_graph_all = get_local_size(0) * get_local_size(1) * get_local_size(2);
   if (gpu_graph_me == 0) {{ {stores}}}
   for (gpu_graph_uint gpu_graph_step = 1; gpu_graph_step < gpu_graph_tape.gpu_graph_words[0];) {{
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
@@ -148,8 +182,18 @@ impl Resident<'_> {
         types.collect()
     }
 
-    fn case(&self, number: usize) -> String {
-        let (mut text, mut actuals) = (format!("    case {number}: {{\n"), String::new());
+    fn case(&self, number: usize, tape: TapeLayout) -> String {
+        let (arguments, actuals) = self.arguments(number);
+        let work = match self.step.part {
+            Part::Step => self.as_a_step(&actuals),
+            Part::Leader => self.as_a_leader(&actuals, tape),
+        };
+        format!("    case {number}: {{\n{arguments}{work}      break;\n    }}\n")
+    }
+
+    /// Declarations that take its arguments from the tape, and their names, each after a comma.
+    fn arguments(&self, number: usize) -> (String, String) {
+        let (mut text, mut actuals) = (String::new(), String::new());
         for (position, (parameter, bytes)) in
             self.outline.parameters.iter().zip(&self.step.arguments).enumerate()
         {
@@ -180,29 +224,47 @@ impl Resident<'_> {
                 }
             };
         }
+        (text, actuals)
+    }
+
+    fn as_a_step(&self, actuals: &str) -> String {
         let group = if self.step.has_local_size {
             "GPU_GRAPH_SHORT(4), GPU_GRAPH_SHORT(5), GPU_GRAPH_SHORT(6), 1"
         } else {
             "1"
         };
-        let call = |item: &str| {
-            format!(
-                "{}(1, gpu_graph_place_of({item}, gpu_graph_x, gpu_graph_y, gpu_graph_z, \
-                 gpu_graph_dimensions, gpu_graph_group){actuals});",
-                body_name(self.name)
-            )
-        };
-        _ = writeln!(text, "      gpu_graph_ulong4 gpu_graph_group = (gpu_graph_ulong4)({group});");
-        _ = match self.outline.conduct.sight {
+        let (each, item) = match self.outline.conduct.sight {
             // The launch is one group, as large as this one, so that all come to its barriers.
-            Sight::Cooperation => writeln!(text, "      {}", call("gpu_graph_me")),
-            Sight::Blind | Sight::Shape => writeln!(
-                text,
-                "      for (gpu_graph_uint gpu_graph_item = gpu_graph_me; \
-                 gpu_graph_item < gpu_graph_x * gpu_graph_y * gpu_graph_z; gpu_graph_item += gpu_graph_all) {}",
-                call("gpu_graph_item")
+            Sight::Cooperation => ("", "gpu_graph_me"),
+            Sight::Blind | Sight::Shape => (
+                "for (gpu_graph_uint gpu_graph_item = gpu_graph_me; \
+                 gpu_graph_item < gpu_graph_x * gpu_graph_y * gpu_graph_z; gpu_graph_item += gpu_graph_all) ",
+                "gpu_graph_item",
             ),
         };
-        text + &format!("      gpu_graph_step += {}; break;\n    }}\n", self.step.words)
+        let (body, words) = (body_name(self.name), self.step.words);
+        format!(
+            "      gpu_graph_ulong4 gpu_graph_group = (gpu_graph_ulong4)({group});
+      {each}{body}(1, gpu_graph_place_of({item}, gpu_graph_x, gpu_graph_y, gpu_graph_z, gpu_graph_dimensions, gpu_graph_group){actuals});
+      gpu_graph_step += {words};
+"
+        )
+    }
+
+    /// The launch is its own, so only one that is padded needs answers from a place.
+    fn as_a_leader(&self, actuals: &str, tape: TapeLayout) -> String {
+        let (guard, is_wrapped) = match self.outline.conduct.sight {
+            Sight::Blind => ("if (gpu_graph_is_inside(gpu_graph_at, 3)) ", 1),
+            Sight::Shape | Sight::Cooperation => ("", 0),
+        };
+        let (body, words, counter) = (body_name(self.name), self.step.words, tape.buffers - 1);
+        format!(
+            "      gpu_graph_place_t gpu_graph_at = gpu_graph_own_place(
+        (gpu_graph_ulong4)(GPU_GRAPH_WORD(1), GPU_GRAPH_WORD(2), GPU_GRAPH_WORD(3), gpu_graph_dimensions));
+      {guard}{body}({is_wrapped}, gpu_graph_at{actuals});
+      gpu_graph_step += gpu_graph_is_last_group(gpu_graph_b{counter}, gpu_graph_me, &gpu_graph_is_last) ? {words} : {beyond};
+",
+            beyond = tape.words
+        )
     }
 }

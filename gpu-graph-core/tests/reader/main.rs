@@ -1,6 +1,7 @@
 //! What the OpenCL C reader makes of valid, unusual and broken sources.
 
 mod accesses;
+mod barriers;
 mod devices;
 mod files;
 mod fusion;

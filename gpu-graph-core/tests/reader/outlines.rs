@@ -5,12 +5,12 @@ use gpu_graph_core::wrapping::{Outline, Role, Rounding, Sight};
 
 use crate::try_read;
 
-fn outline_of(source: &str, options: &str) -> Result<Outline, &'static str> {
+pub fn outline_of(source: &str, options: &str) -> Result<Outline, &'static str> {
     let program = try_read(source, options, &[]).unwrap_or_else(|error| panic!("{error}"));
     program.kernels.into_iter().find(|kernel| kernel.name == "k").unwrap().outline
 }
 
-fn in_kernel(before: &str, body: &str) -> Result<Outline, &'static str> {
+pub fn in_kernel(before: &str, body: &str) -> Result<Outline, &'static str> {
     let parameters = "global float *a, global float *b, global int *c, float s, int n";
     let source =
         format!("{before}\nkernel void k({parameters}) {{ int i = get_global_id(0); {body} }}");
@@ -223,6 +223,36 @@ fn local_memory_is_apart_from_buffers_and_is_all_one() {
         let source = format!("{helpers} kernel void k({parameters}) {{ {body} }}");
         let rounding = outline_of(&source, "-cl-std=CL2.0").unwrap().rounding;
         assert_eq!((rounding.contracts, rounding.forwards), (contracts, forwards), "{body}");
+    }
+}
+
+#[test]
+fn with_barriers_only_its_own_restrict_lets_a_build_follow_a_store() {
+    let barrier = "barrier(CLK_LOCAL_MEM_FENCE);";
+    for (restrict, barrier, want) in
+        [("", barrier, false), ("restrict", barrier, true), ("", "", true)]
+    {
+        let parameters = format!("global float *{restrict} a, global float *b, local float *l");
+        let body = format!("a[0] = 3; b[0] = 1; b[1] /= a[0]; {barrier}");
+        let outline = outline_of(&format!("kernel void k({parameters}) {{ {body} }}"), "").unwrap();
+        assert_eq!(
+            (outline.may_forward(), outline.rounding.folds),
+            (want, true),
+            "{parameters} {body}"
+        );
+    }
+}
+
+#[test]
+fn a_helper_may_ask_only_within_its_group() {
+    for (question, is_beyond) in [
+        ("get_local_id(1) + get_local_size(0)", false),
+        ("get_group_id(0)", true),
+        ("get_work_dim()", true),
+    ] {
+        let helper = format!("int f() {{ return {question}; }}");
+        let conduct = in_kernel(&helper, "c[i] = f();").unwrap().conduct;
+        assert!(conduct.helpers_ask_place && conduct.helpers_ask_beyond_group == is_beyond);
     }
 }
 

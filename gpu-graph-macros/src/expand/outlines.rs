@@ -11,8 +11,16 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
         Ok(outline) => outline,
         Err(obstacle) => return quote!(::core::result::Result::Err(#obstacle)),
     };
-    let Conduct { sight, asks_size, helpers_ask_place, synchronises, has_loops, private_bytes } =
-        conduct;
+    let Conduct {
+        sight,
+        asks_size,
+        helpers_ask_place,
+        helpers_ask_beyond_group,
+        may_skip_a_barrier,
+        synchronises,
+        has_loops,
+        private_bytes,
+    } = conduct;
     let Rounding { is_relaxed, multiplies, contracts, approximates, folds, forwards } = rounding;
     let (parameters, sight) = (parameters.iter().map(parameter), variant(sight));
     quote! {
@@ -22,6 +30,8 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
                 sight: __g::wrapping::Sight::#sight,
                 asks_size: #asks_size,
                 helpers_ask_place: #helpers_ask_place,
+                helpers_ask_beyond_group: #helpers_ask_beyond_group,
+                may_skip_a_barrier: #may_skip_a_barrier,
                 synchronises: #synchronises,
                 has_loops: #has_loops,
                 private_bytes: #private_bytes,

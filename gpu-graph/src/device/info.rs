@@ -3,6 +3,7 @@
 use std::fmt;
 
 use gpu_graph_core::opencl_c::ImageKind;
+use gpu_graph_core::wrapping::Fence;
 
 /// What a device is and how much it holds. Prints as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +69,8 @@ pub struct Limits {
     /// Of all of a kernel's arguments.
     pub argument_bytes: usize,
     pub contraction: Contraction,
+    /// Between the groups of one launch.
+    pub fence: Option<Fence>,
     /// Whether its driver keeps binaries so well that asking it for one would only cost time.
     pub has_own_cache: bool,
     /// Whether it is Oclgrind, which runs one kernel at a time, on the thread that waits for it.

@@ -56,6 +56,9 @@ pub struct BoundLaunch<'a, 'm> {
     pub last_argument: &'a [u8],
     /// How many stages it does the work of, if it is fused, and else zero.
     pub fused_stages: u32,
+    /// Whether it is known to take no longer than a launch costs.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    pub is_brief: bool,
 }
 
 impl BoundLaunch<'_, '_> {

@@ -57,6 +57,7 @@ pub fn replay(submission: Submission, device: &mut dyn Enqueue) -> Result<(), Re
                         row,
                         last_argument,
                         fused_stages,
+                        is_brief: false,
                     };
                     if kernel.tuner.is_some() {
                         let next = || next_kernel(list, rows, position).filter(|_| !has_edges);

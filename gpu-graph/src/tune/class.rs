@@ -56,8 +56,12 @@ pub struct Class {
     pub best: Way,
     /// Whether the launch costs more than the kernel.
     pub is_brief: bool,
+    /// What it was last measured at; zero if never.
+    pub time: Duration,
     pub special: Option<Arc<Special>>,
+    /// As a step of tapes, and as their leader.
     pub tenancy: Tenancy,
+    pub leadership: Tenancy,
     /// Set when it settles, for whoever saves the result.
     pub has_news: bool,
     integers: SteadyIntegers,
@@ -78,15 +82,31 @@ impl Class {
         let group = subject.is_blind().then(|| size.first_group(subject));
         let (first, integers) = (Way { entry: None, group }, SteadyIntegers::of(subject, launch));
         let is_brief = subject.is_exhaustive || (!has_loops && size.most_items() <= FEW_ITEMS);
-        let phase = match subject.freedom.shape.or(subject.freedom.code) {
+        let phase = match subject.freedom.has_any() {
             // The driver might choose another group for another build, and the kernel would see that.
             _ if group.or(size.own_group()).is_none() => Phase::Settled,
-            Ok(()) if subject.is_exhaustive => Phase::Resting(0),
-            Ok(()) if !is_brief => Phase::Measuring(Race::new([first], 2)),
+            true if subject.is_exhaustive => Phase::Resting(0),
+            is_free if !is_brief && (is_free || subject.may_come_early()) => {
+                Phase::Measuring(Race::new([first], 2))
+            }
             _ => Phase::Settled,
         };
-        let (best, (special, tenancy, has_news, habit)) = (first, Default::default());
-        Self { size, first, best, is_brief, special, tenancy, has_news, integers, phase, habit }
+        let (best, (time, special, tenancy, leadership, has_news, habit)) =
+            (first, Default::default());
+        Self {
+            size,
+            first,
+            best,
+            is_brief,
+            time,
+            special,
+            tenancy,
+            leadership,
+            has_news,
+            integers,
+            phase,
+            habit,
+        }
     }
 
     /// Takes over what an earlier run has found, as far as it still holds.
@@ -249,7 +269,7 @@ impl Class {
         };
         let kernel = self.kernel(entry, subject)?;
         (entry.is_none() || covering.local.iter().product::<usize>() <= kernel.max_group_size)
-            .then(|| (kernel, Form::new(entry, size, covering, subject.is_blind())))
+            .then(|| (kernel, Form::new(entry, size, covering, subject.is_blind(), self.is_brief)))
     }
 
     #[inline(always)]
@@ -317,11 +337,15 @@ impl Class {
 
     /// With no time, the device does not tell, and there is nothing to go by.
     fn judge(&mut self, time: Option<Duration>, subject: &Subject) {
-        self.is_brief = time.is_some_and(|time| time < subject.launch_time());
+        // It is timed again and again, and noise must not end that it is brief.
+        let limit = subject.brief_time().mul_f32(if self.is_brief { 1.5 } else { 1.0 });
+        (self.is_brief, self.time) =
+            (time.is_some_and(|time| time < limit), time.unwrap_or_default());
         self.phase = match time {
             Some(_) if self.is_brief && subject.kernel.outline.conduct.has_loops => {
                 Phase::Resting(subject.launches_between_checks())
             }
+            _ if !subject.freedom.has_any() => Phase::Settled,
             Some(time) if !self.is_brief && subject.is_on_cpu() => {
                 Phase::Resting((WORTH_TUNING_ON_A_CPU.div_duration_f64(time) as u32).min(128))
             }

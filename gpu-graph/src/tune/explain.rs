@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use gpu_graph_core::wrapping::{Entry, Role};
 
 use super::class::Class;
+use super::crew::MOST_ITEMS;
 use super::resident;
-use super::tape::MOST_ITEMS;
 use super::tuner::Tuner;
 
 /// A loop whose range shrinks has many.
@@ -36,7 +36,7 @@ impl Tuner {
         let state = self.state();
         let mut classes: Vec<_> = state.classes.iter().collect();
         classes.sort_by_key(|class| std::cmp::Reverse(class.size.most_items()));
-        let may_reside = state.member.as_ref().is_some_and(Option::is_some);
+        let may_reside = state.members.iter().flatten().any(Option::is_some);
         lines.extend(
             classes.iter().take(MOST_SHOWN).map(|class| self.explain_class(class, may_reside)),
         );
@@ -99,6 +99,9 @@ impl Tuner {
         let state = match &class.tenancy {
             _ if class.is_tuning() => "tuning",
             _ if !class.is_brief => "settled",
+            _ if class.leadership.has_begun && !class.leadership.has_ended() => {
+                "brief, so it leads a resident group"
+            }
             tenancy if tenancy.has_ended() => "brief, but too slow for one work-group",
             tenancy if tenancy.has_begun => "brief, so in a resident group with its neighbours",
             _ if is_expected => "brief, and tuning",

@@ -13,13 +13,25 @@ pub struct Form {
     covering: WorkSize,
     /// The stage's global size, for a wrapper.
     declared: Option<[u64; 4]>,
+    is_brief: bool,
 }
 
 impl Form {
     #[inline]
-    pub fn new(entry: Option<Entry>, size: &WorkSize, covering: WorkSize, is_blind: bool) -> Self {
+    pub fn new(
+        entry: Option<Entry>,
+        size: &WorkSize,
+        covering: WorkSize,
+        is_blind: bool,
+        is_brief: bool,
+    ) -> Self {
         let [x, y, z] = size.global.map(|items| items as u64);
-        Self { entry, covering, declared: (entry.is_some() || is_blind).then_some([x, y, z, 0]) }
+        Self {
+            entry,
+            covering,
+            declared: (entry.is_some() || is_blind).then_some([x, y, z, 0]),
+            is_brief,
+        }
     }
 
     /// `kernel` is that of its entry.
@@ -32,7 +44,13 @@ impl Form {
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
         let last_argument = self.declared.as_ref().map_or(&[][..], bytemuck::bytes_of);
-        let launch = BoundLaunch { kernel, size: &self.covering, last_argument, ..*launch };
+        let launch = BoundLaunch {
+            kernel,
+            size: &self.covering,
+            last_argument,
+            is_brief: self.is_brief,
+            ..*launch
+        };
         sender.send(Operation::Launch(&launch), to.position, to, is_timed)
     }
 }

@@ -25,7 +25,13 @@ fn unless(is_so: bool, reason: &'static str) -> Leave {
 }
 
 impl Freedom {
-    pub fn of(Outline { conduct, rounding, .. }: &Outline, device: &dyn Device) -> Self {
+    /// Whether a launch has any other way to go.
+    pub fn has_any(&self) -> bool {
+        self.shape.or(self.code).is_ok()
+    }
+
+    pub fn of(outline: &Outline, device: &dyn Device) -> Self {
+        let Outline { conduct, rounding, .. } = outline;
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let contraction = device.limits().contraction;
         let contracts = rounding.contracts && contraction != Contraction::WithinExpressions;
@@ -39,7 +45,7 @@ impl Freedom {
             "adds a product from another expression, which two builds may round differently",
         ))
         .and(unless(
-            rounding.forwards,
+            outline.may_forward(),
             "computes with a constant that it has stored, which two builds may round differently",
         ))
         .and(unless(

@@ -4,11 +4,13 @@
 //! device, when sizes, values and memory are known. It sorts them into [classes](class) by their
 //! size. Each class tries group [shapes] and [special] builds in [races](race), and then keeps the
 //! fastest. Launches that are too brief to tune go on a [tape] instead, for one [resident] group.
+//! One with many groups may lead a tape: the group that ends last then runs the rest.
 //!
 //! Nothing here runs a kernel an extra time, or waits for a build or the disk. Timing only chooses
 //! among ways that give the same bits: that is what [`Freedom`](freedom::Freedom) decides.
 
 mod class;
+mod crew;
 mod explain;
 mod form;
 mod freedom;

@@ -1,16 +1,19 @@
 //! The resident kernel of a program: which kernels it can run, and when it is worth building.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use gpu_graph_core::wrapping::{self, Outline, RESIDENT, Role, Sight, StepLayout, TapeLayout};
+use gpu_graph_core::wrapping::{
+    self, Outline, Part, RESIDENT, Role, Sight, StepLayout, TapeLayout,
+};
 use smallvec::smallvec;
 
 use super::subject::{Subject, Wrappable};
 use crate::Result;
 use crate::build::Source;
 use crate::device::{
-    Action, Argument, BoundLaunch, Call, Device, DeviceKind, Kernel, Launch, QueueClass, RowLayout,
-    WorkSize,
+    Action, Argument, BoundLaunch, Call, Device, DeviceKind, Kernel, Launch, Layout, Memory, Queue,
+    QueueClass, RowLayout, WorkSize,
 };
 use crate::sync::lock;
 
@@ -39,6 +42,8 @@ struct State {
     building: Option<Arc<OnceLock<Option<Arc<ResidentKernel>>>>>,
     evidence: u32,
     builds: usize,
+    /// By the handle of their queue, whose launches never overlap.
+    counters: HashMap<usize, Arc<Memory>>,
 }
 
 #[derive(Debug)]
@@ -66,6 +71,8 @@ pub fn obstacle(subject: &Subject) -> Option<&'static str> {
         Some("takes an image, a sampler or `__constant` memory")
     } else if conduct.sight == Sight::Cooperation && subject.is_on_cpu() {
         Some("has barriers or `__local` memory, and on a CPU one work-item would run all stages")
+    } else if conduct.may_skip_a_barrier {
+        Some("has a barrier that some work-items may not come to")
     } else if conduct.sight == Sight::Cooperation {
         // Its group is the resident one, so no work-item stands in for another.
         subject.freedom.code.err()
@@ -86,18 +93,24 @@ impl Residence {
     }
 
     /// `None` if there is no room for the kernel, or for one of its steps.
-    pub fn enrol(&self, subject: &Subject, launch: &BoundLaunch) -> Option<Arc<Tenant>> {
+    pub fn enrol(
+        &self,
+        subject: &Subject,
+        launch: &BoundLaunch,
+        part: Part,
+    ) -> Option<Arc<Tenant>> {
         let mut state = lock(&self.state);
-        if let Some(known) =
-            state.members.iter().find(|member| member.kernel.name == subject.kernel.name)
-        {
+        let is_same =
+            |it: &&Arc<Tenant>| it.kernel.name == subject.kernel.name && it.step.part == part;
+        if let Some(known) = state.members.iter().find(is_same) {
             return Some(known.clone());
         }
-        let step =
-            StepLayout::new(&subject.kernel.outline, |position| match launch.arguments[position] {
+        let step = StepLayout::new(&subject.kernel.outline, part, |position| {
+            match launch.arguments[position] {
                 Argument::Value(cell) => cell.get(launch.row).len(),
                 _ => 0,
-            });
+            }
+        });
         let buffers = launch
             .arguments
             .iter()
@@ -127,7 +140,12 @@ impl Residence {
                 None => state.builds = MOST_BUILDS,
             }
         }
-        if let Some(built) = state.built.as_ref().filter(|built| built.has(member)) {
+        // A leader gains nothing without its followers, and they ask for no build themselves.
+        let needed = match member.step.part {
+            Part::Step => member,
+            Part::Leader => state.members.last().map_or(member, Arc::as_ref),
+        };
+        if let Some(built) = state.built.as_ref().filter(|built| built.has(needed)) {
             return Some(built.clone());
         }
         state.evidence = state.evidence.saturating_add(1);
@@ -147,6 +165,18 @@ impl Residence {
         None
     }
 
+    /// What the groups of leaders on this queue count themselves off in.
+    pub fn counter_for(&self, queue: &Queue) -> Option<Arc<Memory>> {
+        let counters = &mut lock(&self.state).counters;
+        if let Some(known) = counters.get(&queue.handle) {
+            return Some(known.clone());
+        }
+        let layout = Layout { image: None, bytes: size_of::<u32>() };
+        let counter = Arc::new(self.source.workshop.device().allocate(layout, queue).ok()?);
+        counters.insert(queue.handle, counter.clone());
+        Some(counter)
+    }
+
     /// Whether launches have asked for a kernel that may yet be built.
     pub fn is_awaited(&self) -> bool {
         let state = lock(&self.state);
@@ -160,6 +190,7 @@ impl Residence {
     }
 
     fn build(&self, members: &[Arc<Tenant>]) -> Result<Option<Arc<ResidentKernel>>> {
+        let device = self.source.workshop.device();
         let kernels = members.iter().map(|member| wrapping::Resident {
             name: &member.kernel.name,
             outline: &member.kernel.outline,
@@ -169,11 +200,12 @@ impl Residence {
             &kernels.collect::<Vec<_>>(),
             &self.source.text.wrappable,
             self.layout,
+            device.limits().fence,
         );
-        let generated: String =
-            members.iter().map(|member| member.kernel.generated.as_str()).collect();
+        // A kernel may be a member in both parts.
+        let generated = BTreeSet::from_iter(members.iter().map(|it| it.kernel.generated.as_str()));
+        let generated = String::from_iter(generated);
         let program = self.source.build(&surround.with_kernels(&generated))?;
-        let device = self.source.workshop.device();
         let kernel = device.kernel(&program, RESIDENT)?;
         let Some(kernel) = kernel.map(Arc::new) else { return Ok(None) };
         // A CPU runs a group on one core anyway, and a plain loop is what its compiler does best.

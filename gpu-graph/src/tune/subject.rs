@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gpu_graph_core::wrapping::{Outline, Sight};
+use gpu_graph_core::wrapping::{Fence, Outline, Sight};
 
 use super::freedom::Freedom;
 use crate::build::Source;
@@ -75,6 +75,30 @@ impl Subject {
         })
     }
 
+    /// What a kernel is measured at that takes as long as the host needs to launch the next.
+    pub fn brief_time(&self) -> Duration {
+        match self.device().api() {
+            Api::OpenCl if !self.is_on_cpu() => 2 * self.launch_time(),
+            _ => self.launch_time(),
+        }
+    }
+
+    /// Whether it is worth timing a launch that has no other way to go, to know that it is brief.
+    pub fn may_come_early(&self) -> bool {
+        self.device().api() == Api::Cuda && self.kernel.outline.conduct.has_loops
+    }
+
+    /// Whether a launch of many groups can lead a tape, and gains by it.
+    pub fn may_lead(&self) -> bool {
+        match self.device().limits().fence {
+            None => false,
+            // A node of a CUDA Graph costs less than the handover.
+            Some(Fence::Ptx) => self.device().api() == Api::OpenCl,
+            // Groups of one work-item are slow, but let tests run with no GPU.
+            Some(Fence::Clang) => self.is_exhaustive,
+        }
+    }
+
     /// A brief kernel with loops may be given more work later, so it is timed again after so many.
     pub fn launches_between_checks(&self) -> u32 {
         match self.device().api() {
@@ -84,14 +108,14 @@ impl Subject {
         }
     }
 
-    /// The least that such launches take one after another.
-    pub fn time_apart(&self, launches: u32) -> Duration {
+    /// The least that such launches take one after another, if the first is measured at `first`.
+    pub fn time_apart(&self, first: Duration, launches: u32) -> Duration {
         let each = match self.device().api() {
             // They are nodes of a graph.
             Api::Cuda => Duration::from_micros(1),
             // The quickest hosts take half as long for a launch as it is measured at.
             Api::OpenCl => self.launch_time() / 2,
         };
-        self.launch_time() + each * launches
+        first.max(self.launch_time()) + each * launches
     }
 }

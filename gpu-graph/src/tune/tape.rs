@@ -2,17 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
-use gpu_graph_core::wrapping::Sight;
+use gpu_graph_core::wrapping::Part;
 use index_vec::IndexSlice;
 
+use super::crew::Crew;
 use super::resident::{BUFFERS, Residence, ResidentKernel, Tenant};
 use crate::device::{
     Argument, Binding, BoundLaunch, Destination, Event, Memory, Operation, Position, Queue,
     Refusal, Sender, WorkSize,
 };
 
-/// One group takes longer over more than a launch would.
-pub const MOST_ITEMS: usize = 8192;
 const LOCAL_ALIGNMENT: usize = 128;
 
 static ARGUMENTS: LazyLock<[Argument; BUFFERS]> =
@@ -28,19 +27,19 @@ pub struct Tape<'m> {
     buffers_taken: usize,
     pub steps: u32,
     fused_stages: u32,
-    most_items: usize,
-    /// A step with barriers needs a group of exactly its own size.
-    exact_group: Option<usize>,
+    crew: Crew,
+    /// Where a leader's groups count themselves off. It takes the place of the last buffer.
+    counter: Option<Arc<Memory>>,
     span: Option<[Position; 2]>,
 }
 
 impl<'m> Tape<'m> {
     pub fn new(residence: Arc<Residence>, built: Arc<ResidentKernel>) -> Self {
         let (words, buffers) = (vec![0; residence.layout.words], [None; BUFFERS]);
-        let (buffers_taken, steps, fused_stages, most_items, exact_group, span) =
-            Default::default();
+        let (buffers_taken, steps, fused_stages, counter, span) = Default::default();
         Self {
             residence,
+            crew: Crew::new(built.widest),
             built,
             words,
             len: 1,
@@ -48,13 +47,30 @@ impl<'m> Tape<'m> {
             buffers_taken,
             steps,
             fused_stages,
-            most_items,
-            exact_group,
+            counter,
             span,
         }
     }
 
-    /// Adds a launch of at most [`MOST_ITEMS`], unless it does not fit.
+    /// The largest group that it can be launched with.
+    pub fn widest(&self) -> usize {
+        self.built.widest
+    }
+
+    /// Starts a new tape with a launch that keeps its own groups, which cover `range`.
+    pub fn led_by(
+        mut self,
+        member: &Tenant,
+        launch: &BoundLaunch<'_, 'm>,
+        range: WorkSize,
+        to: Destination,
+    ) -> Option<Self> {
+        let crew = Crew::led_by(range, self.built.widest)?;
+        self.counter = Some(self.residence.counter_for(to.queue)?);
+        self.add(member, launch, crew, to.position).then_some(self)
+    }
+
+    /// Adds a launch that suits one group, unless it does not fit.
     #[inline]
     pub fn push(
         &mut self,
@@ -62,36 +78,41 @@ impl<'m> Tape<'m> {
         launch: &BoundLaunch<'_, 'm>,
         position: Position,
     ) -> bool {
-        let (size, end) = (launch.size, self.len + member.step.words);
-        let items: usize = size.global.iter().product();
-        let exact_group =
-            (member.kernel.outline.conduct.sight == Sight::Cooperation).then_some(items);
-        let suits_group = exact_group.is_none_or(|items| {
-            items <= self.built.widest && self.exact_group.is_none_or(|known| known == items)
-        });
-        if end > self.words.len()
-            || !self.built.has(member)
-            || !suits_group
-            || !self.write_step(member, launch)
-        {
+        let crew = self.crew.with(&member.kernel.outline.conduct, launch.size);
+        crew.is_some_and(|crew| self.add(member, launch, crew, position))
+    }
+
+    #[inline]
+    fn add(
+        &mut self,
+        member: &Tenant,
+        launch: &BoundLaunch<'_, 'm>,
+        crew: Crew,
+        position: Position,
+    ) -> bool {
+        let end = self.len + member.step.words;
+        if end > self.words.len() || !self.built.has(member) || !self.write_step(member, launch) {
             return false;
         }
-        (self.len, self.steps) = (end, self.steps + 1);
+        (self.len, self.steps, self.crew) = (end, self.steps + 1, crew);
         self.fused_stages += launch.fused_stages;
-        self.most_items = self.most_items.max(items);
-        self.exact_group = self.exact_group.or(exact_group);
         self.span = Some([self.span.map_or(position, |[first, _]| first), position]);
         true
     }
 
     #[inline]
     fn write_step(&mut self, member: &Tenant, launch: &BoundLaunch<'_, 'm>) -> bool {
-        let Self { words, len, buffers, buffers_taken, residence, .. } = self;
+        let Self { words, len, buffers, buffers_taken, residence, counter, .. } = self;
         let step = &mut words[*len..][..member.step.words];
+        let buffers = &mut buffers[..BUFFERS - usize::from(counter.is_some())];
         let WorkSize { global: [x, y, z], local: [a, b, c], dimensions, .. } = *launch.size;
         let pair = |low: usize, high: usize| (low | high << 16) as u32;
+        let kind = usize::from(member.number) | dimensions << 8;
         step.fill(0);
-        (step[0], step[1]) = (pair(usize::from(member.number) | dimensions << 8, x), pair(y, z));
+        match member.step.part {
+            Part::Step => (step[0], step[1]) = (pair(kind, x), pair(y, z)),
+            Part::Leader => step[..4].copy_from_slice(&[kind, x, y, z].map(|it| it as u32)),
+        }
         if member.step.has_local_size {
             (step[2], step[3]) = (pair(a, b), pair(c, 0));
         }
@@ -129,22 +150,22 @@ impl<'m> Tape<'m> {
     pub fn send(
         &mut self,
         queue: &Queue,
-
         is_watched: bool,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
         let Some([first, position]) = self.span else { return Ok(None) };
-        let group =
-            self.exact_group.unwrap_or(self.most_items.next_multiple_of(32).min(self.built.widest));
+        let mut buffers = self.buffers;
+        buffers[BUFFERS - 1] = self.counter.as_deref().or(buffers[BUFFERS - 1]);
         self.words[0] = self.len as u32;
         let launch = BoundLaunch {
             kernel: &self.built.kernel,
-            size: &WorkSize::one_group(group),
+            size: &self.crew.range(),
             arguments: &*ARGUMENTS,
-            memory: IndexSlice::from_slice(&self.buffers),
+            memory: IndexSlice::from_slice(&buffers),
             row: &[],
             last_argument: bytemuck::cast_slice(&self.words),
             fused_stages: self.fused_stages,
+            is_brief: true,
         };
         let to = Destination { position, queue, waits: &[], signals: false };
         let event = sender

@@ -3,27 +3,30 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use gpu_graph_core::wrapping::Sight;
+use gpu_graph_core::wrapping::{Part, Sight};
 
 use super::class::{Class, Means, Way};
+use super::crew::MOST_ITEMS;
 use super::resident::{self, Residence, Tenant};
 use super::saved::Saved;
-use super::shapes::SizeClass;
+use super::shapes::{self, SizeClass};
 use super::special::Specials;
 use super::subject::Subject;
-use super::tape::MOST_ITEMS;
 use crate::device::{BoundLaunch, Destination, Event, Kernel, Refusal, Sender, WorkSize};
 use crate::sync::lock;
 
 /// Launches of yet other sizes share one class that is never tuned.
 const MOST_CLASSES: usize = 96;
+/// A leader's groups must be one grid, which has this many along each axis.
+const MOST_LEADING_GROUPS: usize = 65_535;
 
 #[derive(Debug)]
 pub struct Tuner {
     pub(super) subject: Arc<Subject>,
     /// Missing if no launch can go on a tape.
     pub(super) residence: Option<Arc<Residence>>,
-    /// Whether the last launch could have. The launch before this kernel's goes by that.
+    may_lead: bool,
+    /// Whether the last launch could have been a step. The launch before this kernel's goes by that.
     pub(super) was_fit_for_a_tape: AtomicBool,
     state: Mutex<State>,
 }
@@ -35,17 +38,21 @@ pub(super) struct State {
     current: usize,
     specials: Specials,
     saved: Saved,
-    /// Unset until a launch could go on a tape; then missing if the residence has no room.
-    pub member: Option<Option<Arc<Tenant>>>,
+    /// Whether the last launch could have led a tape.
+    pub could_lead: bool,
+    /// For each [`Part`]: unset until a launch could take it; then missing if the residence has no room.
+    pub members: [Option<Option<Arc<Tenant>>>; 2],
 }
 
 impl Tuner {
     /// It reads the disk.
     pub(super) fn new(subject: Subject, residence: impl FnOnce() -> Arc<Residence>) -> Self {
-        let (classes, current, specials, member) = Default::default();
-        let state = State { classes, current, specials, saved: Saved::load(&subject), member };
+        let (classes, current, specials, could_lead, members) = Default::default();
+        let state =
+            State { classes, current, specials, saved: Saved::load(&subject), could_lead, members };
         let residence = resident::obstacle(&subject).is_none().then(residence);
         Self {
+            may_lead: subject.may_lead(),
             subject: Arc::new(subject),
             residence,
             was_fit_for_a_tape: false.into(),
@@ -63,26 +70,45 @@ impl Tuner {
         lock(&self.state)
     }
 
-    /// Notes a launch, makes its class the current one, and says whether it could go on a tape.
+    /// Notes a launch, makes its class the current one, and says how it could go on a tape.
     #[inline]
-    pub(super) fn note(&self, state: &mut State, launch: &BoundLaunch) -> bool {
+    pub(super) fn note(&self, state: &mut State, launch: &BoundLaunch) -> Option<Part> {
         let (subject, size) = (&self.subject, SizeClass::of(launch.size));
         if state.classes.get(state.current).is_none_or(|class| class.size != size) {
             state.turn_to(size, subject, launch);
         }
-        let State { classes, current, specials, saved, .. } = state;
+        let State { classes, current, specials, saved, could_lead, .. } = state;
         let class = &mut classes[*current];
         class.advance(launch, Means { subject, specials });
         if std::mem::take(&mut class.has_news) {
             saved.note(class, subject);
         }
         let is_measuring = class.is_measuring(subject);
-        let is_fit = self.residence.is_some()
-            && class.is_brief
-            && !class.tenancy.has_ended()
-            && self.suits_one_group(launch.size);
-        self.was_fit_for_a_tape.store(is_fit, Relaxed);
-        is_fit && !is_measuring
+        let may_reside = self.residence.is_some() && class.is_brief && launch.size.starts_at_zero();
+        let is_step = may_reside && !class.tenancy.has_ended() && self.suits_one_group(launch.size);
+        self.was_fit_for_a_tape.store(is_step, Relaxed);
+        *could_lead = may_reside && self.may_lead && !is_step && !class.leadership.has_ended();
+        let part = is_step.then_some(Part::Step).or(could_lead.then_some(Part::Leader));
+        part.filter(|_| !is_measuring)
+    }
+
+    /// The whole groups with which a launch of this class leads a tape, where one has at most `widest`.
+    pub(super) fn leading_range(
+        &self,
+        class: &Class,
+        size: &WorkSize,
+        widest: usize,
+    ) -> Option<WorkSize> {
+        let group = match class.first.group {
+            Some(group) if group.iter().product::<usize>() <= widest => group,
+            Some(_) => [widest, 1, 1],
+            None => *size.group()?,
+        };
+        let range = shapes::cover(size, group, 1, u32::MAX.into())?;
+        let groups = range.global.iter().product::<usize>() / group.iter().product::<usize>();
+        // Only a guard can skip padding.
+        let is_sound = self.subject.is_blind() || range.has_global_of(size);
+        (is_sound && groups <= MOST_LEADING_GROUPS).then_some(range)
     }
 
     #[inline]
@@ -91,7 +117,6 @@ impl Tuner {
         let is_small = size.global.iter().fold(1, |all: usize, &items| all.saturating_mul(items))
             <= MOST_ITEMS;
         is_small
-            && size.starts_at_zero()
             && match conduct.sight {
                 Sight::Blind => true,
                 Sight::Shape => size.group().is_some(),

@@ -3,6 +3,7 @@
 
 mod cache;
 mod guards;
+mod leaders;
 mod near_misses;
 mod resident;
 mod settling;

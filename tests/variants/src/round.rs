@@ -19,7 +19,7 @@ enum Role {
     Blind,
     /// It needs its group, and is only one, so it may still join a resident group.
     OneGroup,
-    /// It needs its groups, and has several.
+    /// It needs its groups, and has several. It may lead a resident group.
     ManyGroups,
     /// It sees groups whose size is left to the driver.
     DriversGroups,
@@ -69,7 +69,7 @@ impl Round {
             ("FLOAT_CHAINS", family(Chain, &[&[Float; 2]])),
             ("FLOAT_LOOPS", family(Loop, &[&[Float]])),
             ("RESIDENT_CHAINS", family(Chain, &[&[Plain, Plain, OneGroup]])),
-            ("RESIDENT_LOOPS", family(Loop, &[&[Plain, Plain, OneGroup]])),
+            ("RESIDENT_LOOPS", family(Loop, &[&[Plain, Plain, OneGroup], &[ManyGroups, OneGroup]])),
         ]
     }
 

@@ -67,6 +67,10 @@ pub(super) fn is_shared(word: &str) -> bool {
     word.trim_matches('_') == "volatile" || word.starts_with("atomic_") || word.starts_with("atom_")
 }
 
+pub(super) fn is_barrier(word: &str) -> bool {
+    matches!(word, "barrier" | "work_group_barrier")
+}
+
 fn note_word(unit: &Unit, at: usize, is_own: bool, conduct: &mut Conduct) -> Result<(), Obstacle> {
     let (token, word) = (&unit.tokens.all[at], unit.tokens.text(at));
     let is_call = unit.tokens.text(at + 1) == "(";
@@ -81,7 +85,7 @@ fn note_word(unit: &Unit, at: usize, is_own: bool, conduct: &mut Conduct) -> Res
             is_call.then_some(()).ok_or("names a work-item function without calling it")?;
             return note_question(unit, at, is_own, conduct);
         }
-        "barrier" | "work_group_barrier" => Sight::Cooperation,
+        _ if is_barrier(word) => Sight::Cooperation,
         _ if is_call
             && (word.contains("_group_") || word == "enqueue_kernel")
             && !unit.by_name.contains_key(word) =>
@@ -135,5 +139,7 @@ fn note_question(
     conduct.sight = conduct.sight.max(sight);
     conduct.asks_size |= word == "get_global_size";
     conduct.helpers_ask_place |= !is_own;
+    conduct.helpers_ask_beyond_group |=
+        !is_own && !matches!(word, "get_local_id" | "get_local_size");
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod conduct;
+mod divergence;
 mod flow;
 mod stores;
 
@@ -55,6 +56,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let has_fixed_group = self.check_heading(function)?;
         let (mut conduct, functions) = conduct::of(self.unit, self.ending, index)?;
         conduct.synchronises |= self.hides_sharing;
+        conduct.may_skip_a_barrier = divergence::may_skip_a_barrier(self.unit, &functions);
         if signature.parameters.iter().any(|p| p.form == Form::Pointer(Space::Local)) {
             conduct.sight = Sight::Cooperation;
         } else if has_fixed_group {

@@ -33,6 +33,8 @@ pub struct Node {
     pub function: Arc<Function>,
     pub grid: Grid,
     pub shared_bytes: u32,
+    /// See [`BoundLaunch::is_brief`].
+    pub is_brief: bool,
     /// The first command that it does the work of, or of a part of it.
     pub position: Position,
     arguments: ops::Range<usize>,
@@ -69,8 +71,10 @@ impl Recording {
             Some(local) if launch.size.group().is_none() => &WorkSize { local, ..*launch.size },
             _ => launch.size,
         };
+        let first = self.nodes.len();
         let pushed =
             shared_bytes.and_then(|it| self.push_grids(function, size, it, start, position));
+        self.nodes[first..].iter_mut().for_each(|node| node.is_brief = launch.is_brief);
         pushed.inspect_err(|_| self.words.truncate(start))
     }
 
@@ -155,7 +159,7 @@ impl Recording {
             let start = words.len() - own.len();
             append(words, bytemuck::bytes_of(&range));
             let (function, arguments) = (function.clone(), start..words.len());
-            nodes.push(Node { function, grid, shared_bytes, position, arguments });
+            nodes.push(Node { function, grid, shared_bytes, is_brief: false, position, arguments });
         })
     }
 

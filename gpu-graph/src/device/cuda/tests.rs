@@ -58,6 +58,20 @@ fn of_one_word() -> Arc<Function> {
     function(&[Parameter::Bytes(8)], true, false)
 }
 
+fn kernel() -> Kernel {
+    Kernel {
+        max_group_size: 1024,
+        stated_group_size: 1024,
+        preferred_group_multiple: 32,
+        own_local_memory: 0,
+        private_memory: 0,
+        required_group: None,
+        parameter_count: 7,
+        tuner: None,
+        object: Object::new(()),
+    }
+}
+
 fn groups(count: usize) -> WorkSize {
     WorkSize { global: [256 * count, 1, 1], ..WorkSize::one_group(256) }
 }
@@ -119,26 +133,16 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
         Argument::Local(small),
         Argument::Local(large),
     ];
-    let kernel = Kernel {
-        max_group_size: 1024,
-        stated_group_size: 1024,
-        preferred_group_multiple: 32,
-        own_local_memory: 0,
-        private_memory: 0,
-        required_group: None,
-        parameter_count: 7,
-        tuner: None,
-        object: Object::new(()),
-    };
     let table = [Some(&memory)];
     let launch = BoundLaunch {
-        kernel: &kernel,
+        kernel: &kernel(),
         size: &WorkSize { global: [1, 70_000, 1], dimensions: 2, ..WorkSize::one_group(1) },
         arguments: &arguments,
         memory: IndexSlice::from_slice(&table),
         row: &row,
         last_argument: &[2; 4],
         fused_stages: 0,
+        is_brief: false,
     };
     let local = Parameter::Local { alignment: 64 };
     let [address, twelve, four] = [8, 12, 4].map(Parameter::Bytes);
@@ -241,6 +245,28 @@ fn only_a_small_twin_after_another_comes_early() {
     }
     let (twins, edges) = (wiring::twins(&recording, MULTIPROCESSORS, 1), wiring::chain(&recording));
     assert_eq!(Wiring { twins, edges }.early_nodes(), launches.map(|(.., is_early)| is_early));
+}
+
+#[test]
+fn a_twin_with_a_loop_may_have_many_groups_if_it_is_brief() {
+    let is_twin = |count, is_brief| {
+        let (kernel, size, memory) = (&kernel(), &groups(count), IndexSlice::from_slice(&[]));
+        let (arguments, row, last_argument, fused_stages) = Default::default();
+        let launch = BoundLaunch {
+            kernel,
+            size,
+            arguments,
+            memory,
+            row,
+            last_argument,
+            fused_stages,
+            is_brief,
+        };
+        let mut recording = Recording::default();
+        recording.push(&function(&[], true, true), &launch, at(0)).unwrap();
+        wiring::twins(&recording, MULTIPROCESSORS, 1)[0]
+    };
+    assert_eq!([is_twin(600, true), is_twin(601, true), is_twin(51, false)], [true, false, false]);
 }
 
 #[test]

@@ -9,7 +9,8 @@ use crate::device::{Branch, CommandId, CommandList};
 /// A launch that comes early takes its place on the device while it waits. That gains 1.4 times up to
 /// this many groups of 256 for each multiprocessor, and loses on grids of four times as many.
 const MOST_EARLY_GROUPS: usize = 4;
-const MOST_EARLY_ITEMS: usize = MOST_EARLY_GROUPS * 256;
+/// Behind a kernel with a loop, only one launch waits at a time.
+const MOST_EARLY_GROUPS_WITH_LOOPS: usize = 6;
 
 /// Places in a recording.
 pub type Nodes = SmallVec<[u32; 4]>;
@@ -26,18 +27,19 @@ pub struct Wiring {
 /// The nodes that gain from coming early, where so many branches share the multiprocessors.
 pub fn twins(recording: &Recording, multiprocessors: usize, branches: usize) -> Vec<bool> {
     let multiprocessors = multiprocessors / branches;
-    let gains = |Node { function, grid, .. }: &Node| {
-        let groups = grid.group_count();
-        // A kernel with a loop may be long. Its groups must then not crowd one multiprocessor,
-        // which they may where the waiting groups of later launches fill the others.
+    let gains = |Node { function, grid, is_brief, .. }: &Node| {
+        let most =
+            if function.entry.has_loops { MOST_EARLY_GROUPS_WITH_LOOPS } else { MOST_EARLY_GROUPS };
+        // A kernel with a loop may be long, unless it was timed. Its groups must then not crowd one
+        // multiprocessor, which they may where those of the launch before it fill the others.
         let most_groups = match function.entry.has_loops {
             true if branches > 1 => 0,
-            true => multiprocessors / 2,
-            false => multiprocessors * MOST_EARLY_GROUPS,
+            true if !is_brief => multiprocessors / 2,
+            _ => multiprocessors * most,
         };
         function.twin.is_some()
-            && groups <= most_groups
-            && groups * grid.group_size() <= multiprocessors * MOST_EARLY_ITEMS
+            && grid.group_count() <= most_groups
+            && grid.group_count() * grid.group_size() <= multiprocessors * most * 256
     };
     recording.nodes().iter().map(gains).collect()
 }

@@ -67,6 +67,7 @@ impl Mock {
             priority_hints: false,
             argument_bytes: 1024,
             contraction: Contraction::WithinExpressions,
+            fence: None,
             has_own_cache: false,
             is_simulator: false,
         };

@@ -4,11 +4,14 @@ use std::sync::Mutex;
 use std::{env, ptr};
 
 use bytemuck::Pod;
+use cl3::device::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV;
 use cl3::platform::CL_PLATFORM_NAME;
 use gpu_graph_core::opencl_c::ImageKind;
+use gpu_graph_core::wrapping::Fence;
 use opencl3::device as cl;
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
 
+use super::NVIDIA;
 use super::api::{
     ENTRY_POINTS, Failure, Raw, call, enumerate, info, query, query_list, query_text,
 };
@@ -129,6 +132,7 @@ impl Candidate {
         let has = |name| get::<u32>(raw, name).map(|flag| flag != 0);
         let is_pocl = info.platform == "Portable Computing Language";
         let is_simulator = info.platform == "Oclgrind";
+        let generation = || get::<u32>(raw, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
         let limits = Limits {
             is_simulator,
             group_extent: query_list(info!(clGetDeviceInfo(
@@ -154,6 +158,13 @@ impl Candidate {
                 DeviceKind::Cpu => Contraction::Rewriting,
                 // As NVIDIA's driver does.
                 _ => Contraction::AcrossStatements,
+            },
+            fence: match info.kind {
+                DeviceKind::Cpu if is_pocl => Some(Fence::Clang),
+                _ if info.platform == NVIDIA && generation().is_ok_and(|it| it >= 7) => {
+                    Some(Fence::Ptx)
+                }
+                _ => None,
             },
             // To give a binary, PoCL compiles every kernel once more.
             has_own_cache: is_pocl
