@@ -11,13 +11,15 @@ use gpu_graph_core::wrapping::Fence;
 use opencl3::device as cl;
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
 
-use super::NVIDIA;
 use super::api::{
     ENTRY_POINTS, Failure, Raw, call, enumerate, info, query, query_list, query_text,
 };
 use crate::device::{Contraction, Description, DeviceInfo, DeviceKind, Limits};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
+
+/// The name of its platform.
+pub const NVIDIA: &str = "NVIDIA CUDA";
 
 /// A device that could be opened.
 #[derive(Clone, Debug)]

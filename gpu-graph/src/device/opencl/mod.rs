@@ -39,16 +39,13 @@ use crate::{Error, ErrorKind, Result};
 use adoption::{ContextHandle, SubDeviceHandle};
 use api::{Failure, Raw, call, create, raw};
 use arguments::Instances;
-pub use discovery::{Candidate, discover};
+pub use discovery::{Candidate, NVIDIA, discover};
 use event::{EventHandle, Polled};
 use memory::SamplerHandle;
 use program::ProgramHandle;
 use queue::{Enqueued, QueueHandle, Target};
 use views::Views;
 use vigil::{Sentinel, Vigil};
-
-/// The name of its platform.
-pub const NVIDIA: &str = "NVIDIA CUDA";
 
 /// An OpenCL context on one device.
 pub struct OpenCl {

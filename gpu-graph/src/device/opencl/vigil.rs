@@ -32,7 +32,7 @@ impl Vigil {
     /// A fault stays with NVIDIA's context and fails all that follows. On a CPU, it ends the process.
     pub fn of(device: &DeviceInfo) -> Option<Self> {
         let (is_thorough, unconfirmed) = (device.kind != DeviceKind::Cpu, Mutex::default());
-        (device.platform != super::NVIDIA).then_some(Self { is_thorough, unconfirmed })
+        (device.platform != super::discovery::NVIDIA).then_some(Self { is_thorough, unconfirmed })
     }
 
     pub fn watch(&self, queue: Raw, command: Arc<EventHandle>) {
