@@ -52,6 +52,13 @@ impl<'t, 'a> Tokens<'t, 'a> {
         self.looks.get()
     }
 
+    /// Does work that has a limit of its own, and must not get the program refused.
+    pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (before, result) = (self.looks(), work());
+        self.looks.set(before);
+        result
+    }
+
     /// Whether the work has outgrown the program. Loops then stop, and the program is refused.
     pub fn is_exhausted(&self) -> bool {
         self.looks() > LOOKS + LOOKS_PER_TOKEN * self.all.len()

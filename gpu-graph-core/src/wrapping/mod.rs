@@ -74,6 +74,8 @@ pub struct Conduct {
     pub sight: Sight,
     /// Whether its own body calls `get_global_size`.
     pub asks_size: bool,
+    /// Whether it asks for something that a required size of group would let a compiler know.
+    pub asks_group_size: bool,
     /// Whether another function calls a work-item function. That one has no place to answer from.
     pub helpers_ask_place: bool,
     /// Whether it asks for more than its local id or size, which are the same in every group.
@@ -82,6 +84,8 @@ pub struct Conduct {
     pub may_skip_a_barrier: bool,
     /// Whether it has atomics, fences, barriers or `volatile`.
     pub synchronises: bool,
+    /// Whether it has atomics or `volatile`.
+    pub has_atomics: bool,
     /// Without loops, the work of one item is bounded.
     pub has_loops: bool,
     /// Of one work-item's arrays and structs.
@@ -120,14 +124,6 @@ pub struct Rounding {
 }
 
 impl Outline {
-    /// Whether one build may [follow a store to a load](Rounding::forwards) where another cannot. That
-    /// takes `restrict` on a written buffer, which the library never gives a kernel with barriers.
-    pub fn may_forward(&self) -> bool {
-        let Conduct { sight, synchronises, .. } = self.conduct;
-        let has_restrict = self.parameters.iter().any(|it| it.declare("").contains("restrict"));
-        self.rounding.forwards && (sight != Sight::Cooperation || !synchronises || has_restrict)
-    }
-
     /// Whether a call with distinct buffers has `restrict` on all of them from its first launch on.
     pub fn restricts_all(&self) -> bool {
         self.conduct.sight == Sight::Blind
@@ -142,14 +138,22 @@ impl Conduct {
         Self {
             sight: self.sight.max(other.sight),
             asks_size: self.asks_size || other.asks_size,
+            asks_group_size: self.asks_group_size || other.asks_group_size,
             helpers_ask_place: self.helpers_ask_place || other.helpers_ask_place,
             helpers_ask_beyond_group: self.helpers_ask_beyond_group
                 || other.helpers_ask_beyond_group,
             may_skip_a_barrier: self.may_skip_a_barrier || other.may_skip_a_barrier,
             synchronises: self.synchronises || other.synchronises,
+            has_atomics: self.has_atomics || other.has_atomics,
             has_loops: self.has_loops || other.has_loops,
             private_bytes: self.private_bytes.saturating_add(other.private_bytes),
         }
+    }
+
+    /// Whether one group may wait for another. All must then fit the device at once, which they may
+    /// not in another build.
+    pub fn may_wait_for_a_group(self) -> bool {
+        self.has_atomics && self.has_loops
     }
 
     /// Whether one work-item may do the work of several, one after the other. One that waits for

@@ -251,7 +251,8 @@ impl Resident<'_> {
         )
     }
 
-    /// The launch is its own, so only one that is padded needs answers from a place.
+    /// The launch is its own, so only one that is padded needs answers from a place. All groups but
+    /// the last then step beyond the tape's end.
     fn as_a_leader(&self, actuals: &str, tape: TapeLayout) -> String {
         let (guard, is_wrapped) = match self.outline.conduct.sight {
             Sight::Blind => ("if (gpu_graph_is_inside(gpu_graph_at, 3)) ", 1),

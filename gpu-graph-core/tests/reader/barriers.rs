@@ -5,7 +5,7 @@ use crate::outlines::in_kernel;
 /// `i` is the global id and `n` an argument. `B` is a barrier.
 fn may_skip(body: &str) -> bool {
     let helpers = "#define B barrier(CLK_LOCAL_MEM_FENCE)
-        typedef struct { int all[2]; } box;
+        typedef struct { int all[2], count; } box;
         int me() { return get_local_id(0); }
         int twice(int x) { return 2 * x; }
         void put(int *to, int x) { *to = x; }
@@ -27,6 +27,9 @@ fn usual_reductions_and_tiles_are_proved() {
         "int t = n; do { if (i < t) a[t]++; B; } while (--t);",
         "if (i) { a[i] = 0; } int t = n > 4 ? meet(1, 2) : 0; B;",
         "for (int t = 0; t < twice(n); t++) { switch (i) { case 0: break; } B; }",
+        "for (int t = 1; t < n; t *= 2) { if ((get_local_id(0) & t) && ((2 * i) & (t - 1))) a[i]++; B; }",
+        "int k = i; box t; t.count = n; put(&c[n], k); while (t.count--) B;",
+        "global float *p = a + i; *p++ = 1; *p++ += 1; B;",
         "c[i] = meet(i < n ? i : 0, n) && i; unless(n);",
     ] {
         assert!(!may_skip(body), "{body}");
@@ -55,6 +58,11 @@ fn each_way_around_a_barrier_is_seen() {
         "meet(0, i);",
         "(meet)(0, i);",
         "unless(i);",
+        "if (*c) return; B; if (i == n) atomic_xchg(c, 1);",
+        "if (*c) return; B; global int *found = c; found[0] = 1;",
+        "__typeof__(n) j; put(&j, i); if (j) B;",
+        "const j = i; if (j) B;",
+        "again: uint32_t j = i; if (j) B;",
     ] {
         assert!(may_skip(body), "{body}");
     }
@@ -78,6 +86,9 @@ fn each_way_for_a_condition_to_vary_is_seen() {
         "int j = 0; for (;; j++) if (j == i) break; n = j;",
         "int2 v = 0; v.x = i; n = v.x;",
         "put(&n, i);",
+        "int *p = (int[]){0}; put(p, i); n = *p;",
+        "box t; t.count = i; n = t.count;",
+        "box t; put(&t.count, i); n = t.count;",
         "put((int *)&(n), i);",
         "int t[1]; put(t, i); n = *t;",
         "box t; put(t.all, i); n = t.all[0];",
@@ -86,4 +97,10 @@ fn each_way_for_a_condition_to_vary_is_seen() {
         assert!(!may_skip(&format!("{start} B;")), "{start}");
     }
     assert!(may_skip("int j = 1; for (int t = 0; t < 2; t++) { if (j) B; j = n; n = i; }"));
+}
+
+#[test]
+fn a_kernel_that_is_too_much_work_is_not_proved_and_not_refused() {
+    assert!(may_skip(&format!("B; int j[] = {{ {} }};", "n ? 1 : 2, ".repeat(1000))));
+    assert!(!may_skip(&format!("B; {}", "n = n * 3 + (n >> 5) + i; if (n) return; ".repeat(2000))));
 }

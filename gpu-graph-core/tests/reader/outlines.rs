@@ -216,6 +216,7 @@ fn local_memory_is_apart_from_buffers_and_is_all_one() {
         ("l[n] = s * s; a[0] = m[0] + s;", true, false),
         ("l[n] = s * s; a[0] = first(m) + s;", true, false),
         ("put(l, s * s); a[0] = l[0] + s;", true, false),
+        ("*((m - l) + a) = s * s; a[1] = a[0] + s;", true, false),
         ("float *p = a; *(n ? l : p) = s * s; a[1] = a[0] + s;", true, false),
         ("a[0] = 3; l[0] = a[0]; a[1] = s / l[0];", false, true),
     ] {
@@ -236,11 +237,25 @@ fn with_barriers_only_its_own_restrict_lets_a_build_follow_a_store() {
         let body = format!("a[0] = 3; b[0] = 1; b[1] /= a[0]; {barrier}");
         let outline = outline_of(&format!("kernel void k({parameters}) {{ {body} }}"), "").unwrap();
         assert_eq!(
-            (outline.may_forward(), outline.rounding.folds),
+            (outline.rounding.forwards, outline.rounding.folds),
             (want, true),
             "{parameters} {body}"
         );
     }
+}
+
+#[test]
+fn restrict_in_a_typedef_counts_too() {
+    let source = "typedef global float *restrict floats;
+        kernel void k(floats a, floats b) { a[0] = 3; b[0] = 1; b[1] /= a[0]; barrier(0); }";
+    assert!(outline_of(source, "").unwrap().rounding.forwards);
+}
+
+#[test]
+fn a_group_may_wait_for_another_only_in_a_loop_with_atomics_or_volatile() {
+    let may_wait = |body| in_kernel("", body).unwrap().conduct.may_wait_for_a_group();
+    assert!(may_wait("if (i == 0) while (atomic_add(c, 0) < n) {} barrier(0);"));
+    assert!(!may_wait("atomic_inc(c); barrier(0);") && !may_wait("while (n--) barrier(0);"));
 }
 
 #[test]

@@ -14,10 +14,12 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
     let Conduct {
         sight,
         asks_size,
+        asks_group_size,
         helpers_ask_place,
         helpers_ask_beyond_group,
         may_skip_a_barrier,
         synchronises,
+        has_atomics,
         has_loops,
         private_bytes,
     } = conduct;
@@ -29,10 +31,12 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
             conduct: __g::wrapping::Conduct {
                 sight: __g::wrapping::Sight::#sight,
                 asks_size: #asks_size,
+                asks_group_size: #asks_group_size,
                 helpers_ask_place: #helpers_ask_place,
                 helpers_ask_beyond_group: #helpers_ask_beyond_group,
                 may_skip_a_barrier: #may_skip_a_barrier,
                 synchronises: #synchronises,
+                has_atomics: #has_atomics,
                 has_loops: #has_loops,
                 private_bytes: #private_bytes,
             },

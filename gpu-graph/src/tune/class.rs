@@ -82,14 +82,16 @@ impl Class {
         let group = subject.is_blind().then(|| size.first_group(subject));
         let (first, integers) = (Way { entry: None, group }, SteadyIntegers::of(subject, launch));
         let is_brief = subject.is_exhaustive || (!has_loops && size.most_items() <= FEW_ITEMS);
-        let phase = match subject.freedom.has_any() {
+        let is_free = subject.freedom.has_any();
+        let phase = if group.or(size.own_group()).is_none() {
             // The driver might choose another group for another build, and the kernel would see that.
-            _ if group.or(size.own_group()).is_none() => Phase::Settled,
-            true if subject.is_exhaustive => Phase::Resting(0),
-            is_free if !is_brief && (is_free || subject.may_come_early()) => {
-                Phase::Measuring(Race::new([first], 2))
-            }
-            _ => Phase::Settled,
+            Phase::Settled
+        } else if is_free && subject.is_exhaustive {
+            Phase::Resting(0)
+        } else if !is_brief && (is_free || subject.may_come_early()) {
+            Phase::Measuring(Race::new([first], 2))
+        } else {
+            Phase::Settled
         };
         let (best, (time, special, tenancy, leadership, has_news, habit)) =
             (first, Default::default());
@@ -269,7 +271,7 @@ impl Class {
         };
         let kernel = self.kernel(entry, subject)?;
         (entry.is_none() || covering.local.iter().product::<usize>() <= kernel.max_group_size)
-            .then(|| (kernel, Form::new(entry, size, covering, subject.is_blind(), self.is_brief)))
+            .then(|| (kernel, Form::new(entry, size, covering, subject, self.is_brief)))
     }
 
     #[inline(always)]

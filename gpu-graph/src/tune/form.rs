@@ -2,6 +2,7 @@
 
 use gpu_graph_core::wrapping::Entry;
 
+use super::subject::Subject;
 use crate::device::{
     BoundLaunch, Destination, Event, Kernel, Operation, Refusal, Sender, WorkSize,
 };
@@ -22,14 +23,14 @@ impl Form {
         entry: Option<Entry>,
         size: &WorkSize,
         covering: WorkSize,
-        is_blind: bool,
+        subject: &Subject,
         is_brief: bool,
     ) -> Self {
         let [x, y, z] = size.global.map(|items| items as u64);
         Self {
             entry,
             covering,
-            declared: (entry.is_some() || is_blind).then_some([x, y, z, 0]),
+            declared: (entry.is_some() || subject.is_blind()).then_some([x, y, z, 0]),
             is_brief,
         }
     }

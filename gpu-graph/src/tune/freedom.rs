@@ -5,7 +5,7 @@
 
 use gpu_graph_core::wrapping::{Outline, Sight};
 
-use crate::device::{Contraction, Device, DeviceKind};
+use crate::device::{Contraction, Device, DeviceKind, Kernel};
 
 /// What is allowed, or a phrase about the kernel that says why not.
 type Leave = Result<(), &'static str>;
@@ -30,12 +30,20 @@ impl Freedom {
         self.shape.or(self.code).is_ok()
     }
 
-    pub fn of(outline: &Outline, device: &dyn Device) -> Self {
-        let Outline { conduct, rounding, .. } = outline;
+    pub fn of(
+        Outline { conduct, rounding, .. }: &Outline,
+        first: &Kernel,
+        device: &dyn Device,
+    ) -> Self {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let contraction = device.limits().contraction;
         let contracts = rounding.contracts && contraction != Contraction::WithinExpressions;
         let is_rewritten = rounding.multiplies && contraction == Contraction::Rewriting;
+        // A CPU's driver compiles a kernel for its group. A wrapper does not repeat a required size.
+        let knows_its_group = match is_cpu {
+            true => conduct.sight != Sight::Blind,
+            false => first.required_group.is_some() && conduct.asks_group_size,
+        };
         let code = unless(
             rounding.is_relaxed,
             "has relaxed floating-point rules, so two builds may round differently",
@@ -45,8 +53,12 @@ impl Freedom {
             "adds a product from another expression, which two builds may round differently",
         ))
         .and(unless(
-            outline.may_forward(),
+            rounding.forwards,
             "computes with a constant that it has stored, which two builds may round differently",
+        ))
+        .and(unless(
+            rounding.folds && knows_its_group,
+            "may make floats of its group's size, which two builds may round differently",
         ))
         .and(unless(
             is_rewritten,

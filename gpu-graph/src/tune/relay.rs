@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
 
 use gpu_graph_core::wrapping::Part;
 
@@ -87,7 +86,7 @@ impl<'m> Relay<'m> {
         // With no loop and one item for each work-item, it cannot be slow.
         let may_be_slow = subject.kernel.outline.conduct.has_loops || class.size.most_items() > 256;
         let is_checked = may_be_slow && !subject.is_exhaustive && open.leader.is_none();
-        if is_checked && class.tenancy.note_step(subject, Duration::ZERO) {
+        if is_checked && class.tenancy.note_step(subject, subject.launch_time()) {
             self.wants_times = true;
             let watcher = launch.kernel.tuner.clone().filter(|_| self.may_time);
             open.watchers.extend(watcher.map(|tuner| ClassOf(tuner, place)));
@@ -100,7 +99,8 @@ impl<'m> Relay<'m> {
         &mut self,
         tuner: &Tuner,
         state: &mut State,
-        (launch, part): (&BoundLaunch, Part),
+        launch: &BoundLaunch,
+        part: Part,
         next: Next,
     ) -> Option<Tape<'m>> {
         let (residence, is_followed) = (tuner.residence.as_ref()?, is_followed(tuner, next));
@@ -121,7 +121,8 @@ impl<'m> Relay<'m> {
         &mut self,
         tuner: &Tuner,
         state: &mut State,
-        (launch, tape): (&BoundLaunch<'_, 'm>, Tape<'m>),
+        launch: &BoundLaunch<'_, 'm>,
+        tape: Tape<'m>,
         to: Destination,
     ) -> Option<()> {
         let member = state.members[Part::Leader as usize].clone()??;
@@ -163,10 +164,10 @@ impl<'m> Relay<'m> {
             state = tuner.state();
         }
         if let Some(part) = part
-            && let Some(tape) = self.new_tape(tuner, &mut state, (launch, part), next)
+            && let Some(tape) = self.new_tape(tuner, &mut state, launch, part, next)
         {
             let is_taken = match part {
-                Part::Leader => self.lead(tuner, &mut state, (launch, tape), to).is_some(),
+                Part::Leader => self.lead(tuner, &mut state, launch, tape, to).is_some(),
                 Part::Step => {
                     self.open = Some(Box::new(Open { tape, leader: None, watchers: Vec::new() }));
                     self.append(tuner, &mut state, launch, to.position)
@@ -210,7 +211,8 @@ impl<'m> Optimizer<'m> for Relay<'m> {
         let Open { tape, leader, watchers } = &mut *open;
         let (event, steps) = (tape.send(queue, !watchers.is_empty(), sender)?, tape.steps);
         leader.iter().for_each(|it| it.update(|class| class.leadership.note_followers(steps > 1)));
-        for (watcher, event) in watchers.iter().zip(event.iter().cycle()) {
+        let Some(event) = event else { return Ok(()) };
+        for watcher in watchers {
             watcher.update(|class| match leader {
                 Some(_) => class.leadership.watch(event.clone(), steps),
                 None => class.tenancy.watch(event.clone(), steps),

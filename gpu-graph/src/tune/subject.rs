@@ -91,6 +91,7 @@ impl Subject {
     /// Whether a launch of many groups can lead a tape, and gains by it.
     pub fn may_lead(&self) -> bool {
         match self.device().limits().fence {
+            _ if self.kernel.outline.conduct.may_wait_for_a_group() => false,
             None => false,
             // A node of a CUDA Graph costs less than the handover.
             Some(Fence::Ptx) => self.device().api() == Api::OpenCl,

@@ -33,7 +33,7 @@ impl Tenancy {
         self.slow_tapes > MOST_SLOW_TAPES || self.lonely_tapes > MOST_LONELY_TAPES
     }
 
-    /// Notes a step, and says whether its tape should be timed. `own_time` is that of a leader by itself.
+    /// Notes a step, and says whether its tape should be timed. The tape's first launch would take `own_time` by itself.
     #[inline]
     pub fn note_step(&mut self, subject: &Subject, own_time: Duration) -> bool {
         if let Some(left) = self.steps_left.checked_sub(1) {

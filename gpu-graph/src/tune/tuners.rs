@@ -35,7 +35,8 @@ impl Tuners {
     pub fn tuned(&self, kernel: Wrappable, first: Kernel, usage: Usage) -> Kernel {
         let (source, is_exhaustive) = (kernel.source.clone(), self.is_exhaustive.load(Relaxed));
         let (device, mut tuned) = (source.workshop.device(), first.clone());
-        let (key, freedom) = (source.key.and(&kernel.name), Freedom::of(&kernel.outline, device));
+        let (key, freedom) =
+            (source.key.and(&kernel.name), Freedom::of(&kernel.outline, &first, device));
         let (kernel, most_items) = (Arc::new(kernel), device.limits().global_size);
         let subject = Subject { kernel, first, usage, freedom, most_items, is_exhaustive };
         tuned.parameter_count = subject.kernel.outline.parameters.len();

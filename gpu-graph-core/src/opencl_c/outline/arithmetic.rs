@@ -171,6 +171,9 @@ pub(super) struct Arithmetic {
 
 impl Arithmetic {
     pub fn binary<'a>(&mut self, operator: &str, a: Value<'a>, b: Value<'a>) -> Value<'a> {
+        if a.ty.target().is_some() && b.ty.target().is_some() {
+            return Value::integer();
+        }
         let known = a.history.known.and(b.history.known);
         let mut result = Value::new(wider(&a, &b), History { is_product: false, known });
         let may_be_real = match result.class() {

@@ -99,6 +99,7 @@ fn note_word(unit: &Unit, at: usize, is_own: bool, conduct: &mut Conduct) -> Res
     };
     conduct.sight = conduct.sight.max(sight);
     conduct.has_loops |= matches!(word, "for" | "while" | "goto");
+    conduct.has_atomics |= is_shared(word);
     conduct.synchronises |=
         sight == Sight::Cooperation || is_shared(word) || word.ends_with("mem_fence");
     Ok(())
@@ -138,6 +139,9 @@ fn note_question(
     };
     conduct.sight = conduct.sight.max(sight);
     conduct.asks_size |= word == "get_global_size";
+    // Along an axis with one work-item, the id is known too.
+    conduct.asks_group_size |=
+        word == "get_local_size" || (word == "get_local_id" && unit.tokens.text(at + 2) != "0");
     conduct.helpers_ask_place |= !is_own;
     conduct.helpers_ask_beyond_group |=
         !is_own && !matches!(word, "get_local_id" | "get_local_size");

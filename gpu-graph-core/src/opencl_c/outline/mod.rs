@@ -1,6 +1,7 @@
 //! Proves what a wrapper may do with a kernel.
 
 mod arithmetic;
+mod causes;
 mod conduct;
 mod divergence;
 mod flow;
@@ -29,6 +30,8 @@ pub(super) struct Outliner<'u, 't, 'a> {
     has_state: bool,
     /// Whether a typedef or a struct's member may hide `volatile` or an atomic type.
     hides_sharing: bool,
+    /// The same for `restrict`.
+    hides_restrict: bool,
     /// How often each name stands in front of a bracket, where a macro of that name would expand.
     calls: HashMap<&'a str, usize>,
 }
@@ -46,8 +49,18 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         }
         let hides_sharing =
             unit.outside_functions().any(|at| conduct::is_shared(unit.tokens.text(at)));
+        let hides_restrict = unit.outside_functions().any(|at| is_restrict(unit.tokens.text(at)));
         let (relaxes_floats, has_state) = (options.relaxes_floats(), has_state(unit));
-        Self { unit, ending, constants, relaxes_floats, has_state, hides_sharing, calls }
+        Self {
+            unit,
+            ending,
+            constants,
+            relaxes_floats,
+            has_state,
+            hides_sharing,
+            hides_restrict,
+            calls,
+        }
     }
 
     pub fn outline(&self, index: usize, signature: &Signature) -> Result<Outline, Obstacle> {
@@ -56,7 +69,10 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let has_fixed_group = self.check_heading(function)?;
         let (mut conduct, functions) = conduct::of(self.unit, self.ending, index)?;
         conduct.synchronises |= self.hides_sharing;
-        conduct.may_skip_a_barrier = divergence::may_skip_a_barrier(self.unit, &functions);
+        conduct.has_atomics |= self.hides_sharing;
+        let changing = self.changing_buffers(function, signature);
+        conduct.may_skip_a_barrier =
+            divergence::may_skip_a_barrier(self.unit, &functions, &changing);
         if signature.parameters.iter().any(|p| p.form == Form::Pointer(Space::Local)) {
             conduct.sight = Sight::Cooperation;
         } else if has_fixed_group {
@@ -64,8 +80,12 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         }
         let parameters = (0..function.parameters.len())
             .map(|position| self.parameter(function, position, signature, conduct));
-        let rounding =
+        let mut rounding =
             flow::rounding(self.unit, self.constants, &functions).unwrap_or(Rounding::OPEN);
+        // With barriers, no build gives a written buffer `restrict`, unless the kernel itself does.
+        let mut heading = function.heading.clone().map(|at| self.unit.tokens.text(at));
+        let has_barriers = conduct.sight == Sight::Cooperation && conduct.synchronises;
+        rounding.forwards &= !has_barriers || self.hides_restrict || heading.any(is_restrict);
         // It may compute with literals, though its program names no floating-point type.
         let has_floats = self.unit.names_floats || rounding != Rounding::default();
         let is_relaxed = has_floats && (self.relaxes_floats || self.ending.is_under_pragma);
@@ -75,6 +95,19 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
             conduct,
             rounding,
         })
+    }
+
+    /// The positions of the `__global` pointers whose memory may change while the kernel runs.
+    fn changing_buffers(&self, function: &Function, signature: &Signature) -> Vec<usize> {
+        let all = function.parameters.iter().zip(&signature.parameters).enumerate();
+        let changing = all.filter(|(_, (declared, read))| {
+            let is_shared = |at| conduct::is_shared(self.unit.tokens.text(at));
+            read.form == Form::Pointer(Space::Global)
+                && (read.access != Access::Reads
+                    || self.hides_sharing
+                    || declared.tokens.clone().any(is_shared))
+        });
+        changing.map(|(position, _)| position).collect()
     }
 
     fn check_program(&self) -> Result<(), Obstacle> {
@@ -142,7 +175,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         if all.iter().any(|token| token.frozen || token.standing == Standing::Guessed) {
             return Err(UNREAD);
         }
-        let has_restrict = all.iter().any(|token| token.text.trim_matches('_') == "restrict");
+        let has_restrict = all.iter().any(|token| is_restrict(token.text));
         // Compilers move `restrict` accesses across barriers, fences and atomics.
         let is_safe = !conduct.synchronises || read.access == Access::Reads;
         let role = match (read.form, read.data) {
@@ -182,6 +215,10 @@ pub(super) fn has_state(unit: &Unit) -> bool {
     };
     unit.has_variables
         || unit.functions.iter().any(|function| function.body.clone().any(is_lasting))
+}
+
+fn is_restrict(word: &str) -> bool {
+    word.trim_matches('_') == "restrict"
 }
 
 /// A pointer to such memory is an ordinary variable, unless it lies there itself.

@@ -12,7 +12,7 @@ pub(super) enum Holder {
     Variable(usize, usize),
     /// What a parameter of the kernel points to.
     Buffer(usize),
-    /// All `__local` memory. No build has `restrict` on it, and no `__global` pointer reaches it.
+    /// All `__local` memory. No build adds `restrict` to it, and no `__global` pointer reaches it.
     Local,
     /// Wherever another pointer points.
     Anywhere,
