@@ -31,6 +31,8 @@ struct Way {
     /// In seconds per command.
     time: Option<f64>,
     warm_ups: u32,
+    /// Whether its last launch took over twice as long as expected.
+    has_stalled: bool,
 }
 
 /// What one launch does and measures.
@@ -88,6 +90,12 @@ impl Pace {
             way.warm_ups = 0;
         }
         let time = sample.elapsed.as_secs_f64() / sample.commands.max(1) as f64;
+        // One stall must not put a graph on one lane, where it may be many times slower until the next try.
+        let had_stalled = way.has_stalled;
+        way.has_stalled = way.time.is_some_and(|old| time > 2.0 * old);
+        if way.has_stalled && !had_stalled && !pacing.uses_one_lane && !pacing.is_retry {
+            return;
+        }
         // Noise only ever adds time, so a lower sample is believed at once.
         way.time = Some(way.time.map_or(time, |old| time.min(old + (time - old) / 4.0)));
         if pacing.is_retry {
@@ -171,6 +179,14 @@ mod tests {
     fn the_faster_way_wins() {
         assert!(launch(&mut Pace::default(), 500, 120, 80) > 480);
         assert!(launch(&mut Pace::default(), 500, 120, 400) < 10);
+    }
+
+    #[test]
+    fn one_stall_does_not_change_the_way_but_a_lasting_one_does() {
+        let mut pace = Pace::default();
+        launch(&mut pace, 20, 40, 100);
+        assert_eq!(launch(&mut pace, 1, 390, 100) + launch(&mut pace, 10, 40, 100), 0);
+        assert_eq!(launch(&mut pace, 10, 390, 100), 8);
     }
 
     #[test]
