@@ -43,7 +43,9 @@ impl Module {
         let mut values: [*mut c_void; 2] =
             [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
         let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+        let loading = owner.loading.read();
         let raw = get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options, values));
+        drop(loading);
         let raw = raw.map_err(|failure| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             Error::from_driver(ErrorKind::Build, failure.code as i32, format!("{failure}:\n{log}"))
