@@ -112,8 +112,6 @@ impl Instance for Graph {
     type Maker = Arc<Owner>;
 
     fn new(owner: &Arc<Owner>, recording: &Recording, wiring: &Wiring) -> Option<Self> {
-        // The driver would hold the launch up until the module is loaded.
-        let _no_load = owner.loading.try_write().ok()?;
         let complain = |failure| warn(format!("could not make a CUDA Graph: {failure}"));
         Self::build(owner, recording, wiring).map_err(complain).ok()
     }

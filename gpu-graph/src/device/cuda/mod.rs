@@ -3,6 +3,7 @@
 //! NVIDIA's OpenCL compiler turns the kernels into PTX, [`ptx`] rewrites that, and CUDA runs it. So
 //! OpenCL is only the compiler here: it has no memory and runs nothing.
 
+mod assembler;
 mod driver;
 mod event;
 mod graphs;

@@ -1,15 +1,14 @@
 //! Loads PTX, and finds its kernels.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, c_void};
-use std::ptr;
+use std::ffi::CString;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
 use cudarc::driver::sys::CUfunction_attribute::*;
-use cudarc::driver::sys::CUjit_option::*;
 use cudarc::driver::sys::{self, CUfunction};
 
+use super::assembler::assemble;
 use super::driver::{Raw, call, get};
 use super::owner::{Owned, Owner, Resource};
 use super::ptx::{self, Entry, Parameter, Translation};
@@ -34,22 +33,12 @@ impl Module {
                 format!("it cannot run through CUDA, as its PTX has {unknown}; use OpenCL");
             Error::new(ErrorKind::Build, message)
         };
-        let Translation { text, kernels, prints } = ptx::translate(text).map_err(refuse)?;
+        let Translation { text, kernels, prints, has_calls } =
+            ptx::translate(text).map_err(refuse)?;
         let text = CString::new(text).map_err(|_| refuse("a NUL character".into()))?;
         let shared_memory =
             owner.primary.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-        let mut log = [0u8; 2048];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] =
-            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-        let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-        let loading = owner.loading.read();
-        let raw = get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options, values));
-        drop(loading);
-        let raw = raw.map_err(|failure| {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            Error::from_driver(ErrorKind::Build, failure.code as i32, format!("{failure}:\n{log}"))
-        })?;
+        let raw = assemble(&text, has_calls)?;
         let _owned = owner.own(Resource::Module(Raw(raw)), text.count_bytes());
         Ok(Arc::new(Self { raw: Raw(raw), kernels, prints, shared_memory, _owned }))
     }

@@ -1,7 +1,7 @@
 //! Owns what the driver has made for a device, and [retires](super::retirement) what is dropped.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 
@@ -25,8 +25,6 @@ pub struct Owner {
     /// Untimed ones, to be recorded again.
     pub spare_events: Mutex<Vec<Raw<sys::CUevent_st>>>,
     pub primary: Primary,
-    /// It is read-locked while a module is loaded, which may take a tenth of a second.
-    pub loading: RwLock<()>,
 }
 
 /// Retires a resource when it is dropped.
@@ -39,8 +37,8 @@ pub struct Owned {
 
 impl Owner {
     pub fn new(primary: Primary) -> Arc<Self> {
-        let (streams, retired, spare_events, loading) = Default::default();
-        Arc::new(Self { streams, retired, spare_events, primary, loading })
+        let (streams, retired, spare_events) = Default::default();
+        Arc::new(Self { streams, retired, spare_events, primary })
     }
 
     #[inline]

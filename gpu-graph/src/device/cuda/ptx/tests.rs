@@ -52,6 +52,7 @@ fn every_kind_of_parameter_is_described() {
     assert_eq!(entry(&translation, "values").parameters, [8, 1, 2, 16, 32, 32, 4].map(Bytes));
     let spaces = [Bytes(8), Bytes(8), Local { alignment: 4 }, Local { alignment: 16 }, Bytes(4)];
     assert_eq!(entry(&translation, "spaces").parameters, spaces);
+    assert_eq!(function(&translation, "counts").heading, ".visible .entry");
     assert!(function(&translation, "counts").attributes.contains(".reqntid 8, 4, 1"));
     assert!(!translation.text.contains(".const") && !translation.text.contains(".ptr .shared"));
     assert!(translation.prints && translation.text.contains(".extern .func"));
@@ -63,6 +64,7 @@ fn kernels_with_images_leave_the_others_alone() {
     assert_eq!(translation.kernels["samples"], None);
     assert_eq!(entry(&translation, "doubles").parameters, [Bytes(8)]);
     assert!(!translation.text.contains("ref ") && !translation.prints);
+    assert!(!translation.has_calls && translate(PLACES).unwrap().has_calls);
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub struct Translation {
     /// By name. A kernel that takes images is not in the text, and has `None`.
     pub kernels: HashMap<String, Option<Entry>>,
     pub prints: bool,
+    /// Whether any function was not inlined.
+    pub has_calls: bool,
 }
 
 /// What a launch must know of a kernel.
@@ -36,6 +38,8 @@ pub fn translate(text: &str) -> Result<Translation, Unknown> {
     if prints {
         check_formats(&module)?;
     }
+    let has_calls =
+        module.functions().flat_map(Function::instructions).any(|it| it.verb() == "call");
     let takes_constants = module
         .functions()
         .flat_map(|function| &function.parameters)
@@ -66,6 +70,8 @@ pub fn translate(text: &str) -> Result<Translation, Unknown> {
             range::pass_on(&mut function, |name| defined.contains(name));
         }
         if let Some(parameters) = parameters.filter(|_| function.body.is_some()) {
+            // The linker drops a kernel that is not visible.
+            function.heading = ".visible .entry".into();
             let has_early_launch = module.architecture >= early::FIRST_ARCHITECTURE;
             let twin = has_early_launch.then(|| early::twin(&function)).flatten();
             let has_loops = !early::loops(&function).is_empty();
@@ -76,7 +82,7 @@ pub fn translate(text: &str) -> Result<Translation, Unknown> {
         }
         items.push(Item::Function(function));
     }
-    Ok(Translation { text: Module { items, ..module }.to_string(), kernels, prints })
+    Ok(Translation { text: Module { items, ..module }.to_string(), kernels, prints, has_calls })
 }
 
 /// Leaves out all that has to do with images, so that the program's other kernels still load.
