@@ -1,6 +1,6 @@
 //! Whether all work-items of a group come to each barrier.
 
-use crate::outlines::in_kernel;
+use crate::outlines::{in_kernel, outline_of};
 
 /// `i` is the global id and `n` an argument. `B` is a barrier.
 fn may_skip(body: &str) -> bool {
@@ -10,6 +10,8 @@ fn may_skip(body: &str) -> bool {
         int twice(int x) { return 2 * x; }
         void put(int *to, int x) { *to = x; }
         int meet(int x, int times) { while (times--) B; return x; }
+        void atom_sum(int x) { if (x) B; }
+        void untyped(const x) { if (x) B; }
         void unless(int x) { if (x) return; B; }";
     in_kernel(helpers, body).expect(body).conduct.may_skip_a_barrier
 }
@@ -31,6 +33,7 @@ fn usual_reductions_and_tiles_are_proved() {
         "int k = i; box t; t.count = n; put(&c[n], k); while (t.count--) B;",
         "global float *p = a + i; *p++ = 1; *p++ += 1; B;",
         "c[i] = meet(i < n ? i : 0, n) && i; unless(n);",
+        "void unless(int); unless(n); atom_sum(n);",
     ] {
         assert!(!may_skip(body), "{body}");
     }
@@ -63,6 +66,14 @@ fn each_way_around_a_barrier_is_seen() {
         "__typeof__(n) j; put(&j, i); if (j) B;",
         "const j = i; if (j) B;",
         "again: uint32_t j = i; if (j) B;",
+        "uint32_t t[1]; put(t, i); if (*t) B;",
+        "switch (n) { case 0: int t[1]; put(t, i); if (*t) B; }",
+        "if (i) atom_sum(1);",
+        "atom_sum(i);",
+        "untyped(i);",
+        "void unless(int); if (i) unless(0);",
+        "void unless(int); unless(i);",
+        "for (int j = ({ if (n) n++; 0; }); j < 4; j++) { B; if (i) return; }",
     ] {
         assert!(may_skip(body), "{body}");
     }
@@ -100,7 +111,24 @@ fn each_way_for_a_condition_to_vary_is_seen() {
 }
 
 #[test]
+fn a_flag_in_local_memory_may_change_between_two_reads() {
+    for set in ["atomic_xchg(found, 1)", "mark(found)"] {
+        let source = format!(
+            "void mark(local int *flag) {{ *flag = 1; }}
+            kernel void k(local int *found, int n) {{
+                if (*found) return;
+                if (get_local_id(0) == n) {set};
+                barrier(CLK_LOCAL_MEM_FENCE);
+            }}"
+        );
+        assert!(outline_of(&source, "").unwrap().conduct.may_skip_a_barrier, "{set}");
+    }
+}
+
+#[test]
 fn a_kernel_that_is_too_much_work_is_not_proved_and_not_refused() {
     assert!(may_skip(&format!("B; int j[] = {{ {} }};", "n ? 1 : 2, ".repeat(1000))));
+    assert!(may_skip(&format!("B; ({} n) {};", "n, ".repeat(1000), "++ ".repeat(100))));
+    assert!(may_skip(&format!("B; {}", "if (i) return; ".repeat(10_000))));
     assert!(!may_skip(&format!("B; {}", "n = n * 3 + (n >> 5) + i; if (n) return; ".repeat(2000))));
 }

@@ -5,13 +5,14 @@ use std::ops::Range;
 use super::conduct::is_shared;
 use crate::opencl_c::access::is_assignment;
 use crate::opencl_c::brackets::Tokens;
+use crate::opencl_c::built_ins::is_one_of;
 use crate::opencl_c::lexer::Kind;
-use crate::opencl_c::types::Shape;
+use crate::opencl_c::types::{Shape, Space};
 use crate::opencl_c::unit::{Function, Unit};
 use crate::opencl_c::variables::{Variable, statement_end};
 
-/// A function that takes more is given up on.
-const MOST_LOOKS_PER_TOKEN: usize = 64;
+/// Looks at tokens, and rules. A function that takes more is given up on.
+const MOST_WORK_PER_TOKEN: usize = 64;
 
 pub(super) enum Cause {
     Always,
@@ -46,20 +47,31 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
         functions: &[usize],
         changing: &[usize],
     ) -> Option<Vec<(Cause, Effect<'u>)>> {
-        let parameters = &unit.functions[functions[0]].variables.all;
-        let changing = changing.iter().map(|&it| Effect::VariableVaries(&parameters[it].uses));
-        let mut found = Vec::from_iter(changing.map(|effect| (Cause::Always, effect)));
+        let mut found = Vec::new();
+        for (position, Variable { ty, uses }) in
+            unit.functions[functions[0]].variables.all.iter().enumerate()
+        {
+            // `__local` memory is only there to be changed.
+            let is_local = ty.target().is_some_and(|it| it.space == Some(Space::Local));
+            if is_local || changing.contains(&position) {
+                found.push((Cause::Always, Effect::VariableVaries(uses)));
+            }
+        }
         for function in functions.iter().map(|&index| &unit.functions[index]) {
             let (tokens, exits) = (&unit.tokens, Vec::new());
-            let most_looks = tokens.looks() + MOST_LOOKS_PER_TOKEN * function.body.len();
             let mut rules = Self { unit, tokens, function, exits, found };
+            let most_work = rules.work() + MOST_WORK_PER_TOKEN * function.body.len();
             rules.note_variables();
             for at in function.body.clone() {
-                (tokens.looks() <= most_looks).then(|| rules.note_word(at))?;
+                (rules.work() <= most_work).then(|| rules.note_word(at))?;
             }
             found = rules.found;
         }
         Some(found)
+    }
+
+    fn work(&self) -> usize {
+        self.tokens.looks() + self.found.len()
     }
 
     fn add(&mut self, cause: Cause, effect: Effect<'u>) {
@@ -73,6 +85,11 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
 
     /// An array may change out of sight, through a pointer. So may a struct, by an array in it.
     fn note_variables(&mut self) {
+        // The uses of a parameter cannot be found without its name.
+        let mut readings = self.function.parameters.iter().map(|it| it.reading.as_ref());
+        if readings.any(|it| it.is_none_or(|(_, declarator)| declarator.name.is_none())) {
+            self.add(Cause::Always, self.all_diverges());
+        }
         for Variable { ty, uses } in &self.function.variables.all {
             let is_in_sight = match self.unit.names.complete(ty).shape {
                 Shape::Number(_) | Shape::Size | Shape::Pointer(_) => true,
@@ -91,8 +108,13 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
 
     fn note_word(&mut self, at: usize) {
         let (tokens, casts) = (self.tokens, &self.function.variables.casts);
+        // A prototype in a function reads as a variable.
+        if self.variable_at(at).is_some_and(|it| !matches!(it.ty.shape, Shape::Function)) {
+            return;
+        }
+        // Whatever else the word says: a helper's name may start with `atomic_` too.
+        self.note_call(at);
         match tokens.text(at) {
-            _ if self.variable_at(at).is_some() => {}
             "if" | "switch" | "for" | "while" | "do" => self.note_control(at),
             "return" | "break" | "continue" | "goto" => self.note_jump(at),
             "?" | "&&" | "||" => {
@@ -111,8 +133,10 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
                 self.add(Cause::Always, Effect::WordVaries(at));
             }
             word if is_assignment(word) || matches!(word, "++" | "--") => self.note_change(at),
-            _ if tokens.is_identifier(at) => self.note_call(at),
             _ => {}
+        }
+        if self.starts_an_unread_declaration(at) {
+            self.add(Cause::Always, self.all_diverges());
         }
     }
 
@@ -130,7 +154,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
             _ => condition.start,
         };
         let ruled = start..statement_end(tokens, at, 0);
-        self.exits.retain(|(code, _)| code.contains(&at));
+        self.exits.retain(|(code, _)| at < code.end);
         self.exits.extend((word != "if").then(|| (ruled.clone(), word != "switch")));
         self.add(Cause::Reads(condition), Effect::Diverges(ruled));
     }
@@ -237,7 +261,8 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
     }
 
     fn variable_at(&self, name: usize) -> Option<&'u Variable<'a>> {
-        let variables = &self.function.variables;
+        // The look counts as work.
+        let (variables, _) = (&self.function.variables, self.tokens.text(name));
         variables.named_at.get(&name).map(|&variable| &variables.all[variable])
     }
 
@@ -245,6 +270,19 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
     fn operand_after(&self, operator: usize) -> usize {
         let mut rest = operator + 1..self.function.body.end;
         rest.find(|&at| self.tokens.text(at) != "(").unwrap_or(operator)
+    }
+
+    /// The reader misses one that follows a label, or starts with a type that only the driver knows.
+    fn starts_an_unread_declaration(&self, at: usize) -> bool {
+        let (tokens, word) = (self.tokens, self.tokens.text(at));
+        let is_type = self.unit.names.starts_type(word);
+        match tokens.before(at) {
+            ":" if is_type => true,
+            ":" | ";" | "{" | "}" if tokens.is_identifier(at) && tokens.is_identifier(at + 1) => {
+                !is_type && !is_one_of(word, "case do else goto return sizeof")
+            }
+            _ => false,
+        }
     }
 
     fn opens_a_condition(&self, open: usize) -> bool {

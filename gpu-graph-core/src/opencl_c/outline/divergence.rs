@@ -12,6 +12,8 @@ use super::conduct::is_barrier;
 use crate::opencl_c::unit::Unit;
 
 const MOST_ROUNDS: usize = 64;
+/// Words that the rules may read and mark, in all rounds together.
+const MOST_WORDS: usize = 1 << 27;
 
 /// `functions` are a kernel and all that it may call. `changing` are those of its parameters whose
 /// memory may change while it runs.
@@ -26,12 +28,17 @@ pub(super) fn may_skip_a_barrier(unit: &Unit, functions: &[usize], changing: &[u
     };
     let [mut varies, mut is_divergent] = [(); 2].map(|()| vec![false; unit.tokens.all.len()]);
     let has_any = |all: &[bool], range| all.get(range).is_none_or(|it: &[bool]| it.contains(&true));
+    let mut words = 0_usize;
     for _ in 0..MOST_ROUNDS {
         let before = rules.len();
         rules.retain(|(cause, effect)| {
             let applies = match cause {
+                _ if words > MOST_WORDS => false,
                 Cause::Always => true,
-                Cause::Reads(names) => has_any(&varies, names.clone()),
+                Cause::Reads(names) => {
+                    words += names.len();
+                    has_any(&varies, names.clone())
+                }
                 Cause::Diverges(at) => is_divergent[*at],
             };
             match effect {
@@ -40,6 +47,7 @@ pub(super) fn may_skip_a_barrier(unit: &Unit, functions: &[usize], changing: &[u
                 Effect::VariableVaries(uses) => uses.iter().for_each(|&at| varies[at] = true),
                 Effect::WordVaries(at) => varies[*at] = true,
                 Effect::Diverges(code) => {
+                    words += code.len();
                     let end = code.end.min(is_divergent.len());
                     is_divergent[code.start.min(end)..end].fill(true);
                 }
@@ -47,7 +55,7 @@ pub(super) fn may_skip_a_barrier(unit: &Unit, functions: &[usize], changing: &[u
             !applies
         });
         if rules.len() == before {
-            return barriers.iter().any(|&at| is_divergent[at]);
+            return words > MOST_WORDS || barriers.iter().any(|&at| is_divergent[at]);
         }
     }
     true
