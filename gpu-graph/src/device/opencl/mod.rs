@@ -169,8 +169,9 @@ impl OpenCl {
         self.vigil.as_ref().map_or(Ok(()), Vigil::check)
     }
 
-    /// For all that adds to a queue or runs one. Oclgrind has one table of queued commands and one
-    /// counter of work-groups for all contexts, so two at once would crash it or skip groups.
+    /// For all that builds, adds to a queue or runs one. Oclgrind has one table of queued commands and
+    /// one counter of work-groups for all contexts, so two at once would crash it or skip groups. And it
+    /// may refuse an argument while it builds.
     fn take_turn(&self) -> Option<MutexGuard<'static, ()>> {
         static SIMULATOR: Mutex<()> = Mutex::new(());
         self.device.description.limits.is_simulator.then(|| lock(&SIMULATOR))
@@ -240,22 +241,26 @@ impl Device for OpenCl {
     }
 
     fn build(&self, text: &str, options: &str) -> Result<Program> {
+        let _turn = self.take_turn();
         let program = program::build(self.context.0, self.device.raw, text, options)?;
         Ok(Program { is_loaded: false, object: Object::new(Arc::new(program)) })
     }
 
     fn binary(&self, program: &Program) -> Option<Vec<u8>> {
+        let _turn = self.take_turn();
         program::binary(program.object.open::<Arc<ProgramHandle>>())
             .ok()
             .filter(|all| !all.is_empty())
     }
 
     fn load(&self, binary: &[u8], options: &str) -> Result<Program> {
+        let _turn = self.take_turn();
         let program = program::load(self.context.0, self.device.raw, binary, options)?;
         Ok(Program { is_loaded: true, object: Object::new(Arc::new(program)) })
     }
 
     fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>> {
+        let _turn = self.take_turn();
         let program = program.object.open::<Arc<ProgramHandle>>();
         let (kernel, info) = (
             program::kernel(program, self.device.raw, name, self.kernels_id)?,
@@ -272,6 +277,7 @@ impl Device for OpenCl {
     }
 
     fn parameters(&self, kernel: &Kernel) -> Result<Option<Vec<Declared>>> {
+        let _turn = self.take_turn();
         Ok(program::parameters(kernel)?)
     }
 
