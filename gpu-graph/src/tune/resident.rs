@@ -73,6 +73,9 @@ pub fn obstacle(subject: &Subject) -> Option<&'static str> {
         Some("has barriers or `__local` memory, and on a CPU one work-item would run all stages")
     } else if conduct.may_skip_a_barrier {
         Some("has a barrier that some work-items may not come to")
+    } else if conduct.sight == Sight::Cooperation && !subject.usage.has_distinct_buffers {
+        // The proof about its barriers takes a buffer that it only reads to stay the same.
+        Some("has barriers or `__local` memory, and gets a written buffer twice")
     } else if conduct.sight == Sight::Cooperation {
         // Its group is the resident one, so no work-item stands in for another.
         subject.freedom.code.err()
