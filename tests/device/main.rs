@@ -23,6 +23,7 @@ mod ordering;
 mod pictures;
 mod profiles;
 mod programs;
+mod queued_scratch;
 mod reader;
 mod rust_code;
 mod slices;

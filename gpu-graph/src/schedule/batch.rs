@@ -138,6 +138,14 @@ impl Batch {
         self.ends.push((self.passes.next_idx(), end));
     }
 
+    /// Those that its gates wait for.
+    pub fn events(&self) -> impl Iterator<Item = &Arc<Signal>> {
+        self.extras.iter().filter_map(|extra| match extra {
+            Extra::Event { signal, .. } => Some(signal),
+            Extra::Code(_) => None,
+        })
+    }
+
     /// By slot. It may go on beyond the routine's last.
     #[inline]
     pub fn buffers_of(&self, passes: &Passes) -> &IndexSlice<Slot, [JobBufferId]> {

@@ -18,6 +18,7 @@
 //! which hold [`Signal`]s and [`Handle`]s; and each of those holds its engine, because the user may
 //! wait for it or drop it after all else is gone.
 
+mod admission;
 mod adoption;
 mod batch;
 mod body;

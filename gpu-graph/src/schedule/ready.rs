@@ -13,6 +13,11 @@ pub struct JobId {
     pub index: usize,
 }
 
+impl JobId {
+    /// No job comes before it.
+    pub const FIRST: Self = Self { priority: Priority::High, number: 0, index: 0 };
+}
+
 /// Jobs that may be able to do something.
 #[derive(Debug, Default)]
 pub struct Ready(BinaryHeap<Reverse<JobId>>);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::admission::Admission;
 use super::claims::Buffers;
 use super::effects::Effects;
 use super::lanes::Lanes;
@@ -14,6 +15,7 @@ pub struct Resources {
     pub lanes: Lanes,
     pub buffers: Buffers,
     pub pool: Pool,
+    pub admission: Admission,
     pub staging: Staging,
     pub ready: Ready,
     pub effects: Box<Effects>,
@@ -22,7 +24,7 @@ pub struct Resources {
 impl Resources {
     pub fn new(device: &Arc<dyn Device>) -> Self {
         let (lanes, pool) = (Lanes::new(device.clone()), Pool::new(device.info()));
-        let (buffers, staging, ready, effects) = Default::default();
-        Self { lanes, buffers, pool, staging, ready, effects }
+        let (buffers, admission, staging, ready, effects) = Default::default();
+        Self { lanes, buffers, pool, admission, staging, ready, effects }
     }
 }

@@ -94,7 +94,7 @@ impl Scheduler {
         let id =
             JobId { priority, number: self.barriers.note_start(), index: self.jobs.vacant_key() };
         let signal = signal(id);
-        let graph = std::ptr::from_ref(signal.executable()).addr();
+        let graph = signal.executable().address();
         let is_same_graph = mem::replace(&mut self.last_graph, graph) == graph;
         let is_in_burst = is_same_graph && unwaited > BURST && !unwaited.is_multiple_of(BURST);
         let lists = self.spare_lists.pop().unwrap_or_default();
@@ -135,6 +135,7 @@ impl Scheduler {
             job.take_turn(&mut self.shared);
             dispatch::send_what_may_go(job, &mut self.shared);
             let has_ended = job.follow_up(&mut self.shared);
+            job.book_scratch(&mut self.shared);
             if job.attendance().has_task() && self.untaken.iter().all(|&(other, _)| other != id) {
                 self.untaken.push((id, self.shared.lanes.device().now()));
             }
@@ -196,7 +197,11 @@ impl Scheduler {
         {
             self.stop_attending(id);
         }
-        let fault = self.shared.lanes.poll();
+        let Resources { lanes, admission, ready, .. } = &mut self.shared;
+        if admission.needs_polling() {
+            admission.poll(lanes.device().now(), lanes.needs_polling(), ready);
+        }
+        let fault = lanes.poll();
         fault.iter().for_each(|fault| self.blame_all(fault));
         let Resources { lanes, staging, ready, effects, .. } = &mut self.shared;
         lanes.commit(fault.is_some(), |job| ready.push(job));
@@ -230,7 +235,9 @@ impl Scheduler {
     }
 
     pub(super) fn needs_polling(&self) -> bool {
-        !self.imported.is_empty() || !self.untaken.is_empty() || self.shared.lanes.needs_polling()
+        let Resources { lanes, admission, .. } = &self.shared;
+        let has_deadlines = !self.untaken.is_empty() || admission.needs_polling();
+        has_deadlines || !self.imported.is_empty() || lanes.needs_polling()
     }
 
     pub(super) fn note_monitor(&mut self, is_parked: bool) {

@@ -198,6 +198,9 @@ impl<'a> Dispatcher<'a> {
     fn handle_obstacle(&mut self, obstacle: Obstacle, at: &Resolved) -> usize {
         let label = Some(at.step.label);
         self.stays_awake |= !matches!(obstacle, Obstacle::Held | Obstacle::Away);
+        if matches!(obstacle, Obstacle::Blocked) {
+            self.job.ticket.note_parked();
+        }
         match obstacle {
             Obstacle::Waiting | Obstacle::Away => return 0,
             Obstacle::Stopped => self.job.verdict.note_loss(self.compiled, label),
@@ -286,6 +289,7 @@ impl<'a> Dispatcher<'a> {
                     signal.wake_job_at_end(self.job.id);
                     self.job.attendance.need_polling(&mut self.shared.effects);
                 }
+                self.job.ticket.note_parked();
                 return Err(Obstacle::Waiting);
             }
         }

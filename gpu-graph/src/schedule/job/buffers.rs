@@ -26,6 +26,8 @@ pub struct JobBuffer {
     pub borrowed: Option<Arc<HostBlock>>,
     skipped: Hazards<bool>,
     life: Life,
+    /// Whether it is among the job's [`scratch_bytes`](JobBuffers::scratch_bytes).
+    is_counted: bool,
     /// The job's code ended before it had reached them all.
     owes_writes: bool,
     /// Whether it is among those to [review](JobBuffers::review).
@@ -47,6 +49,7 @@ enum Life {
 pub struct JobBuffers {
     all: IndexVec<JobBufferId, JobBuffer>,
     unreleased: usize,
+    scratch_bytes: usize,
     /// Most jobs never hold a step.
     holds: Option<Box<Holds>>,
     /// Those of which the job may be able to hand more on than when it last looked.
@@ -63,6 +66,7 @@ impl JobBuffer {
             borrowed: None,
             skipped: Hazards::default(),
             life: Life::Open,
+            is_counted: false,
             owes_writes: false,
             is_under_review: false,
         }
@@ -122,6 +126,19 @@ impl JobBuffers {
             }
         }
         self.unreleased += 1;
+    }
+
+    /// The memory that it has taken from the pool, and will give back.
+    #[inline]
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes
+    }
+
+    pub fn count_as_scratch(&mut self, id: JobBufferId) {
+        // A `swap` may leave it without memory again.
+        if !mem::replace(&mut self.all[id].is_counted, true) {
+            self.scratch_bytes += self.all[id].layout.bytes;
+        }
     }
 
     pub fn holds(&mut self) -> &mut Holds {
@@ -221,6 +238,7 @@ impl JobBuffers {
             }
             buffer.life = Life::Released;
             self.unreleased -= 1;
+            self.scratch_bytes -= if buffer.is_counted { buffer.layout.bytes } else { 0 };
         }
     }
 

@@ -6,6 +6,7 @@ mod code;
 mod flight;
 mod holds;
 mod routing;
+mod ticket;
 mod turn;
 mod verdict;
 
@@ -28,6 +29,7 @@ use super::ready::JobId;
 use super::resources::Resources;
 use super::{Batch, Claimed, Extra, Progress, Signal, StreamTurn};
 use crate::profile::Profiler;
+use ticket::Ticket;
 use turn::Turn;
 
 /// The parts of a [`Launch`](super::Launch) that go under the lock.
@@ -60,6 +62,7 @@ pub struct JobState {
     pub buffers: JobBuffers,
     pub code: Code,
     pub turn: Turn,
+    pub ticket: Ticket,
     pub routing: Routing,
     pub verdict: Verdict,
     pub attendance: Attendance,
@@ -104,6 +107,7 @@ impl Job {
             id,
             buffers,
             code: Code::default(),
+            ticket: Ticket::new(is_awaited || stream.is_some()),
             turn: Turn::new(stream, id, &mut shared.buffers),
             routing,
             verdict: Verdict::default(),
@@ -184,6 +188,13 @@ impl Job {
             self.resolve(shared);
         }
         resolves
+    }
+
+    /// Tells later launches of its graph what it holds now, and whether it waits for more.
+    #[inline]
+    pub fn book_scratch(&mut self, shared: &mut Resources) {
+        let JobState { id, ticket, buffers, .. } = &mut self.state;
+        ticket.book((self.signal.executable().address(), *id), buffers.scratch_bytes(), shared);
     }
 
     /// A run that was cancelled has its result before its turns have come.
@@ -303,10 +314,6 @@ impl Job {
     /// The events that its gates and its blocked code wait for.
     pub fn awaited(&self) -> impl Iterator<Item = &Arc<Signal>> {
         let open = self.flights.iter().filter(|flight| !flight.is_settled());
-        let gates = open.flat_map(|flight| &flight.batch.extras).filter_map(|extra| match extra {
-            Extra::Event { signal, .. } => Some(signal),
-            Extra::Code(_) => None,
-        });
-        gates.chain(self.state.attendance.blocked_on())
+        open.flat_map(|flight| flight.batch.events()).chain(self.state.attendance.blocked_on())
     }
 }

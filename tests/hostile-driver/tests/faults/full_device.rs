@@ -39,3 +39,26 @@ fn overfill(driver: Driver) -> Result<()> {
     assert_eq!(run(8)?, 8);
     Ok(())
 }
+
+#[test]
+fn queued_launches_wait_for_room() -> Result<()> {
+    gpu_graph! {
+        graph Twice(value: u32) -> (last: [u32; 1]) {
+            let scratch: [u32; CAPACITY / 10];
+            fill(scratch, value);
+            let read = host(&scratch[..1]) { scratch[0] };
+            fill(scratch, 2 * read);
+            copy(scratch[..1], last);
+        }
+    }
+    let quirks = Quirks { capacity: Capacity::CheckedAtCreation(CAPACITY), ..Quirks::GPU };
+    with_driver(quirks, |_| {
+        let graph = Twice::new(&Context::open()?)?;
+        // Two of them fit.
+        let runs = (0..20).map(|value| graph.launch(value)).collect::<Result<Vec<_>>>()?;
+        for (value, run) in (0..).zip(runs) {
+            assert_eq!(run.wait()?.last, [2 * value]);
+        }
+        Ok(())
+    })
+}
