@@ -1,6 +1,6 @@
 //! Exact schedules for small graphs, and the planner's promises for random ones.
 
-use gpu_graph_core::dag::{Access, Builder, Dag, Kind, Node, Reason};
+use gpu_graph_core::dag::{BufferUse, Builder, Dag, Kind, Node, Reason};
 use gpu_graph_core::plan::Plan;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -12,7 +12,7 @@ fn builder(stages: &[Stage]) -> Builder {
     let mut builder = Builder::default();
     for (label, buffers) in stages {
         let names = buffers.to_lowercase();
-        let accesses = buffers.char_indices().map(|(at, letter)| Access {
+        let accesses = buffers.char_indices().map(|(at, letter)| BufferUse {
             buffer: letter.to_ascii_lowercase() as usize,
             name: &names[at..=at],
             writes: letter.is_uppercase(),

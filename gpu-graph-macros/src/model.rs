@@ -99,7 +99,7 @@ pub struct Program {
 pub struct Kernel {
     pub program: ProgramId,
     pub name: String,
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<KernelParameter>,
     pub body: Result<Body, &'static str>,
     pub outline: Result<Outline, &'static str>,
     /// For each parameter, if `new` reads the kernel's program again.
@@ -119,7 +119,7 @@ pub enum Reliance {
 
 /// What holds of a kernel's parameter on every device. The names are empty if they are unknown.
 #[derive(Clone)]
-pub struct Parameter {
+pub struct KernelParameter {
     pub name: String,
     pub type_name: String,
     pub form: Form,

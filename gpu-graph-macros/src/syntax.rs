@@ -182,13 +182,13 @@ pub struct Branch {
 
 pub struct Stage {
     pub label: Option<Ident>,
-    pub work: Work,
+    pub work: StageKind,
     pub after: Vec<Ident>,
     /// Of the word that names its work.
     pub span: Span,
 }
 
-pub enum Work {
+pub enum StageKind {
     Kernel(Launch),
     Fill(Part, Expr),
     Copy(Part, Part),

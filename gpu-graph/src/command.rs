@@ -7,7 +7,8 @@ use gpu_graph_core::dag::Kind;
 use gpu_graph_core::hazards::Access;
 
 use crate::compile::{
-    self, ExtraId, Graph, HostStage, Label, Segment, SegmentBuffer, SegmentId, Stage, Use, Work,
+    self, ExtraId, HostStage, Label, LoweredGraph, LoweredSegment, SegmentBuffer, SegmentId, Stage,
+    StageKind, Use,
 };
 use crate::device::{Action, Cell, Copying, Filling, Transfer};
 use crate::memory::{HostBlock, Slices};
@@ -37,41 +38,41 @@ static COMMANDS: LazyLock<Arc<Executable>> = LazyLock::new(|| {
     let (listed, unlisted) =
         (|name, kind| Label::new(name, kind, true), |name, kind| Label::new(name, kind, false));
     let (reads, writes) = (Use::reads(a), Use::overwrites(a));
-    let upload = || Work::Command(Action::Upload(a, Cell::FIRST));
+    let upload = || StageKind::Command(Action::Upload(a, Cell::FIRST));
     let callback = HostStage { code: extra, parts: Vec::new(), is_raw: false };
     let segments = [
         vec![(listed("upload", Kind::Upload), vec![writes], upload())],
         vec![(
             listed("download", Kind::Download),
             vec![reads],
-            Work::Command(Action::Download(a, Cell::FIRST)),
+            StageKind::Command(Action::Download(a, Cell::FIRST)),
         )],
         vec![(
             listed("fill", Kind::Fill),
             vec![writes],
-            Work::Command(Action::Fill(a, Cell::FIRST)),
+            StageKind::Command(Action::Fill(a, Cell::FIRST)),
         )],
         vec![(
             listed("copy", Kind::Copy),
             vec![reads, Use::overwrites(b)],
-            Work::Command(Action::Copy(a, b, Cell::FIRST)),
+            StageKind::Command(Action::Copy(a, b, Cell::FIRST)),
         )],
-        vec![(unlisted("clear_error", Kind::Fill), vec![writes], Work::ClearError)],
-        vec![(listed("wait", Kind::Event), vec![], Work::Gate(extra))],
-        vec![(listed("callback", Kind::Host), vec![], Work::Host(callback))],
-        vec![(unlisted("stream", Kind::Event), vec![], Work::Command(Action::Nothing))],
+        vec![(unlisted("clear_error", Kind::Fill), vec![writes], StageKind::ClearError)],
+        vec![(listed("wait", Kind::Event), vec![], StageKind::Gate(extra))],
+        vec![(listed("callback", Kind::Host), vec![], StageKind::Host(callback))],
+        vec![(unlisted("stream", Kind::Event), vec![], StageKind::Command(Action::Nothing))],
         vec![
             (
                 unlisted("copy between contexts", Kind::Event),
                 vec![Use::overwrites(b)],
-                Work::Gate(extra),
+                StageKind::Gate(extra),
             ),
             (listed("copy between contexts", Kind::Upload), vec![writes, Use::reads(b)], upload()),
         ],
     ];
-    let mut graph = Graph::default();
+    let mut graph = LoweredGraph::default();
     for stages in segments {
-        let mut segment = Segment::default();
+        let mut segment = LoweredSegment::default();
         for (label, uses, work) in stages {
             segment.stages.push(Stage { label: graph.labels.push(label), uses: uses.into(), work });
         }
@@ -85,9 +86,9 @@ static COMMANDS: LazyLock<Arc<Executable>> = LazyLock::new(|| {
 
 /// A launch that has yet to be given a context, or a stream.
 #[derive(Debug)]
-pub struct Command<'a>(pub Launch<'a>);
+pub struct LoneCommand<'a>(pub Launch<'a>);
 
-impl<'a> Command<'a> {
+impl<'a> LoneCommand<'a> {
     /// The segment's buffers have the job's numbers. `fill_in` adds the row and the extras.
     fn new(
         verb: Verb,
@@ -179,10 +180,10 @@ fn check_alike(from: Region, to: Region) -> Result<()> {
 /// Starts a download through `start`, which puts it on a stream or on none.
 pub fn read<T: Pod>(
     from: Region,
-    start: impl FnOnce(Command) -> Result<Arc<Signal>>,
+    start: impl FnOnce(LoneCommand) -> Result<Arc<Signal>>,
 ) -> Result<Run<HostBuffer<T>>> {
     let block = Arc::new(from.handle.engine.host_pool.take(from.bytes().len())?);
-    let mut download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
+    let mut download = LoneCommand::transfer(Verb::Download, from, Access::Read, block.clone());
     download.0.progress = Progress::Finished(Box::new((block, from.len())));
     Ok(Run::new(start(download)?, |output, _| {
         let (block, len) = *output.downcast().ok()?;
@@ -212,23 +213,23 @@ impl Region<'_> {
     }
 
     pub fn write<T: Pod>(self, data: &[T]) -> Result<()> {
-        Command::write(self, data)?.apply(&self.handle.engine)
+        LoneCommand::write(self, data)?.apply(&self.handle.engine)
     }
 
     pub fn fill<T: Pod>(self, value: T) -> Result<()> {
-        Command::fill(self, value).apply(&self.handle.engine)
+        LoneCommand::fill(self, value).apply(&self.handle.engine)
     }
 
     pub fn copy_from(self, from: Region) -> Result<()> {
         match Arc::ptr_eq(&self.handle.engine, &from.handle.engine) {
-            true => Command::copy(from, self)?.apply(&self.handle.engine),
+            true => LoneCommand::copy(from, self)?.apply(&self.handle.engine),
             false => self.copy_across(from),
         }
     }
 
     fn fetch<T: Pod>(self) -> Result<HostBuffer<T>> {
         let engine = &self.handle.engine;
-        read(self, |Command(launch)| Ok(engine.start(Launch { is_awaited: true, ..launch })))?
+        read(self, |LoneCommand(launch)| Ok(engine.start(Launch { is_awaited: true, ..launch })))?
             .wait()
     }
 
@@ -237,9 +238,9 @@ impl Region<'_> {
         check_alike(from, self)?;
         let engine = &self.handle.engine;
         let block = Arc::new(engine.host_pool.take(from.bytes().len())?);
-        let download = Command::transfer(Verb::Download, from, Access::Read, block.clone());
+        let download = LoneCommand::transfer(Verb::Download, from, Access::Read, block.clone());
         let (download, arrival) = (download.start(&from.handle.engine), Signal::open(engine));
-        let mut upload = Command::transfer(Verb::UploadOnArrival, self, Access::Write, block);
+        let mut upload = LoneCommand::transfer(Verb::UploadOnArrival, self, Access::Write, block);
         upload.0.batch.extras.push(Extra::event(arrival.clone()));
         upload.0.batch.declared.push((JobBufferId::new(1), Default::default()));
         download.call_at_end(move |outcome| arrival.engine.with(|s| s.end(&arrival, outcome)));

@@ -63,8 +63,8 @@ impl Graph {
         Self { profile: Some(Granularity::Launch), ..self.clone() }
     }
 
-    pub fn owner(&self) -> Owner {
-        Owner(self.runtime.clone())
+    pub fn owner(&self) -> ResultOwner {
+        ResultOwner(self.runtime.clone())
     }
 
     pub fn explain(&self) -> String {
@@ -113,9 +113,9 @@ impl Graph {
 
 /// The context of the results that stay on the device.
 #[derive(Debug)]
-pub struct Owner(Arc<Runtime>);
+pub struct ResultOwner(Arc<Runtime>);
 
-impl Owner {
+impl ResultOwner {
     pub fn buffer<T: Pod>(&self, recorder: &mut Recorder, result: Reads<[T]>) -> Buffer<T> {
         Buffer::new(&self.0, recorder.take_handle(result))
     }

@@ -11,3 +11,8 @@ macro_rules! indices {
 }
 
 pub(crate) use indices;
+
+indices! {
+    /// A job's own number for a buffer. It is used again once the buffer has been released.
+    JobBufferId,
+}

@@ -16,6 +16,7 @@ mod sync;
 pub mod types;
 
 mod device;
+mod points;
 
 mod build;
 mod memory;

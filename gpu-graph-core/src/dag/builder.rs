@@ -12,7 +12,7 @@ use crate::hazards::{self, Hazards};
 
 /// One node's use of one buffer.
 #[derive(Clone, Copy, Debug)]
-pub struct Access<'a> {
+pub struct BufferUse<'a> {
     /// Identifies the buffer.
     pub buffer: usize,
     /// Names it in explanations.
@@ -39,9 +39,13 @@ pub struct Builder {
 
 impl Builder {
     /// Adds a node after all earlier ones and returns its number.
-    pub fn add<'a>(&mut self, node: Node, accesses: impl IntoIterator<Item = Access<'a>>) -> usize {
+    pub fn add<'a>(
+        &mut self,
+        node: Node,
+        accesses: impl IntoIterator<Item = BufferUse<'a>>,
+    ) -> usize {
         let node = self.graph.add_node(node).index();
-        for Access { buffer, name, writes } in accesses {
+        for BufferUse { buffer, name, writes } in accesses {
             let access = hazards::Access::new(writes);
             let mut hazards = self.hazards.remove(&buffer).unwrap_or_default();
             // Readers follow the writer, so where there are any, an edge from it would add nothing.

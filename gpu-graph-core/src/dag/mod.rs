@@ -9,7 +9,7 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Visitable, Walker};
 
-pub use builder::{Access, Builder, Cycle};
+pub use builder::{BufferUse, Builder, Cycle};
 pub use dot::Remark;
 
 /// What a node does.

@@ -75,12 +75,12 @@ pub struct Formal {
     /// As the kernel spells it.
     pub declaration: Declaration,
     /// How the kernel uses it.
-    pub role: Role,
+    pub role: ParameterUse,
 }
 
 /// How a kernel uses a parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum ParameterUse {
     /// A `__global` pointer whose every use is known.
     Traced(Footprint),
     /// Any other `__global` pointer.
@@ -95,9 +95,9 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Footprint {
     /// The type of every access.
-    pub element: Element,
+    pub element: AccessType,
     /// No two are the same.
-    pub accesses: List<Access>,
+    pub accesses: List<MemoryAccess>,
     /// Whether it is one element, and the text lets a private variable take its place.
     pub fits_register: bool,
     /// Whether the text has a place after each store where the value can be sealed.
@@ -108,7 +108,7 @@ pub struct Footprint {
 
 /// The type that memory is accessed as.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Element {
+pub enum AccessType {
     /// A built-in type.
     Number(Number),
     /// A struct or an enum, by its name in the program.
@@ -117,7 +117,7 @@ pub enum Element {
 
 /// A load or a store.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Access {
+pub struct MemoryAccess {
     /// In bytes from the buffer's start. An index may wrap around, so the real offset can differ
     /// from this by a multiple of 2^32 times `unit`.
     pub offset: Sum,
@@ -165,7 +165,7 @@ impl Body {
     }
 }
 
-impl Role {
+impl ParameterUse {
     pub(crate) fn footprint(&self) -> Option<&Footprint> {
         match self {
             Self::Traced(footprint) => Some(footprint),

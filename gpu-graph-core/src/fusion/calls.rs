@@ -7,8 +7,8 @@ use super::sealing::{
     SEPARATOR, ZERO, define_separator, distinct_zero, is_passed_twice, must_stay_in_memory, seal,
 };
 use super::{
-    Body, Declaration, ELEMENT_MACRO, Element, Footprint, Group, GroupUse, Operand, Origin, Query,
-    Role, SEAL_MACRO, Step, Support,
+    AccessType, Body, Declaration, ELEMENT_MACRO, Footprint, FusionStep, Group, GroupUse, Operand,
+    Origin, ParameterUse, Query, SEAL_MACRO, Support,
 };
 use crate::opencl_c::{Number, Scalar};
 
@@ -32,11 +32,11 @@ pub(super) struct Calls {
     pub queries: BTreeSet<Query>,
     /// The type of each register, by the start of its name.
     pub registers: BTreeMap<String, Number>,
-    pub statements: Vec<Statement>,
+    pub statements: Vec<MemberCall>,
 }
 
 /// What runs one member for one item.
-pub(super) struct Statement {
+pub(super) struct MemberCall {
     /// They only touch the item's registers, so they need no guard.
     pub seals: String,
     pub call: String,
@@ -55,9 +55,9 @@ struct LastUse {
     has_sealed: bool,
 }
 
-pub(super) struct Writer<'g, 's> {
+pub(super) struct CallWriter<'g, 's> {
     group: &'g Group,
-    steps: &'g [Step<'s>],
+    steps: &'g [FusionStep<'s>],
     /// Whether values are [sealed](super::sealing) between members.
     seals: bool,
     /// Whether each member brings what it needs of its program.
@@ -99,8 +99,13 @@ impl Member<'_> {
     }
 }
 
-impl<'g, 's> Writer<'g, 's> {
-    pub fn new(group: &'g Group, steps: &'g [Step<'s>], seals: bool, stands_alone: bool) -> Self {
+impl<'g, 's> CallWriter<'g, 's> {
+    pub fn new(
+        group: &'g Group,
+        steps: &'g [FusionStep<'s>],
+        seals: bool,
+        stands_alone: bool,
+    ) -> Self {
         let (calls, positions, last_uses) = Default::default();
         Self { group, steps, seals, stands_alone, calls, positions, last_uses, zeros: 0 }
     }
@@ -137,14 +142,15 @@ impl<'g, 's> Writer<'g, 's> {
             let own = member.declare(declaration, &declaration.name);
             let declare = |name: &str| member.declare(declaration, name);
             let actual = match (operand, &formal.role) {
-                (Operand::Buffer { id, writes, .. }, role @ (Role::Traced(_) | Role::Global)) => {
-                    self.buffer(&mut member, origin, id, role.footprint(), writes)
-                }
-                (Operand::Value(key), &Role::Integer(ty)) => {
+                (
+                    Operand::Buffer { id, writes, .. },
+                    role @ (ParameterUse::Traced(_) | ParameterUse::Global),
+                ) => self.buffer(&mut member, origin, id, role.footprint(), writes),
+                (Operand::Value(key), &ParameterUse::Integer(ty)) => {
                     self.parameter(Some(Shared::Integer(key, ty)), origin, declare)
                 }
                 // A null pointer.
-                (_, Role::Traced(_)) => {
+                (_, ParameterUse::Traced(_)) => {
                     self.define_macros(argument, "(e)", None);
                     self.parameter(None, origin, declare)
                 }
@@ -167,7 +173,7 @@ impl<'g, 's> Writer<'g, 's> {
             member.rename(&body.text)
         );
         let call = format!("{separator}{name}({});", actuals.join(", "));
-        self.calls.statements.push(Statement { seals: member.seals, call });
+        self.calls.statements.push(MemberCall { seals: member.seals, call });
     }
 
     /// Returns the pointer to pass.
@@ -180,8 +186,8 @@ impl<'g, 's> Writer<'g, 's> {
         writes: bool,
     ) -> String {
         let number = footprint.and_then(|footprint| match footprint.element {
-            Element::Number(number) => Some(number),
-            Element::Named(_) => None,
+            AccessType::Number(number) => Some(number),
+            AccessType::Named(_) => None,
         });
         let register = self.group.in_registers.iter().position(|&other| other == id);
         if let Some((register, ty)) = register.zip(number) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::sealing::must_stay_in_memory;
 use super::sharing::Sharing;
-use super::{Group, GroupUse, Launch, Operand, Role, Step, Work};
+use super::{FusionStep, Group, GroupUse, Launch, Operand, ParameterUse, Work};
 use crate::opencl_c::Scalar;
 
 const MOST_MEMBERS: usize = 64;
@@ -39,7 +39,7 @@ struct Growing {
 }
 
 /// Groups the steps of one plan. `is_scratch` says whether a buffer ends with the plan.
-pub fn group(steps: &[Step], is_scratch: impl Fn(usize) -> bool) -> Grouping {
+pub fn group(steps: &[FusionStep], is_scratch: impl Fn(usize) -> bool) -> Grouping {
     let mut successors = vec![Vec::new(); steps.len()];
     let mut users = HashMap::<usize, Vec<usize>>::new();
     for (place, step) in steps.iter().enumerate() {
@@ -92,13 +92,15 @@ pub fn group(steps: &[Step], is_scratch: impl Fn(usize) -> bool) -> Grouping {
 }
 
 impl Growing {
-    fn add(&mut self, place: usize, step: &Step) {
+    fn add(&mut self, place: usize, step: &FusionStep) {
         self.members.push(place);
         self.has_loops |= step.has_loops();
         self.argument_bytes += self.added_bytes(step);
         for (operand, formal) in step.bindings() {
             match (operand, &formal.role) {
-                (Operand::Value(key), &Role::Integer(ty)) => _ = self.integers.insert((key, ty)),
+                (Operand::Value(key), &ParameterUse::Integer(ty)) => {
+                    _ = self.integers.insert((key, ty))
+                }
                 (Operand::Value(_), _) => {}
                 (Operand::Buffer { id, writes, .. }, role) => {
                     self.buffers.entry(id).or_default().add(place, step, role, writes);
@@ -108,11 +110,15 @@ impl Growing {
     }
 
     /// At most, since buffers in registers turn out to need none.
-    fn added_bytes(&self, step: &Step) -> usize {
+    fn added_bytes(&self, step: &FusionStep) -> usize {
         let sizes = step.bindings().map(|(operand, formal)| match (operand, &formal.role) {
-            (Operand::Value(key), &Role::Integer(ty)) if self.integers.contains(&(key, ty)) => 0,
-            (_, Role::Integer(ty)) => ty.size().next_multiple_of(4),
-            (_, Role::Other(size)) => size.next_multiple_of(4),
+            (Operand::Value(key), &ParameterUse::Integer(ty))
+                if self.integers.contains(&(key, ty)) =>
+            {
+                0
+            }
+            (_, ParameterUse::Integer(ty)) => ty.size().next_multiple_of(4),
+            (_, ParameterUse::Other(size)) => size.next_multiple_of(4),
             (Operand::Buffer { id, .. }, _) if self.buffers.contains_key(&id) => 0,
             _ => size_of::<u64>(),
         });
@@ -121,7 +127,7 @@ impl Growing {
 }
 
 struct Candidate<'s, 'a> {
-    steps: &'s [Step<'a>],
+    steps: &'s [FusionStep<'a>],
     successors: &'s [Vec<usize>],
     place: usize,
 }
@@ -151,7 +157,7 @@ impl Candidate<'_, '_> {
         Ok(())
     }
 
-    fn members<'g>(&'g self, group: &'g Growing) -> impl Iterator<Item = &'g Step<'g>> {
+    fn members<'g>(&'g self, group: &'g Growing) -> impl Iterator<Item = &'g FusionStep<'g>> {
         group.members.iter().map(|&member| &self.steps[member])
     }
 
@@ -164,7 +170,7 @@ impl Candidate<'_, '_> {
             (a.dimensions, a.global) == (b.dimensions, b.global)
                 && (a.local == b.local || (is_needed && a.local.and(b.local).is_none()))
         };
-        match self.members(group).filter_map(Step::launch).all(suits) {
+        match self.members(group).filter_map(FusionStep::launch).all(suits) {
             true => Ok(()),
             false => Err("their sizes differ".into()),
         }
@@ -172,7 +178,7 @@ impl Candidate<'_, '_> {
 
     /// Work-items then reach its barriers just as they would in a kernel of its own.
     fn keeps_cooperation_last(&self, group: &Growing) -> Result<(), String> {
-        let cooperates = |step: &&Step| step.group_use() == GroupUse::Cooperation;
+        let cooperates = |step: &&FusionStep| step.group_use() == GroupUse::Cooperation;
         let is_last = group.members.iter().all(|&member| member < self.place);
         let early = (!is_last).then_some(&self.steps[self.place]);
         match self.members(group).chain(early).find(cooperates) {
@@ -213,7 +219,7 @@ impl Candidate<'_, '_> {
         ours: &Launch,
         shared: &BTreeMap<usize, Sharing>,
     ) -> Result<(), String> {
-        let launches = || self.members(group).filter_map(Step::launch);
+        let launches = || self.members(group).filter_map(FusionStep::launch);
         if launches().all(|theirs| theirs.program == ours.program) {
             return Ok(());
         }
@@ -222,7 +228,7 @@ impl Candidate<'_, '_> {
         if is_old || launches().any(|theirs| theirs.settings != ours.settings) {
             return Err("their programs have options or constants that keep them apart".into());
         }
-        let is_bound = |step: &&Step| step.body().is_none_or(|body| body.support.is_none());
+        let is_bound = |step: &&FusionStep| step.body().is_none_or(|body| body.support.is_none());
         if let Some(step) = self.members(group).chain([&self.steps[self.place]]).find(is_bound) {
             return Err(format!("`{}` cannot be copied out of its program", step.label));
         }

@@ -22,13 +22,13 @@ mod source;
 mod sum;
 
 pub use body::{
-    Access, Body, Declaration, Element, Footprint, Formal, GroupUse, Guard, List, Role, StaticBody,
-    Support, Text,
+    AccessType, Body, Declaration, Footprint, Formal, GroupUse, Guard, List, MemoryAccess,
+    ParameterUse, StaticBody, Support, Text,
 };
 pub use grouping::{Grouping, Refusal, group};
 pub(crate) use ownership::{MOST_COUNTERS, gcd};
 pub use ownership::{Numbers, Ownership};
-pub use source::{Entry, FusedKernel, ITEMS_PER_WIDE_ITEM, extensions_of, misreading_check};
+pub use source::{FusedEntry, FusedKernel, ITEMS_PER_WIDE_ITEM, extensions_of, misreading_check};
 pub use sum::{Atom, Query, Sum, Term, WorkItemFunction};
 
 /// In a body, this and a parameter's position wrap each access that a register could serve.
@@ -46,7 +46,7 @@ pub const MISREAD: &str = "GPU_GRAPH_MISREAD";
 
 /// A step of a plan, as fusion sees it.
 #[derive(Clone, Debug)]
-pub struct Step<'a> {
+pub struct FusionStep<'a> {
     /// Its name in explanations.
     pub label: &'a str,
     /// Its place in the program's text.
@@ -134,7 +134,7 @@ pub struct Group {
     pub in_registers: Vec<usize>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> FusionStep<'a> {
     fn launch(&self) -> Option<&Launch<'a>> {
         match &self.work {
             Work::Kernel(launch) => Some(launch),

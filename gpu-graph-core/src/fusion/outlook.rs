@@ -5,7 +5,7 @@
 //! culprit.
 
 use super::ownership::MOST_COUNTERS;
-use super::{Access, Atom, Operand, Query, Sum, Term, WorkItemFunction};
+use super::{Atom, MemoryAccess, Operand, Query, Sum, Term, WorkItemFunction};
 
 /// An offset of fewer steps than this is taken for a neighbour's, and not for another plane.
 const NEIGHBOURHOOD: i64 = 8;
@@ -18,7 +18,7 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(access: &Access, arguments: &[Operand]) -> Self {
+    pub fn new(access: &MemoryAccess, arguments: &[Operand]) -> Self {
         let shared = |atom: Atom| match atom {
             Atom::Argument(position) => match arguments.get(position) {
                 Some(&Operand::Value(key)) => Atom::Argument(key as usize),

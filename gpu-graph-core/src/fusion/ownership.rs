@@ -6,7 +6,7 @@
 //! it, and everything with a larger stride moves by whole periods that are longer than the axis.
 //! The id is then `address % period / stride`.
 
-use super::{Access, Atom, Footprint, Guard, Origin, Query, Sum, Term, WorkItemFunction};
+use super::{Atom, Footprint, Guard, MemoryAccess, Origin, Query, Sum, Term, WorkItemFunction};
 
 /// How deep the loops that an index follows may nest.
 pub(crate) const MOST_COUNTERS: usize = 4;
@@ -117,19 +117,19 @@ type Extents = [i64; VARIABLES];
 
 /// A sum with only its variables left.
 #[derive(Default)]
-struct Line {
+struct LinearSum {
     base: i64,
     strides: [i64; VARIABLES],
 }
 
 struct Region {
-    line: Line,
+    line: LinearSum,
     extents: Extents,
     bytes: i64,
     unit: i64,
 }
 
-impl Line {
+impl LinearSum {
     /// `None` if it can fall below its base, or overflows.
     fn largest(&self, extents: &Extents) -> Option<i64> {
         self.strides.iter().zip(extents).try_fold(self.base, |total, (&stride, &extent)| {
@@ -150,7 +150,7 @@ struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    fn region(&self, access: &Access) -> Option<Region> {
+    fn region(&self, access: &MemoryAccess) -> Option<Region> {
         let (global, local) = (self.numbers.global_size(), self.numbers.local_size());
         let mut extents = [ENDLESS; VARIABLES];
         for axis in 0..AXES {
@@ -190,8 +190,8 @@ impl Stage<'_> {
         Some(extents)
     }
 
-    fn line(&self, sum: &Sum) -> Option<Line> {
-        let mut line = Line::default();
+    fn line(&self, sum: &Sum) -> Option<LinearSum> {
+        let mut line = LinearSum::default();
         for Term(factor, atoms) in sum.0.iter() {
             let (mut value, mut variable) = (*factor, None);
             for atom in atoms.iter() {

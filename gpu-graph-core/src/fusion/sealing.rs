@@ -13,7 +13,7 @@
 //! Nothing is sealed between a stage's own store and its own load, since the stage must round just
 //! as it does in a kernel of its own.
 
-use super::{Operand, Role, Step};
+use super::{FusionStep, Operand, ParameterUse};
 use crate::opencl_c::{Number, Scalar};
 
 /// The name of the argument, in the fused kernel and in each copy.
@@ -54,14 +54,14 @@ pub(super) fn seal(place: &str, ty: Number, zero: &str) -> String {
 /// In a kernel of its own with no `restrict`, the two might overlap, so the load is real and the
 /// value rounded. The fused kernel must not know better: those buffers get no register and no
 /// `restrict`.
-pub(super) fn must_stay_in_memory(step: &Step, buffer: usize) -> bool {
+pub(super) fn must_stay_in_memory(step: &FusionStep, buffer: usize) -> bool {
     let written = || {
         step.bindings().filter_map(|(operand, formal)| match operand {
             Operand::Buffer { id, writes: true, .. } => Some((id, &formal.role)),
             _ => None,
         })
     };
-    let rereads = |role: &Role| role.footprint().is_none_or(|footprint| footprint.rereads);
+    let rereads = |role: &ParameterUse| role.footprint().is_none_or(|footprint| footprint.rereads);
     let is_restricted_apart = step.launch().is_some_and(|launch| launch.is_restricted);
     let is_entangled =
         !is_restricted_apart && written().count() > 1 && written().any(|(_, role)| rereads(role));
@@ -70,7 +70,7 @@ pub(super) fn must_stay_in_memory(step: &Step, buffer: usize) -> bool {
         && (is_affected || (is_passed_twice(step, buffer) && written().any(|(id, _)| id == buffer)))
 }
 
-pub(super) fn is_passed_twice(step: &Step, buffer: usize) -> bool {
+pub(super) fn is_passed_twice(step: &FusionStep, buffer: usize) -> bool {
     let is_it = |operand: &&Operand| matches!(operand, Operand::Buffer { id, .. } if *id == buffer);
     step.arguments().iter().filter(is_it).count() > 1
 }

@@ -1,7 +1,7 @@
 //! How the members of a group use one buffer.
 
 use super::outlook::Pattern;
-use super::{Element, Role, Step};
+use super::{AccessType, FusionStep, ParameterUse};
 
 #[derive(Clone, Default)]
 pub(super) struct Sharing {
@@ -12,13 +12,13 @@ pub(super) struct Sharing {
     untraced: Option<usize>,
     needs_memory: bool,
     /// Each once.
-    elements: Vec<Element>,
+    elements: Vec<AccessType>,
     /// Each once, with the first member that has it.
     patterns: Vec<(Pattern, usize)>,
 }
 
 impl Sharing {
-    pub fn add(&mut self, place: usize, step: &Step, role: &Role, writes: bool) {
+    pub fn add(&mut self, place: usize, step: &FusionStep, role: &ParameterUse, writes: bool) {
         self.is_written |= writes;
         self.has_several_users |= *self.first_user.get_or_insert(place) != place;
         let Some(footprint) = role.footprint() else {
@@ -43,7 +43,7 @@ impl Sharing {
     }
 
     /// A member that is unlikely to keep to the same elements as the others.
-    pub fn stray(&self, steps: &[Step]) -> Option<usize> {
+    pub fn stray(&self, steps: &[FusionStep]) -> Option<usize> {
         self.untraced.or_else(|| {
             let (first, place) = self.patterns.first()?;
             let dimensions = steps[*place].launch()?.size.dimensions;
@@ -58,11 +58,11 @@ impl Sharing {
     }
 
     pub fn has_named_type(&self) -> bool {
-        self.elements.iter().any(|element| matches!(element, Element::Named(_)))
+        self.elements.iter().any(|element| matches!(element, AccessType::Named(_)))
     }
 
     /// Whether each work-item has one element of it.
-    pub fn fits_register(&self, steps: &[Step]) -> bool {
+    pub fn fits_register(&self, steps: &[FusionStep]) -> bool {
         !self.needs_memory && self.elements.len() == 1 && self.stray(steps).is_none()
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
 
-use super::calls::{Calls, ITEM, NAME, Statement, Writer};
+use super::calls::{CallWriter, Calls, ITEM, MemberCall, NAME};
 use super::ownership::Uses;
 use super::sealing::ZERO;
 use super::{
-    Body, Footprint, Formal, Group, GroupUse, MISREAD, Operand, Origin, Ownership, Query, Role,
-    Step,
+    Body, Footprint, Formal, FusionStep, Group, GroupUse, MISREAD, Operand, Origin, Ownership,
+    ParameterUse, Query,
 };
 
 /// How many work-items one of a wide kernel stands in for. With several loads in flight for each,
@@ -24,7 +24,7 @@ const ITEMS: &str = "gpu_graph_items";
 pub struct FusedKernel {
     /// The functions that it calls.
     copies: String,
-    entry: Entry,
+    entry: FusedEntry,
     wide_body: Option<String>,
     /// Where each of its arguments comes from.
     pub arguments: Vec<Origin>,
@@ -41,7 +41,7 @@ pub struct FusedKernel {
 
 /// The `__kernel` function of a [`FusedKernel`], in pieces from which others can be made.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct FusedEntry {
     /// Their declarations.
     pub parameters: Vec<String>,
     /// Its statements, without braces. They call work-item functions only with literal axes, and
@@ -84,10 +84,10 @@ impl FusedKernel {
     }
 
     /// The plain kernel of [`named`](Self::named), for text that comes after that.
-    pub fn entry(&self, name: &str) -> Entry {
+    pub fn entry(&self, name: &str) -> FusedEntry {
         let parameters = self.entry.parameters.iter().map(|text| text.replace(NAME, name));
         let body = self.entry.body.replace(NAME, name);
-        Entry { parameters: parameters.collect(), body, ..self.entry }
+        FusedEntry { parameters: parameters.collect(), body, ..self.entry }
     }
 
     /// Whether there is a second kernel, with `_wide` after its name. It takes the stages' global
@@ -99,7 +99,7 @@ impl FusedKernel {
 
 impl Group {
     /// The kernel that runs the group. `steps` are those that it was found in.
-    pub fn kernel(&self, steps: &[Step]) -> FusedKernel {
+    pub fn kernel(&self, steps: &[FusionStep]) -> FusedKernel {
         let launches = || self.members.iter().filter_map(|&member| steps[member].launch());
         let bodies = || launches().filter_map(|launch| launch.body.ok());
         let is_flat = launches().all(|launch| launch.size.dimensions == 1);
@@ -108,12 +108,12 @@ impl Group {
         let has_wide =
             is_flat && self.members.len() <= MOST_WIDE_MEMBERS && bodies().all(can_widen);
 
-        let calls = Writer::new(self, steps, takes_zero, stands_alone).write();
+        let calls = CallWriter::new(self, steps, takes_zero, stands_alone).write();
         let wide_body = has_wide.then(|| entry_body(&calls, ITEMS_PER_WIDE_ITEM));
         let body = entry_body(&calls, 1);
         let Calls { copies, mut parameters, arguments, merged, .. } = calls;
         parameters.extend(takes_zero.then(|| format!("unsigned {ZERO}")));
-        let entry = Entry {
+        let entry = FusedEntry {
             parameters,
             body,
             sees_group: bodies().any(|body| body.group_use != GroupUse::None),
@@ -132,7 +132,7 @@ impl Group {
         }
     }
 
-    fn ownership(&self, steps: &[Step], is_flat: bool) -> Ownership {
+    fn ownership(&self, steps: &[FusionStep], is_flat: bool) -> Ownership {
         let mut uses = BTreeMap::<usize, Vec<(usize, Option<&Footprint>, bool)>>::new();
         for &step in &self.members {
             for (operand, formal) in steps[step].bindings() {
@@ -163,9 +163,9 @@ impl Group {
     }
 }
 
-fn integer_keys(step: &Step) -> Vec<u64> {
+fn integer_keys(step: &FusionStep) -> Vec<u64> {
     let keys = step.bindings().filter_map(|binding| match binding {
-        (Operand::Value(key), Formal { role: Role::Integer(_), .. }) => Some(key),
+        (Operand::Value(key), Formal { role: ParameterUse::Integer(_), .. }) => Some(key),
         _ => None,
     });
     keys.collect()
@@ -197,7 +197,7 @@ fn entry_body(calls: &Calls, items: usize) -> String {
         let registers = calls.registers.iter();
         lines.extend(registers.map(|(stem, ty)| format!("{ty} {stem}_{item} = ({ty})(0);")));
     }
-    for Statement { seals, call } in &calls.statements {
+    for MemberCall { seals, call } in &calls.statements {
         // With the seals inside the guards, NVIDIA's compiler keeps a branch for each call.
         let statement = match items {
             1 => format!("{seals}{call}"),

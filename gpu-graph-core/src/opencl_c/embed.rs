@@ -84,13 +84,13 @@ impl IncludeTree {
 
     pub fn flatten(&self, files: &Files, first_source: usize, is_read_in_full: bool) -> String {
         let spare_copies = vec![if is_read_in_full { 0 } else { SPARE_COPIES }; files.all.len()];
-        let mut writer = Writer { tree: self, files, spare_copies, text: String::new() };
+        let mut writer = Embedder { tree: self, files, spare_copies, text: String::new() };
         self.sites[first_source..self.sources].iter().for_each(|site| writer.write(site));
         writer.text
     }
 }
 
-struct Writer<'w, 'a> {
+struct Embedder<'w, 'a> {
     tree: &'w IncludeTree,
     files: &'w Files<'a>,
     /// By file.
@@ -98,7 +98,7 @@ struct Writer<'w, 'a> {
     text: String,
 }
 
-impl Writer<'_, '_> {
+impl Embedder<'_, '_> {
     fn write(&mut self, site: &Site) {
         let file = &self.files.all[site.file];
         // `#pragma once` means nothing in a text that is not a file of its own.

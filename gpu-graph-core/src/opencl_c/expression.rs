@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::brackets::Tokens;
-use super::lexer::{Kind, Token, spell};
+use super::lexer::{Token, TokenKind, spell};
 use super::limits::NESTING;
 
 /// How many bits the arithmetic has. In an `#if`, OpenCL compilers differ in that.
@@ -204,10 +204,12 @@ impl Evaluator<'_, '_> {
                 Ok(defined.map(Integer::signed))
             }
             // `__has_builtin(x)`, `sizeof(x)` and their like.
-            (Kind::Identifier, _) if self.peek() == "(" => self.skip_arguments().map(|()| None),
-            (Kind::Identifier, _) => Ok(self.environment.value(&token)),
-            (Kind::Number, text) => literal(text, self.width).map(Some),
-            (Kind::Quoted, text) => match *text.as_bytes() {
+            (TokenKind::Identifier, _) if self.peek() == "(" => {
+                self.skip_arguments().map(|()| None)
+            }
+            (TokenKind::Identifier, _) => Ok(self.environment.value(&token)),
+            (TokenKind::Number, text) => literal(text, self.width).map(Some),
+            (TokenKind::Quoted, text) => match *text.as_bytes() {
                 [b'\'', byte, b'\''] => Ok(Some(Integer::signed(byte))),
                 _ => Ok(None),
             },

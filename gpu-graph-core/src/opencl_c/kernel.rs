@@ -50,7 +50,7 @@ pub struct Parameter {
     /// The value, or what the pointer points to. For a pointer to arrays, their element.
     pub data: Data,
     /// What the kernel does to a buffer or an image.
-    pub access: Access,
+    pub access: BufferEffect,
     /// Whether it is declared to point to `const`.
     pub is_const: bool,
     /// Whether it is proved that the kernel never mentions it, other than as `(void)name;`.
@@ -150,7 +150,7 @@ impl fmt::Display for Element {
 
 /// What a kernel does to a buffer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum BufferEffect {
     /// It certainly does not write it.
     Reads,
     /// The reader loses sight of the pointer here.
@@ -202,9 +202,12 @@ impl Parameter {
         self.may_load |= other.may_load;
         // A store that only some devices make can be overridden by an author who knows the device.
         self.access = match (&self.access, &other.access) {
-            (Access::Reads, Access::Reads) | (Access::Writes(_), Access::Writes(_)) => return,
-            (Access::MayWrite(at) | Access::Writes(at), _)
-            | (_, Access::MayWrite(at) | Access::Writes(at)) => Access::MayWrite(at.clone()),
+            (BufferEffect::Reads, BufferEffect::Reads)
+            | (BufferEffect::Writes(_), BufferEffect::Writes(_)) => return,
+            (BufferEffect::MayWrite(at) | BufferEffect::Writes(at), _)
+            | (_, BufferEffect::MayWrite(at) | BufferEffect::Writes(at)) => {
+                BufferEffect::MayWrite(at.clone())
+            }
         };
     }
 }

@@ -9,7 +9,7 @@ use typed_arena::Arena;
 use super::types::Packing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     Identifier,
     Number,
     /// A string or a character.
@@ -30,7 +30,7 @@ pub(super) enum Standing {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'a> {
     pub text: &'a str,
-    pub kind: Kind,
+    pub kind: TokenKind,
     /// For an identifier, a dense number that stands for its text.
     pub symbol: usize,
     pub file: usize,
@@ -45,7 +45,7 @@ pub(super) struct Token<'a> {
 
 impl Token<'_> {
     pub fn is_identifier(&self) -> bool {
-        matches!(self.kind, Kind::Identifier)
+        matches!(self.kind, TokenKind::Identifier)
     }
 }
 
@@ -104,7 +104,7 @@ impl<'a> Lexer<'a> {
     pub fn token(&mut self, text: &str, like: Token<'a>) -> Token<'a> {
         let text = without_digraph(self.arena.alloc_str(text));
         let (kind, _) = scan(text.as_bytes());
-        let symbol = if kind == Kind::Identifier { self.symbol(text) } else { 0 };
+        let symbol = if kind == TokenKind::Identifier { self.symbol(text) } else { 0 };
         Token { text, kind, symbol, frozen: false, standing: Standing::AsWritten, ..like }
     }
 
@@ -140,7 +140,7 @@ impl<'a> Lexer<'a> {
             }
             let (kind, length) = scan(&bytes[at..]);
             let text = without_digraph(&text[at..at + length]);
-            let symbol = if matches!(kind, Kind::Identifier) { self.symbol(text) } else { 0 };
+            let symbol = if matches!(kind, TokenKind::Identifier) { self.symbol(text) } else { 0 };
             let line = first.saturating_add(row as u32);
             tokens.push(Token {
                 text,
@@ -196,7 +196,7 @@ fn join_continuations(text: &str) -> (String, Vec<usize>) {
 }
 
 /// The kind and length of the token that `bytes` starts with.
-fn scan(bytes: &[u8]) -> (Kind, usize) {
+fn scan(bytes: &[u8]) -> (TokenKind, usize) {
     let in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..);
     let mut end = 1;
     match *bytes {
@@ -208,42 +208,42 @@ fn scan(bytes: &[u8]) -> (Kind, usize) {
                 }
                 end += 1;
             }
-            (Kind::Number, end)
+            (TokenKind::Number, end)
         }
         [first, ..] if in_name(first) => {
             while end < bytes.len() && in_name(bytes[end]) {
                 end += 1;
             }
-            (Kind::Identifier, end)
+            (TokenKind::Identifier, end)
         }
         [quote @ (b'"' | b'\''), ..] => {
             while end < bytes.len() && bytes[end] != b'\n' {
                 if bytes[end] == quote {
-                    return (Kind::Quoted, end + 1);
+                    return (TokenKind::Quoted, end + 1);
                 }
                 end += if bytes[end] == b'\\' { 2 } else { 1 };
             }
             // An apostrophe in skipped prose is no error.
-            (Kind::Punctuation, 1)
+            (TokenKind::Punctuation, 1)
         }
         [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => {
-            (Kind::Punctuation, 3)
+            (TokenKind::Punctuation, 3)
         }
-        [b'%', b':', b'%', b':', ..] => (Kind::Punctuation, 4),
+        [b'%', b':', b'%', b':', ..] => (TokenKind::Punctuation, 4),
         [b'<' | b'%', b':', ..] | [b':' | b'%', b'>', ..] | [b'<', b'%', ..] => {
-            (Kind::Punctuation, 2)
+            (TokenKind::Punctuation, 2)
         }
         [b'-', b'>', ..]
         | [
             b'<' | b'>' | b'=' | b'!' | b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^',
             b'=',
             ..,
-        ] => (Kind::Punctuation, 2),
+        ] => (TokenKind::Punctuation, 2),
         [first @ (b'<' | b'>' | b'+' | b'-' | b'&' | b'|' | b'#'), second, ..]
             if first == second =>
         {
-            (Kind::Punctuation, 2)
+            (TokenKind::Punctuation, 2)
         }
-        _ => (Kind::Punctuation, 1),
+        _ => (TokenKind::Punctuation, 1),
     }
 }

@@ -41,7 +41,7 @@ use crate::wrapping::Outline;
 pub use built_ins::is_built_in_function;
 pub use configurations::{read, read_in_part};
 pub use image::ImageKind;
-pub use kernel::{Access, Data, Element, Form, Kernel, Parameter, Signature};
+pub use kernel::{BufferEffect, Data, Element, Form, Kernel, Parameter, Signature};
 pub use log::{original_location, relocate};
 pub use types::{Number, Scalar, Space};
 

@@ -5,7 +5,7 @@
 //! checks what it can of that, and nothing is copied that depends on the rest.
 
 use super::built_ins::{is_built_in_function, is_one_of};
-use super::elementwise::Obstacle;
+use super::elementwise::FusionObstacle;
 use super::lexer::Standing;
 use super::options::Options;
 use super::preprocess::Ending;
@@ -15,8 +15,8 @@ use super::unit::{Function, Unit};
 /// These tell code where it stands.
 const POSITIONS: &str = "__func__ __FUNCTION__ __PRETTY_FUNCTION__ __FILE__ __FILE_NAME__ \
     __builtin_LINE __builtin_COLUMN __builtin_FILE __builtin_FUNCTION __DATE__ __TIME__";
-const ASKS_POSITION: Obstacle = "depends on `__LINE__`, a pasted constant or their like";
-const USES_LOCAL: Obstacle = "uses `__local` memory";
+const ASKS_POSITION: FusionObstacle = "depends on `__LINE__`, a pasted constant or their like";
+const USES_LOCAL: FusionObstacle = "uses `__local` memory";
 
 pub(super) struct Portability<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
@@ -29,7 +29,7 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
         Self { unit, ending, relaxes_floats: options.relaxes_floats() }
     }
 
-    pub fn check_program(&self) -> Result<(), Obstacle> {
+    pub fn check_program(&self) -> Result<(), FusionObstacle> {
         // Fused kernels are built as a program of their own, which would have its own variables.
         if self.unit.has_variables {
             Err("is in a program with variables")
@@ -49,7 +49,7 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
         }
     }
 
-    pub fn check_kernel(&self, function: &Function) -> Result<(), Obstacle> {
+    pub fn check_kernel(&self, function: &Function) -> Result<(), FusionObstacle> {
         // A typedef hides the keyword.
         if function.variables.all.iter().any(|variable| leads_to_local(&variable.ty)) {
             return Err(USES_LOCAL);
@@ -59,7 +59,7 @@ impl<'u, 't, 'a> Portability<'u, 't, 'a> {
             .try_for_each(|at| self.check_token(function, at))
     }
 
-    pub fn check_token(&self, function: &Function, at: usize) -> Result<(), Obstacle> {
+    pub fn check_token(&self, function: &Function, at: usize) -> Result<(), FusionObstacle> {
         let token = &self.unit.tokens.all[at];
         let is_in_heading = at < function.heading.end;
         Err(match token.text.trim_start_matches('_') {

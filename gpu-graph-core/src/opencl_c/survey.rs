@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::access::Analysis;
 use super::effect::{Effect, Write};
-use super::elementwise::{Copier, Obstacle};
+use super::elementwise::{Copier, FusionObstacle};
 use super::expression::constant;
 use super::files::Files;
-use super::kernel::{Access, Data, Form, Kernel, Parameter, Signature};
+use super::kernel::{BufferEffect, Data, Form, Kernel, Parameter, Signature};
 use super::lexer::spell;
 use super::options::Options;
 use super::outline::Outliner;
@@ -52,8 +52,8 @@ impl Survey {
     fn add_reading(
         &mut self,
         signature: Signature,
-        body: Result<Body, Obstacle>,
-        outline: Result<Outline, Obstacle>,
+        body: Result<Body, FusionObstacle>,
+        outline: Result<Outline, FusionObstacle>,
     ) {
         let index = *self.by_name.entry(signature.name.clone()).or_insert_with_key(|name| {
             let (name, body, outline) = (name.clone(), body.clone(), outline.clone());
@@ -101,8 +101,8 @@ fn trust_only_const(kernel: &mut Kernel) {
         for parameter in &mut signature.parameters {
             (parameter.is_unused, parameter.may_load) = (false, true);
             let is_buffer = parameter.form == Form::Pointer(Space::Global);
-            if is_buffer && !parameter.is_const && parameter.access == Access::Reads {
-                parameter.access = Access::MayWrite(signature.location.clone());
+            if is_buffer && !parameter.is_const && parameter.access == BufferEffect::Reads {
+                parameter.access = BufferEffect::MayWrite(signature.location.clone());
             }
         }
     }
@@ -147,9 +147,9 @@ fn signature(unit: &Unit, files: &Files, index: usize, analysis: &mut Analysis) 
             form,
             data: data(&element),
             access: match effect.write {
-                Write::Never => Access::Reads,
-                Write::Possible(at) => Access::MayWrite(locate(at)),
-                Write::Seen(at) => Access::Writes(locate(at)),
+                Write::Never => BufferEffect::Reads,
+                Write::Possible(at) => BufferEffect::MayWrite(locate(at)),
+                Write::Seen(at) => BufferEffect::Writes(locate(at)),
             },
             is_const: element.is_read_only(),
             is_unused: is_unused && effect.write == Write::Never,

@@ -7,12 +7,12 @@ use super::brackets::Tokens;
 use super::built_ins::{is_built_in_function, is_one_of};
 use super::declarations::{Declarator, Names, Specifiers};
 use super::files::Files;
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use super::types::{Number, Type};
 use super::variables::Variables;
 use super::{Error, limits};
 
-pub(super) struct Parameter<'a> {
+pub(super) struct ParameterTokens<'a> {
     pub tokens: Range<usize>,
     /// Missing if the reader does not understand it.
     pub reading: Option<(Specifiers<'a>, Declarator<'a>)>,
@@ -25,7 +25,7 @@ pub(super) struct Function<'a> {
     /// Everything before the body.
     pub heading: Range<usize>,
     pub body: Range<usize>,
-    pub parameters: Vec<Parameter<'a>>,
+    pub parameters: Vec<ParameterTokens<'a>>,
     /// What it returns, if that is no pointer.
     pub result: Type<'a>,
     pub variables: Variables<'a>,
@@ -198,7 +198,7 @@ impl<'t, 'a> Unit<'t, 'a> {
         let parameters = ranges.into_iter().map(|range| {
             let reading = self.names.declaration(&self.tokens, range.clone());
             let reading = reading.and_then(|(specifiers, mut all)| Some((specifiers, all.pop()?)));
-            Parameter { tokens: range, reading }
+            ParameterTokens { tokens: range, reading }
         });
         let parameters: Vec<_> = parameters.collect();
         let declared = parameters.iter().map(|p| p.reading.as_ref().map(|(_, name)| name));
@@ -230,5 +230,5 @@ fn names_float(token: &Token) -> bool {
         Number::named(part).is_some_and(|number| number.scalar.is_float())
             || matches!(part, "imagef" | "imageh" | "Float16" | "fp16")
     };
-    token.kind == Kind::Identifier && token.text.split('_').any(is_float)
+    token.kind == TokenKind::Identifier && token.text.split('_').any(is_float)
 }

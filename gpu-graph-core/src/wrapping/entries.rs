@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use super::surround::{GLOBAL_ID, GLOBAL_SIZE, Surround, body_name};
-use super::{Outline, Parameter, Role, Sight};
+use super::{Outline, Role, Sight, SplitParameter};
 
 /// The user of a [`guarded`] program defines this as `restrict`, or as nothing.
 const RESTRICT: &str = "GPU_GRAPH_RESTRICT";
@@ -105,7 +105,7 @@ impl Surround {
 
 struct Wrapper<'a> {
     kernel: &'a str,
-    parameters: &'a [Parameter],
+    parameters: &'a [SplitParameter],
     known: &'a Specialisation,
 }
 

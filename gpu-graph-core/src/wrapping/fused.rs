@@ -1,6 +1,6 @@
 //! Lets a fused kernel be wrapped like one of the user's.
 
-use super::{Conduct, Outline, Parameter, Role};
+use super::{Conduct, Outline, Role, SplitParameter};
 use crate::fusion::{FusedKernel, Origin};
 
 impl Outline {
@@ -24,7 +24,7 @@ impl Outline {
         let parameters = entry.parameters.iter().enumerate().map(|(position, declaration)| {
             // The zero that keeps the members apart must not become a constant.
             let Some(&Origin { step, argument }) = kernel.arguments.get(position) else {
-                return Some(Parameter {
+                return Some(SplitParameter {
                     before: "gpu_graph_uint".into(),
                     after: "".into(),
                     role: Role::Value,
@@ -36,7 +36,7 @@ impl Outline {
                 role => role,
             };
             let (before, after) = declaration.rsplit_once(&format!("gpu_graph_a{position}"))?;
-            Some(Parameter {
+            Some(SplitParameter {
                 before: before.to_owned().into(),
                 after: after.to_owned().into(),
                 role,

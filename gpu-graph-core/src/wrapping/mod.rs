@@ -8,7 +8,7 @@
 //!
 //! - [`guarded`] is what `new` builds: each kernel behind a guard, with `restrict` pointers;
 //! - [`specialised`] knows some integers, and may do several items in one work-item;
-//! - [`resident`] is one work-group that runs a whole tape of small launches;
+//! - [`resident()`] is one work-group that runs a whole tape of small launches;
 //! - [`Shifted`] moves pointers to where views start.
 
 mod entries;
@@ -32,7 +32,7 @@ use crate::opencl_c::Scalar;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outline {
     /// In order. There is at least one.
-    pub parameters: List<Parameter>,
+    pub parameters: List<SplitParameter>,
     /// What it and the functions that it calls do.
     pub conduct: Conduct,
     /// How far a compiler is free in its floating-point results.
@@ -41,7 +41,7 @@ pub struct Outline {
 
 /// A parameter's declaration, with macros expanded, split at its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Parameter {
+pub struct SplitParameter {
     /// Its type.
     pub before: Text,
     /// The rest of its declarator.
@@ -189,7 +189,7 @@ impl Rounding {
     }
 }
 
-impl Parameter {
+impl SplitParameter {
     fn declare(&self, name: &str) -> String {
         format!("{} {name} {}", self.before, self.after)
     }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::surround::{Surround, body_name};
-use super::{Outline, Parameter, Role, guarded};
+use super::{Outline, Role, SplitParameter, guarded};
 
 /// It takes the kernel's own arguments, and then a `ulong` of bytes for each pointer that it moves.
 #[derive(Clone, Debug)]
@@ -19,8 +19,11 @@ pub struct Shifted<'a> {
 impl<'a> Shifted<'a> {
     /// `positions` are those of `__global` pointers.
     pub fn new(kernel: &'a str, outline: &Outline, positions: &'a [usize]) -> Self {
-        let offset =
-            Parameter { before: "gpu_graph_ulong".into(), after: "".into(), role: Role::Value };
+        let offset = SplitParameter {
+            before: "gpu_graph_ulong".into(),
+            after: "".into(),
+            role: Role::Value,
+        };
         let parameters = outline.parameters.iter().chain(positions.iter().map(|_| &offset));
         let outline = Outline { parameters: parameters.cloned().collect(), ..*outline };
         let suffix: String = positions.iter().map(|position| format!("_{position}")).collect();

@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use gpu_graph_core::opencl_c::Access;
+use gpu_graph_core::opencl_c::BufferEffect;
 
 use crate::clang::Workshop;
 use crate::grammar::Grammar;
@@ -123,7 +123,7 @@ fn every_access_that_a_kernel_makes_is_reported() {
             let parameters = &program.kernels[0].signatures[0].parameters[..BUFFERS.len()];
             for (parameter, seen) in parameters.iter().zip(trace.split_whitespace()) {
                 let (is_loaded, is_stored) = (seen.contains('L'), seen.contains('S'));
-                let (is_read, name) = (parameter.access == Access::Reads, &parameter.name);
+                let (is_read, name) = (parameter.access == BufferEffect::Reads, &parameter.name);
                 let is_unused = warnings.contains(&format!("unused parameter '{name}'"));
                 assert!(!(is_stored && is_read), "a store to `{name}` is missed in:\n{kernel}");
                 assert!(

@@ -1,6 +1,6 @@
 //! Which pointers count as written. A missed write is a silent race.
 
-use gpu_graph_core::opencl_c::Access;
+use gpu_graph_core::opencl_c::BufferEffect;
 
 use crate::{assert_reads, read};
 
@@ -18,7 +18,7 @@ const HELPERS: &str = "
 ";
 
 /// What a kernel with this body does to `p`.
-fn access(parameter: &str, body: &str) -> Access {
+fn access(parameter: &str, body: &str) -> BufferEffect {
     let source = format!(
         "{HELPERS} kernel void k({parameter}, global float *q, local float *l, int i) {{ {body} }}"
     );
@@ -26,22 +26,22 @@ fn access(parameter: &str, body: &str) -> Access {
 }
 
 #[track_caller]
-fn assert_all(parameter: &str, bodies: &[&str], accepted: fn(&Access) -> bool) {
+fn assert_all(parameter: &str, bodies: &[&str], accepted: fn(&BufferEffect) -> bool) {
     let wrong = bodies.iter().map(|body| (body, access(parameter, body)));
     let wrong: Vec<_> = wrong.filter(|(_, access)| !accepted(access)).collect();
     assert!(wrong.is_empty(), "for `{parameter}`: {wrong:#?}");
 }
 
-fn is_store(access: &Access) -> bool {
-    matches!(access, Access::Writes(_))
+fn is_store(access: &BufferEffect) -> bool {
+    matches!(access, BufferEffect::Writes(_))
 }
 
-fn counts_as_written(access: &Access) -> bool {
-    *access != Access::Reads
+fn counts_as_written(access: &BufferEffect) -> bool {
+    *access != BufferEffect::Reads
 }
 
-fn is_read(access: &Access) -> bool {
-    *access == Access::Reads
+fn is_read(access: &BufferEffect) -> bool {
+    *access == BufferEffect::Reads
 }
 
 #[test]
@@ -256,7 +256,7 @@ fn a_private_table_of_pointers_is_followed() {
     assert_all("global float *p", &reads, is_read);
     assert_all("global const float *p", &reads, is_read);
     // It may be another pointer of the table that is written, so `&p` must stay allowed.
-    let is_doubt = |access: &Access| matches!(access, Access::MayWrite(_));
+    let is_doubt = |access: &BufferEffect| matches!(access, BufferEffect::MayWrite(_));
     assert_all("global float *p", &["global float *t[] = { p, q }; *t[1] = 1;"], is_doubt);
 }
 
@@ -282,5 +282,5 @@ fn a_store_is_reported_on_its_own_line() {
     let program =
         read("void set(global int *to) {\n *to = 1;\n}\nkernel void k(global int *p) { set(p); }");
     let access = &program.kernels[0].signatures[0].parameters[0].access;
-    assert!(matches!(access, Access::Writes(at) if at.line == 2), "{access:?}");
+    assert!(matches!(access, BufferEffect::Writes(at) if at.line == 2), "{access:?}");
 }

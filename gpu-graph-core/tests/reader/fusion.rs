@@ -2,8 +2,8 @@
 //! each work-item keeps to its own elements.
 
 use gpu_graph_core::fusion::{
-    self, Body, Element, FusedKernel, GroupUse, Launch, Numbers, Operand, Origin, SizeKey, Step,
-    Work,
+    self, AccessType, Body, FusedKernel, FusionStep, GroupUse, Launch, Numbers, Operand, Origin,
+    SizeKey, Work,
 };
 use gpu_graph_core::opencl_c::Number;
 
@@ -67,19 +67,19 @@ fn body(source: &str) -> Result<Body, &'static str> {
 }
 
 /// The type as which a kernel with these statements uses `global T *p`, if every use is known.
-fn element(types: &str, statements: &str) -> Option<Element> {
+fn element(types: &str, statements: &str) -> Option<AccessType> {
     let body = body(&format!("{types} kernel void k(global T *p) {{ {statements} }}")).unwrap();
     match &body.formals[0].role {
-        fusion::Role::Traced(footprint) => Some(footprint.element.clone()),
+        fusion::ParameterUse::Traced(footprint) => Some(footprint.element.clone()),
         _ => None,
     }
 }
 
 #[test]
 fn only_a_built_in_type_may_stand_in_for_an_element() {
-    let named = Some(Element::Named("T".into()));
+    let named = Some(AccessType::Named("T".into()));
     let cases = [
-        ("typedef int T;", Number::named("int").map(Element::Number)),
+        ("typedef int T;", Number::named("int").map(AccessType::Number)),
         // Clang makes these unsigned.
         ("typedef enum { A, B } T;", named.clone()),
         ("typedef enum E T; enum E { A, B };", named),
@@ -172,7 +172,7 @@ impl Trial {
                 arguments: [[buffer(0, "p"), buffer(1, "q")], values].concat(),
             };
             let (predecessors, work) = ((0..place).collect(), Work::Kernel(launch));
-            Step { label: "k", node: place, predecessors, buffers: vec![0, 1], work }
+            FusionStep { label: "k", node: place, predecessors, buffers: vec![0, 1], work }
         });
         let grouping = fusion::group(&steps, |buffer| buffer == 0 && self.is_scratch);
         grouping.groups.first().map(|group| group.kernel(&steps))

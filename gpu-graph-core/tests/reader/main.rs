@@ -16,7 +16,8 @@ mod unseen;
 use std::path::Path;
 
 use gpu_graph_core::opencl_c::{
-    self, Access, Constant, Data, Error, Form, Location, Program, Request, Signature, Source, Space,
+    self, BufferEffect, Constant, Data, Error, Form, Location, Program, Request, Signature, Source,
+    Space,
 };
 
 fn try_read(source: &str, options: &str, constants: &[Constant]) -> Result<Program, Error> {
@@ -41,9 +42,9 @@ fn summary(program: &Program) -> String {
 fn describe(signature: &Signature) -> String {
     let parameters = signature.parameters.iter().map(|parameter| {
         let access = match parameter.access {
-            Access::Reads => "reads",
-            Access::MayWrite(_) => "doubt",
-            Access::Writes(_) => "writes",
+            BufferEffect::Reads => "reads",
+            BufferEffect::MayWrite(_) => "doubt",
+            BufferEffect::Writes(_) => "writes",
         };
         let data = match parameter.data {
             Data::Number(number) => number.to_string(),

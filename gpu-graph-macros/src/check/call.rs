@@ -1,6 +1,6 @@
 //! Checks a kernel's call against its signature.
 
-use gpu_graph_core::opencl_c::{Access, Data, Form, Signature, Space};
+use gpu_graph_core::opencl_c::{BufferEffect, Data, Form, Signature, Space};
 use syn::{Expr, Ident, Type};
 
 use super::catalogue::{Catalogue, describe};
@@ -222,7 +222,7 @@ fn is_write(
     let note = slot.map(|slot| format!("\nnote: {}", describe(slot.signature))).unwrap_or_default();
     let trust = format!(", or pass `&{name}` if you know that it is only read");
     let (how, remedy) = match (borrow, slot.map(|slot| &slot.parameter.access)) {
-        (Some(false), Some(Access::Writes(at))) => {
+        (Some(false), Some(BufferEffect::Writes(at))) => {
             cx.diagnostics.error(
                 place,
                 format!(
@@ -232,14 +232,18 @@ fn is_write(
             cx.diagnostics.assume_writes();
             return true;
         }
-        (Some(false), _) | (None, Some(Access::Reads)) => return false,
+        (Some(false), _) | (None, Some(BufferEffect::Reads)) => return false,
         (Some(true), _) => ("it is passed as `&mut`".into(), ""),
-        (None, Some(Access::Writes(at))) => (format!("{kernel} writes it at {at}{note}"), ""),
-        (None, Some(Access::MayWrite(_))) if slot.is_some_and(|it| it.signature.is_prototype) => (
-            format!("{kernel} may write it, as its prototype does not say `const`{note}"),
-            ", or make the pointer `const` in `declares`",
-        ),
-        (None, Some(Access::MayWrite(at))) => {
+        (None, Some(BufferEffect::Writes(at))) => (format!("{kernel} writes it at {at}{note}"), ""),
+        (None, Some(BufferEffect::MayWrite(_)))
+            if slot.is_some_and(|it| it.signature.is_prototype) =>
+        {
+            (
+                format!("{kernel} may write it, as its prototype does not say `const`{note}"),
+                ", or make the pointer `const` in `declares`",
+            )
+        }
+        (None, Some(BufferEffect::MayWrite(at))) => {
             (format!("{kernel} may write it, as the pointer escapes at {at}{note}"), &*trust)
         }
         (None, None) => ("the kernel could not be read, so it may write it".into(), &*trust),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use gpu_graph_core::opencl_c::{self, Access, Data, Form, Signature, Space};
+use gpu_graph_core::opencl_c::{self, BufferEffect, Data, Form, Signature, Space};
 use proc_macro2::Span;
 use syn::Ident;
 use typed_index_collections::TiVec;
@@ -12,8 +12,8 @@ use super::constants::Macros;
 use super::diagnostics::{Diagnostics, suggest};
 use super::leeway::Leeway;
 use super::programs;
-use crate::model::{Guard, Kernel, KernelId, Parameter, Program, ProgramId, Reliance};
-use crate::syntax::{Argument, Graph, Kernels, Launch, Rust, Stage, Work};
+use crate::model::{Guard, Kernel, KernelId, KernelParameter, Program, ProgramId, Reliance};
+use crate::syntax::{Argument, Graph, Kernels, Launch, Rust, Stage, StageKind};
 use crate::tokens::name_of;
 
 pub struct Catalogue<'a> {
@@ -73,7 +73,7 @@ impl<'a> Catalogue<'a> {
 
     /// `a::b[i](x);` is plain Rust where the graph has neither such a program nor such a kernel.
     pub fn as_rust(&self, stage: &'a Stage) -> Option<&'a Rust> {
-        let Work::Kernel(launch) = &stage.work else { return None };
+        let StageKind::Kernel(launch) = &stage.work else { return None };
         let has_program = self.graph.programs().any(|kernels| kernels.name == launch.program);
         launch.as_rust.as_ref().filter(|_| !has_program && !self.has(&launch.kernel))
     }
@@ -213,7 +213,7 @@ fn reliances(launch: &Launch, signature: Option<&Signature>) -> Vec<Reliance> {
     let each = launch.arguments.iter().enumerate().map(|(position, argument)| {
         let is_read = signature.map(|it| &it.parameters[position]).is_some_and(|parameter| {
             matches!(parameter.form, Form::Pointer(Space::Global | Space::Constant) | Form::Image)
-                && parameter.access == Access::Reads
+                && parameter.access == BufferEffect::Reads
         });
         // A `const` in a prototype binds the source, whatever one call says.
         let is_declared = signature.is_some_and(|signature| signature.is_prototype);
@@ -232,15 +232,15 @@ fn borrow(argument: &Argument) -> Option<bool> {
     if let Argument::Other(part) = argument { part.borrow } else { None }
 }
 
-fn parameter(read: &opencl_c::Parameter) -> Parameter {
+fn parameter(read: &opencl_c::Parameter) -> KernelParameter {
     let opencl_c::Parameter { name, type_name, form, data, .. } = read.clone();
-    Parameter { name, type_name, form, data }
+    KernelParameter { name, type_name, form, data }
 }
 
 /// A kernel that `new` will look for, and check.
 fn unread(program: ProgramId, name: String, arguments: usize) -> Kernel {
     let (form, data) = (Form::Unknown, Data::Unknown { is_record: false });
-    let unknown = Parameter { name: String::new(), type_name: String::new(), form, data };
+    let unknown = KernelParameter { name: String::new(), type_name: String::new(), form, data };
     let parameters = vec![unknown; arguments];
     Kernel {
         program,

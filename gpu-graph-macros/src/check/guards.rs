@@ -9,7 +9,7 @@ use syn::{BinOp, Expr, ExprLit, Ident, Item, Lit, Pat, Path, Stmt, UnOp};
 
 use super::constants::needed_by;
 use crate::model::Guard;
-use crate::syntax::{Branch, Graph, List, Rust, Stage, Statement, Work};
+use crate::syntax::{Branch, Graph, List, Rust, Stage, StageKind, Statement};
 use crate::tokens::{as_literal, bare, bindings, is_capitalised, mentions, name_of, variables};
 
 const HARMLESS_METHODS: [&str; 7] =
@@ -50,7 +50,8 @@ impl<'a> Guards<'a> {
                 }
                 Statement::Rust(rust) => self.note_rust(rust),
                 Statement::Stage(Stage {
-                    work: Work::Host { target: Some(target), .. }, ..
+                    work: StageKind::Host { target: Some(target), .. },
+                    ..
                 }) => {
                     self.note_bindings(&target.binds);
                 }

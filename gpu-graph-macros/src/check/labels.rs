@@ -8,7 +8,7 @@ use super::diagnostics::{Diagnostics, suggest};
 use super::scopes::Scopes;
 use super::survey::Survey;
 use crate::model::NodeId;
-use crate::syntax::{Stage, Work};
+use crate::syntax::{Stage, StageKind};
 use crate::tokens::name_of;
 
 /// The nodes of a labelled stage. They differ only for a subgraph's call, which no segment runs.
@@ -47,19 +47,19 @@ impl<'a> Labels<'a> {
     pub fn choose(&mut self, stage: &Stage, survey: &Survey) -> String {
         let word = match (&stage.label, &stage.work) {
             (Some(label), _) => return name_of(label),
-            (_, Work::Kernel(launch)) => {
+            (_, StageKind::Kernel(launch)) => {
                 let path: Vec<_> =
                     launch.program.iter().chain([&launch.kernel]).map(name_of).collect();
                 path.join("::")
             }
-            (_, Work::Fill(..)) => "fill".into(),
-            (_, Work::Copy(..)) => "copy".into(),
-            (_, Work::Swap(..)) => "swap".into(),
-            (_, Work::Raw { raw, .. }) => if raw.is_cuda { "cuda" } else { "raw" }.into(),
-            (_, Work::Host { target, .. }) => {
+            (_, StageKind::Fill(..)) => "fill".into(),
+            (_, StageKind::Copy(..)) => "copy".into(),
+            (_, StageKind::Swap(..)) => "swap".into(),
+            (_, StageKind::Raw { raw, .. }) => if raw.is_cuda { "cuda" } else { "raw" }.into(),
+            (_, StageKind::Host { target, .. }) => {
                 target.as_ref().and_then(|t| t.name.as_ref()).map_or("host".into(), name_of)
             }
-            (_, Work::Subgraph { path, .. }) => {
+            (_, StageKind::Subgraph { path, .. }) => {
                 path.segments.last().map(|last| name_of(&last.ident)).unwrap_or_default()
             }
         };

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use gpu_graph_core::opencl_c::{Access, Data, Kernel, Parameter, Signature};
+use gpu_graph_core::opencl_c::{BufferEffect, Data, Kernel, Parameter, Signature};
 
 use super::constants::{Macros, needed_by};
 use super::programs;
@@ -80,7 +80,7 @@ fn loosened(mut actual: Signature, any: Signature) -> Signature {
         if actual.form != any.form {
             // It must still count as written wherever it really is.
             let access =
-                if any.access == Access::Reads { actual.access.clone() } else { any.access };
+                if any.access == BufferEffect::Reads { actual.access.clone() } else { any.access };
             *actual = Parameter { access, is_unused: false, may_load: true, ..any };
         } else if actual.data != any.data {
             actual.data = Data::Unknown { is_record: false };

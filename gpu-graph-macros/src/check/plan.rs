@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use gpu_graph_core::dag::{self, Access, Builder, Cycle, Reason};
+use gpu_graph_core::dag::{self, BufferUse, Builder, Cycle, Reason};
 use gpu_graph_core::plan::Plan;
 use syn::Ident;
 use typed_index_collections::{TiVec, ti_vec};
@@ -14,7 +14,7 @@ use crate::model::{Buffer, BufferId, Model, NodeId, Role, SegmentId, Use, Work};
 
 /// An `after` within one segment, between places in its nodes.
 #[derive(Clone, Copy)]
-struct Link<'a> {
+struct AfterEdge<'a> {
     from: usize,
     to: usize,
     name: &'a Ident,
@@ -41,7 +41,7 @@ fn link<'w>(
     model: &mut Model,
     waits: &[Wait<'w>],
     diagnostics: &mut Diagnostics,
-) -> TiVec<SegmentId, Vec<Link<'w>>> {
+) -> TiVec<SegmentId, Vec<AfterEdge<'w>>> {
     let places = model.segments.iter_enumerated().flat_map(|(id, segment)| {
         segment.nodes.iter().enumerate().map(move |(place, &node)| (node, (id, place)))
     });
@@ -50,7 +50,7 @@ fn link<'w>(
     for &Wait { name, waiter, awaited } in waits {
         let ((theirs, from), (ours, to)) = (places[&awaited.exit], places[&waiter.entry]);
         match theirs.cmp(&ours) {
-            Ordering::Equal => links[ours].push(Link { from, to, name }),
+            Ordering::Equal => links[ours].push(AfterEdge { from, to, name }),
             Ordering::Less => {
                 let token = *tokens.entry(awaited.exit).or_insert_with(|| {
                     let token = model.buffers.push_and_get_key(Buffer::token());
@@ -84,7 +84,7 @@ fn builder_of(
             .uses
             .iter()
             .flat_map(|used| stands_for(used.buffer).into_iter().map(|it| (it, used.writes)));
-        let accesses = uses.map(|(buffer, writes)| Access {
+        let accesses = uses.map(|(buffer, writes)| BufferUse {
             buffer: buffer.into(),
             name: &model.buffers[buffer].name,
             writes,
@@ -98,7 +98,7 @@ fn builder_of(
 fn report_cycle<'m>(
     cycle: &Cycle,
     label: impl Fn(usize) -> &'m str,
-    links: &[Link],
+    links: &[AfterEdge],
     diagnostics: &mut Diagnostics,
 ) {
     let (start, next, _) = cycle.edges[0];

@@ -6,13 +6,13 @@ use quote::ToTokens;
 use syn::{Path, PathArguments};
 
 use super::diagnostics::Diagnostics;
-use crate::syntax::{Graph, Stage, Statement, Work};
+use crate::syntax::{Graph, Stage, StageKind, Statement};
 use crate::tokens::{number_named, rust_name};
 
 pub fn check_calls(statements: &[Statement], siblings: &[Graph], diagnostics: &mut Diagnostics) {
     for statement in statements {
         match statement {
-            Statement::Stage(Stage { work: Work::Subgraph { path, .. }, span, .. }) => {
+            Statement::Stage(Stage { work: StageKind::Subgraph { path, .. }, span, .. }) => {
                 problem(path, siblings).into_iter().for_each(|it| diagnostics.error_at(*span, it));
             }
             Statement::Control(branches) => {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use proc_macro2::TokenStream;
 use syn::{Expr, Ident};
 
-use crate::syntax::{Argument, Graph, Part, Stage, Statement, Whole, Work};
+use crate::syntax::{Argument, Graph, Part, Stage, StageKind, Statement, Whole};
 use crate::tokens::{as_borrowed_name, leaves, mentions, name_of};
 
 const BUFFER_METHODS: [&str; 7] =
@@ -91,7 +91,7 @@ impl Survey {
         self.explicit_labels.extend(stage.label.as_ref().map(name_of));
         self.awaited_labels.extend(stage.after.iter().map(name_of));
         match &stage.work {
-            Work::Kernel(launch) => {
+            StageKind::Kernel(launch) => {
                 self.expressions(
                     launch.origin.iter().flatten().chain(&launch.global).chain(&launch.local),
                 );
@@ -100,17 +100,17 @@ impl Survey {
                     Argument::Other(part) => self.parts([part]),
                 });
             }
-            Work::Subgraph { arguments, .. } => {
+            StageKind::Subgraph { arguments, .. } => {
                 let choices = arguments.iter().filter(|part| part.is_plain_choice());
                 self.expressions(choices.map(|part| &part.written));
                 self.parts(arguments);
             }
-            Work::Fill(part, value) => {
+            StageKind::Fill(part, value) => {
                 self.expressions([value]);
                 self.parts([part]);
             }
-            Work::Copy(a, b) | Work::Swap(a, b) => self.parts([a, b]),
-            Work::Host { parts, code, .. } | Work::Raw { parts, code, .. } => {
+            StageKind::Copy(a, b) | StageKind::Swap(a, b) => self.parts([a, b]),
+            StageKind::Host { parts, code, .. } | StageKind::Raw { parts, code, .. } => {
                 let is_part = |name: &String| {
                     parts.iter().filter_map(Part::name).any(|it| name_of(it) == *name)
                 };

@@ -6,7 +6,7 @@ use syn::{Expr, ExprLit, Ident, Lit};
 use super::constants::needed_by;
 use super::diagnostics::Diagnostics;
 use super::survey::Survey;
-use crate::syntax::{Graph, Stage, Work};
+use crate::syntax::{Graph, Stage, StageKind};
 use crate::tokens::{as_name, bare, name_of, text_of};
 
 pub fn check(graph: &Graph, survey: &Survey, diagnostics: &mut Diagnostics) {
@@ -38,7 +38,7 @@ pub fn check(graph: &Graph, survey: &Survey, diagnostics: &mut Diagnostics) {
 
 /// rustc would refuse it too, but with the name of a hidden function.
 pub fn check_subgraph(graph: &Graph, stage: &Stage, diagnostics: &mut Diagnostics) {
-    let Work::Subgraph { unsafety: None, path, constants, .. } = &stage.work else { return };
+    let StageKind::Subgraph { unsafety: None, path, constants, .. } = &stage.work else { return };
     let names_text = |name: &Ident| graph.constants().any(|it| it.name == *name && it.is_text());
     let is_text = |tokens: &&TokenStream| {
         syn::parse2((*tokens).clone()).is_ok_and(|expr| {

@@ -12,7 +12,7 @@ use super::scopes::Reach;
 use super::survey::Survey;
 use super::{built_in, call, code, heading, scratch, texts};
 use crate::model::{self, BlockId, Guard, Instruction, Item, Meaning, Model, Passed, Use};
-use crate::syntax::{Branch, Graph, Rust, Stage, Statement, Work};
+use crate::syntax::{Branch, Graph, Rust, Stage, StageKind, Statement};
 use crate::tokens::{as_borrowed_name, is_capitalised, mentions, name_of, names_before};
 
 struct Walk<'a> {
@@ -163,20 +163,22 @@ impl<'a> Walk<'a> {
     fn stage(&mut self, stage: &'a Stage) {
         let (cx, label) = (&mut self.cx, self.labels.choose(stage, &self.survey));
         let target = match &stage.work {
-            Work::Host { target, .. } => target.as_ref(),
+            StageKind::Host { target, .. } => target.as_ref(),
             _ => None,
         };
         if target.is_some() {
             cx.script.add_item(Item::Expect);
         }
         let checked = match &stage.work {
-            Work::Kernel(launch) => call::launch(cx, &mut self.catalogue, launch),
-            Work::Fill(part, value) => built_in::fill(cx, part, value),
-            Work::Copy(from, to) => built_in::copy(cx, from, to),
-            Work::Swap(a, b) => built_in::swap(cx, a, b),
-            Work::Host { parts, code, .. } => code::stage(cx, parts, code, None, target.is_some()),
-            Work::Raw { raw, parts, code } => code::stage(cx, parts, code, Some(raw), false),
-            Work::Subgraph { .. } => return self.subgraph(stage, label),
+            StageKind::Kernel(launch) => call::launch(cx, &mut self.catalogue, launch),
+            StageKind::Fill(part, value) => built_in::fill(cx, part, value),
+            StageKind::Copy(from, to) => built_in::copy(cx, from, to),
+            StageKind::Swap(a, b) => built_in::swap(cx, a, b),
+            StageKind::Host { parts, code, .. } => {
+                code::stage(cx, parts, code, None, target.is_some())
+            }
+            StageKind::Raw { raw, parts, code } => code::stage(cx, parts, code, Some(raw), false),
+            StageKind::Subgraph { .. } => return self.subgraph(stage, label),
         };
         // A stage with an error keeps its label, so that `after` still finds it.
         let (uses, work) = checked.unwrap_or((Vec::new(), model::Work::Fence));
@@ -191,7 +193,9 @@ impl<'a> Walk<'a> {
 
     /// The callee records its own stages, so `after` works on a node before them and one after.
     fn subgraph(&mut self, stage: &'a Stage, label: String) {
-        let Work::Subgraph { unsafety, path, constants, arguments } = &stage.work else { return };
+        let StageKind::Subgraph { unsafety, path, constants, arguments } = &stage.work else {
+            return;
+        };
         let cx = &mut self.cx;
         texts::check_subgraph(cx.graph, stage, &mut cx.diagnostics);
         let (passed, uses) = code::subgraph_arguments(cx, arguments, &self.survey);

@@ -1,8 +1,8 @@
 //! What the tables say about a kernel's body, so that the runtime can fuse it.
 
 use gpu_graph_core::fusion::{
-    Access, Atom, Body, Declaration, Element, Footprint, Formal, GroupUse, Guard, List, Query,
-    Role, Sum, Support, Term, Text, WorkItemFunction,
+    AccessType, Atom, Body, Declaration, Footprint, Formal, GroupUse, Guard, List, MemoryAccess,
+    ParameterUse, Query, Sum, Support, Term, Text, WorkItemFunction,
 };
 use gpu_graph_core::opencl_c::{Number, Scalar};
 use proc_macro2::TokenStream;
@@ -85,11 +85,11 @@ literals!(bool u8 i64 usize);
 plain_enums!(GroupUse Scalar WorkItemFunction);
 enums! {
     Atom { Query Argument Constant Counter; }
-    Element { Number Named; }
-    Role { Traced Integer Other; Global }
+    AccessType { Number Named; }
+    ParameterUse { Traced Integer Other; Global }
 }
 structs! {
-    Access { offset unit bytes guards short_factors }
+    MemoryAccess { offset unit bytes guards short_factors }
     Body { text formals locals queries asks_elsewhere group_use has_loops names_floats support }
     Declaration { before name after }
     Footprint { element accesses fits_register can_seal rereads }

@@ -61,15 +61,15 @@ pub fn hidden_methods(graph: &Graph, model: Option<&Model>) -> TokenStream {
 }
 
 /// A parameter or result, as `__body` takes it and as `__call` makes it.
-struct Argument {
+struct BodyArgument {
     pattern: TokenStream,
     ty: TokenStream,
     declared: TokenStream,
     converted: TokenStream,
 }
 
-fn arguments(graph: &Graph) -> Vec<Argument> {
-    let plain = |name: &syn::Ident, pattern, ty: TokenStream| Argument {
+fn arguments(graph: &Graph) -> Vec<BodyArgument> {
+    let plain = |name: &syn::Ident, pattern, ty: TokenStream| BodyArgument {
         pattern,
         declared: quote!(#name: #ty),
         converted: quote!(#name),
@@ -105,7 +105,7 @@ fn arguments(graph: &Graph) -> Vec<Argument> {
                 let content = content(array);
                 plain(&place, quote!(__g::Writes(#place)), quote!(__g::Writes<#content>))
             }
-            Content::Value(ty) => Argument {
+            Content::Value(ty) => BodyArgument {
                 pattern: quote!(#place),
                 ty: quote!(__g::Outlet<'a, #ty>),
                 declared: quote!(#place: &'a mut #ty),

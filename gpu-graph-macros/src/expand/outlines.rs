@@ -1,6 +1,6 @@
 //! What the tables say about a kernel, so that the runtime can wrap it.
 
-use gpu_graph_core::wrapping::{Conduct, Outline, Parameter, Role, Rounding};
+use gpu_graph_core::wrapping::{Conduct, Outline, Role, Rounding, SplitParameter};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -45,7 +45,7 @@ pub fn outline(outline: &Result<Outline, &str>) -> TokenStream {
     }
 }
 
-fn parameter(Parameter { before, after, role }: &Parameter) -> TokenStream {
+fn parameter(SplitParameter { before, after, role }: &SplitParameter) -> TokenStream {
     let role = match role {
         Role::Integer(scalar) => {
             let scalar = variant(scalar);
@@ -53,5 +53,5 @@ fn parameter(Parameter { before, after, role }: &Parameter) -> TokenStream {
         }
         other => quote::ToTokens::into_token_stream(variant(other)),
     };
-    quote!(__g::wrapping::Parameter { before: ::std::borrow::Cow::Borrowed(#before), after: ::std::borrow::Cow::Borrowed(#after), role: __g::wrapping::Role::#role })
+    quote!(__g::wrapping::SplitParameter { before: ::std::borrow::Cow::Borrowed(#before), after: ::std::borrow::Cow::Borrowed(#after), role: __g::wrapping::Role::#role })
 }

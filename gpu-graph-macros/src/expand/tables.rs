@@ -7,8 +7,8 @@ use quote::{format_ident, quote};
 
 use super::{bodies, element, names, outlines};
 use crate::model::{
-    Bounds, Buffer, Instruction, Kernel, Model, Node, Operand, Parameter, Pick, Program, Role,
-    Segment, Source, Use, Work,
+    Bounds, Buffer, Instruction, Kernel, KernelParameter, Model, Node, Operand, Pick, Program,
+    Role, Segment, Source, Use, Work,
 };
 use crate::syntax::{Graph, Input};
 
@@ -86,7 +86,9 @@ fn kernel(Kernel { program, name, parameters, body, outline, reliances }: &Kerne
     quote!(__g::KernelRow { program: #program, name: #name, parameters: &[#(#parameters),*], body: #body, outline: #outline, reliances: &[#(__g::Reliance::#reliances),*] })
 }
 
-fn parameter(Parameter { name, type_name, form, data: content }: &Parameter) -> TokenStream {
+fn parameter(
+    KernelParameter { name, type_name, form, data: content }: &KernelParameter,
+) -> TokenStream {
     let form = match form {
         Form::Pointer(space) => {
             let space = variant(space);

@@ -143,7 +143,7 @@ fn type_check(check: &TypeCheck) -> TokenStream {
             let (fits, size) =
                 (quote!({ #element.fits(#data) }), quote!({ ::core::mem::size_of::<#ty>() }));
             let use_site =
-                quote_spanned!(pointing_at(*span)=> <__g::Verdict<#fits> as Fits<#size>>::CHECKED);
+                quote_spanned!(pointing_at(*span)=> <__g::Answer<#fits> as Fits<#size>>::CHECKED);
             quote! {
                 const _: () = {
                     #[diagnostic::on_unimplemented(message = #message, label = "the types do not match", note = #note)]

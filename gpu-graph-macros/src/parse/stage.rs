@@ -12,7 +12,7 @@ use syn::{
 
 use super::part::{bounds, part};
 use super::{expect_end, keyword, list, list_until_semicolon, statement};
-use crate::syntax::{Argument, Launch, Part, Raw, Stage, Target, Work};
+use crate::syntax::{Argument, Launch, Part, Raw, Stage, StageKind, Target};
 use crate::tokens::{as_name, bare, is_capitalised, names_before, number_named, text_of};
 
 pub fn starts(input: ParseStream) -> bool {
@@ -84,11 +84,13 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
                 format!("write `unsafe {word}(..)`: the library cannot check what its code does");
             return Err(Error::new(word.span(), message));
         }
-        None if input.peek(Ident) && input.peek2(token::Bracket) => Work::Kernel(launch(input)?),
+        None if input.peek(Ident) && input.peek2(token::Bracket) => {
+            StageKind::Kernel(launch(input)?)
+        }
         None if starts_qualified_kernel(input) => {
             let as_rust = statement::rust(&input.fork()).ok().filter(|_| label.is_none());
             let (program, _): (_, Token![::]) = (Some(input.parse()?), input.parse()?);
-            Work::Kernel(Launch { program, as_rust, ..launch(input)? })
+            StageKind::Kernel(Launch { program, as_rust, ..launch(input)? })
         }
         None if input
             .fork()
@@ -106,7 +108,7 @@ pub fn stage(input: ParseStream, target: Option<Target>) -> Result<Stage> {
             }
             let inside;
             parenthesized!(inside in input);
-            Work::Subgraph {
+            StageKind::Subgraph {
                 unsafety,
                 path,
                 constants,
@@ -200,7 +202,7 @@ fn argument(input: ParseStream) -> Result<Argument> {
     expect_end(&inside).map(|()| Argument::Local { keyword, element, count })
 }
 
-fn built_in(input: ParseStream, target: Option<Target>) -> Result<Work> {
+fn built_in(input: ParseStream, target: Option<Target>) -> Result<StageKind> {
     let (name, inside): (Ident, _);
     name = input.parse()?;
     let span = parenthesized!(inside in input).span.join();
@@ -210,17 +212,19 @@ fn built_in(input: ParseStream, target: Option<Target>) -> Result<Work> {
         part => Ok(part),
     };
     match (name.to_string().as_str(), &arguments[..]) {
-        ("fill", [buffer, value]) => Ok(Work::Fill(part(buffer), value.clone())),
+        ("fill", [buffer, value]) => Ok(StageKind::Fill(part(buffer), value.clone())),
         ("fill", _) => Err(Error::new(span, "expected `fill(buffer, value)`")),
-        ("copy", [from, to]) => Ok(Work::Copy(part(from), part(to))),
+        ("copy", [from, to]) => Ok(StageKind::Copy(part(from), part(to))),
         ("copy", _) => Err(Error::new(span, "expected `copy(from, to)`")),
-        ("swap", [a, b]) => Ok(Work::Swap(whole(a)?, whole(b)?)),
+        ("swap", [a, b]) => Ok(StageKind::Swap(whole(a)?, whole(b)?)),
         ("swap", _) => Err(Error::new(span, "expected `swap(a, b)`")),
-        _ => Ok(Work::Host { parts: borrowed_parts(&arguments)?, code: input.parse()?, target }),
+        _ => {
+            Ok(StageKind::Host { parts: borrowed_parts(&arguments)?, code: input.parse()?, target })
+        }
     }
 }
 
-fn raw(input: ParseStream, unsafety: Token![unsafe]) -> Result<Work> {
+fn raw(input: ParseStream, unsafety: Token![unsafe]) -> Result<StageKind> {
     let inside;
     let is_cuda = input.parse::<Ident>()? == "cuda";
     let span = parenthesized!(inside in input).span.join();
@@ -232,7 +236,7 @@ fn raw(input: ParseStream, unsafety: Token![unsafe]) -> Result<Work> {
     };
     let queue = queue.ok_or_else(|| Error::new(span, message))?;
     let raw = Raw { unsafety, queue, is_cuda };
-    Ok(Work::Raw { raw, parts: borrowed_parts(&arguments[1..])?, code: input.parse()? })
+    Ok(StageKind::Raw { raw, parts: borrowed_parts(&arguments[1..])?, code: input.parse()? })
 }
 
 fn borrowed_parts(arguments: &[Expr]) -> Result<Vec<Part>> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 #[cfg(doc)]
 use crate::ErrorKind::*;
-use crate::command::Command;
+use crate::command::LoneCommand;
 use crate::region::Region;
 use crate::runtime::Runtime;
 use crate::schedule::Handle;
@@ -145,7 +145,7 @@ impl<P: Pixel, const N: usize, A> Image<P, N, A> {
 
     /// Accepts whatever the image holds after the runs launched so far, even if they fail.
     pub fn clear_error(&mut self) {
-        Command::clear_error(&self.handle).start(&self.handle.engine);
+        LoneCommand::clear_error(&self.handle).start(&self.handle.engine);
     }
 
     /// The `cl_mem`, on the terms of [`Buffer::as_raw`](crate::Buffer::as_raw).

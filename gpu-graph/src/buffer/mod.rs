@@ -16,7 +16,7 @@ pub use slice::{BufferSlice, BufferSliceMut};
 
 #[cfg(doc)]
 use crate::ErrorKind::*;
-use crate::command::Command;
+use crate::command::LoneCommand;
 use crate::device::Shape;
 use crate::region::Region;
 use crate::runtime::Runtime;
@@ -171,7 +171,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Accepts whatever the buffer holds after the runs launched so far, even if they fail.
     pub fn clear_error(&mut self) {
-        Command::clear_error(&self.handle).start(&self.handle.engine);
+        LoneCommand::clear_error(&self.handle).start(&self.handle.engine);
     }
 
     /// The `cl_mem`, or null if the buffer is empty. It may be larger than the elements.

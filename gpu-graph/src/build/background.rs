@@ -29,12 +29,12 @@ pub(super) fn is_exiting() -> bool {
 
 #[derive(Default)]
 pub(super) struct Background {
-    state: Mutex<State>,
+    state: Mutex<Backlog>,
     is_idle: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct Backlog {
     chores: VecDeque<Box<dyn FnOnce() + Send>>,
     has_thread: bool,
 }

@@ -18,7 +18,7 @@ const DRIVER_VARIABLES: &str =
     "POCL_ OCLGRIND_ AMD_OCL_ CL_CONFIG_ IGC_ RUSTICL_ CLOVER_ __NV_ OCL_BUILD";
 
 /// Threads that want the same program wait for one build of it.
-type Shared = Arc<OnceLock<Result<Program>>>;
+type SharedBuild = Arc<OnceLock<Result<Program>>>;
 
 /// Where a program may come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Workshop {
     /// Of the library, the device and its driver.
     key: Key,
     /// The last to be used comes last.
-    remembered: Mutex<VecDeque<(Key, Shared)>>,
+    remembered: Mutex<VecDeque<(Key, SharedBuild)>>,
     background: Arc<Background>,
     builds: AtomicU64,
 }
@@ -107,7 +107,7 @@ impl Workshop {
         }
         let key = self.key.and(options).and(text);
         let shared =
-            if origin == Supplier::Anywhere { self.remember(key) } else { Shared::default() };
+            if origin == Supplier::Anywhere { self.remember(key) } else { SharedBuild::default() };
         if let Some(Ok(program)) = shared.get() {
             return Ok(program.clone());
         }
@@ -134,7 +134,7 @@ impl Workshop {
         self.device.build(text, options)
     }
 
-    fn remember(&self, key: Key) -> Shared {
+    fn remember(&self, key: Key) -> SharedBuild {
         let mut all = lock(&self.remembered);
         let known =
             all.iter().position(|(other, _)| *other == key).and_then(|place| all.remove(place));

@@ -12,8 +12,8 @@ use index_vec::{IndexVec, index_vec};
 pub use outline::dag;
 
 use crate::compile::{
-    Compiled, Compiler, Graph, Label, Labels, Routine, Segment, SegmentBuffer, SizeClass, Slot,
-    Work,
+    Compiled, Compiler, Label, Labels, LoweredGraph, LoweredSegment, Routine, SegmentBuffer, Slot,
+    StageKind, StaticSize,
 };
 use crate::device::{Action, Layout, RowLayout};
 use crate::index::indices;
@@ -42,14 +42,14 @@ pub struct Capture {
     scratch: ScratchTally,
     /// It has the extras and the host memory.
     batch: Box<Batch>,
-    owners: IndexVec<CapturedBuffer, Owner>,
+    owners: IndexVec<CapturedBuffer, Provenance>,
     users_buffers: HashMap<BufferId, CapturedBuffer>,
     written: Vec<RecordedWrites>,
     label_counts: HashMap<String, usize>,
 }
 
 #[derive(Debug)]
-enum Owner {
+enum Provenance {
     User(Claimed),
     Launch(Declaration),
 }
@@ -90,7 +90,7 @@ impl Capture {
             batch.claims.iter().map(|claimed| self.claim(claimed)).collect();
         for (id, declaration) in &batch.declared {
             // Replays overlap, so they cannot all work in one block of host memory.
-            let owner = Owner::Launch(Declaration { borrowed: None, ..*declaration });
+            let owner = Provenance::Launch(Declaration { borrowed: None, ..*declaration });
             let added = buffers.push(self.owners.push(owner));
             debug_assert_eq!(added, *id, "a first batch uses no number twice");
         }
@@ -126,12 +126,12 @@ impl Capture {
     }
 
     fn claim(&mut self, claimed: &Claimed) -> CapturedBuffer {
-        let reading = || Owner::User(Claimed { access: Access::Read, ..claimed.clone() });
+        let reading = || Provenance::User(Claimed { access: Access::Read, ..claimed.clone() });
         let buffer = *self
             .users_buffers
             .entry(claimed.handle.id())
             .or_insert_with(|| self.owners.push(reading()));
-        if let Owner::User(ours) = &mut self.owners[buffer]
+        if let Provenance::User(ours) = &mut self.owners[buffer]
             && ours.access < claimed.access
         {
             ours.access = claimed.access;
@@ -152,7 +152,7 @@ impl Capture {
         for (slot, sharers) in routine.slots.iter_enumerated() {
             let (first, next) = (in_slot(slot), stretch.buffers.next_idx());
             renamed[sharers[0]] = stretch.number(first);
-            let Owner::Launch(declaration) = &self.owners[first] else { continue };
+            let Provenance::Launch(declaration) = &self.owners[first] else { continue };
             let declaration = declaration.clone();
             if renamed[sharers[0]] == next {
                 self.scratch.buffers += 1;
@@ -160,7 +160,7 @@ impl Capture {
             }
             for &later in &sharers[1..] {
                 renamed[later] =
-                    stretch.number(self.owners.push(Owner::Launch(declaration.clone())));
+                    stretch.number(self.owners.push(Provenance::Launch(declaration.clone())));
             }
         }
         renamed
@@ -184,11 +184,11 @@ impl Capture {
         let Self { labels, mut stretches, mut batch, owners, .. } = self;
         let lives = Lives::of(&stretches, &owners);
         let segments = stretches.iter_mut().map(|stretch| lives.segment_of(stretch)).collect();
-        let compiled = compiler.compile(Graph { name: name.into(), labels, segments });
+        let compiled = compiler.compile(LoweredGraph { name: name.into(), labels, segments });
 
         let mut numbers = HashMap::new();
         for (buffer, owner) in owners.iter_enumerated() {
-            if let Owner::User(claimed) = owner {
+            if let Provenance::User(claimed) = owner {
                 numbers.insert(buffer, JobBufferId::new(batch.claims.len()));
                 batch.claims.push(claimed.clone());
             }
@@ -217,7 +217,7 @@ impl Capture {
                 batch.buffers.push(number);
                 if let Some(largest) = largest {
                     batch.declared.extend((number == next).then(|| (number, largest.clone())));
-                    if lives.stretches[first].1 == id.index() {
+                    if lives.stretches[first].last == id.index() {
                         batch.end(End::OfUses(number));
                     }
                 }
@@ -227,7 +227,7 @@ impl Capture {
     }
 }
 
-impl Owner {
+impl Provenance {
     fn declaration(&self) -> Option<&Declaration> {
         if let Self::Launch(declaration) = self { Some(declaration) } else { None }
     }
@@ -235,25 +235,31 @@ impl Owner {
 
 /// Which stretches use which buffers.
 struct Lives<'a> {
-    owners: &'a IndexVec<CapturedBuffer, Owner>,
-    /// The first and the last.
-    stretches: IndexVec<CapturedBuffer, (usize, usize)>,
+    owners: &'a IndexVec<CapturedBuffer, Provenance>,
+    stretches: IndexVec<CapturedBuffer, UsedIn>,
+}
+
+/// Places among a capture's stretches.
+#[derive(Clone, Copy)]
+struct UsedIn {
+    first: usize,
+    last: usize,
 }
 
 impl<'a> Lives<'a> {
-    fn of(all: &[Stretch], owners: &'a IndexVec<CapturedBuffer, Owner>) -> Self {
-        let mut stretches = index_vec![(usize::MAX, 0); owners.len()];
+    fn of(all: &[Stretch], owners: &'a IndexVec<CapturedBuffer, Provenance>) -> Self {
+        let mut stretches = index_vec![UsedIn { first: usize::MAX, last: 0 }; owners.len()];
         for (place, stretch) in all.iter().enumerate() {
-            stretch
-                .buffers
-                .iter()
-                .for_each(|&buffer| stretches[buffer] = (stretches[buffer].0.min(place), place));
+            for &buffer in &stretch.buffers {
+                stretches[buffer] =
+                    UsedIn { first: stretches[buffer].first.min(place), last: place };
+            }
         }
         Self { owners, stretches }
     }
 
     /// Takes a stretch's segment, with the scratch that no other stretch uses marked as private.
-    fn segment_of(&self, stretch: &mut Stretch) -> Segment {
+    fn segment_of(&self, stretch: &mut Stretch) -> LoweredSegment {
         let (mut segment, mut keys) =
             (std::mem::take(&mut stretch.segment), HashMap::<Layout, usize>::new());
         segment.row = RowLayout::after(stretch.row.len());
@@ -264,14 +270,14 @@ impl<'a> Lives<'a> {
             let next = keys.len();
             let key = *keys.entry(layout).or_insert(next);
             let class = match layout.image {
-                Some(_) => SizeClass::Image(key),
-                None if layout.bytes > 0 => SizeClass::Buffer(key),
+                Some(_) => StaticSize::Image(key),
+                None if layout.bytes > 0 => StaticSize::Buffer(key),
                 None => {
                     info.name = format!("{TOKEN} {}", buffer.index());
-                    SizeClass::Empty
+                    StaticSize::Empty
                 }
             };
-            let (first, last) = self.stretches[buffer];
+            let UsedIn { first, last } = self.stretches[buffer];
             info.private = (first == last).then_some(class);
         }
         segment
@@ -282,7 +288,7 @@ impl<'a> Lives<'a> {
 fn obstacle(compiled: &Compiled, batch: &Batch, progress: &Progress) -> Option<&'static str> {
     let downloads = |passes: &Passes| {
         let mut stages = compiled.routines[passes.routine].source.stages.iter();
-        stages.any(|stage| matches!(stage.work, Work::Command(Action::Download(..))))
+        stages.any(|stage| matches!(stage.work, StageKind::Command(Action::Download(..))))
     };
     match progress {
         Progress::Suspended(_, Until::ReadBack) => {

@@ -26,7 +26,7 @@ pub fn dag(compiled: &Compiled) -> Dag {
             let accesses = data.into_iter().map(|usage| {
                 let next = numbers.len();
                 let buffer = *numbers.entry(name(usage)).or_insert(next);
-                dag::Access { buffer, name: name(usage), writes: usage.access == Access::Write }
+                dag::BufferUse { buffer, name: name(usage), writes: usage.access == Access::Write }
             });
             let label = &labels[stage.label];
             let node = builder.add(dag::Node::new(&label.name, label.kind), accesses);

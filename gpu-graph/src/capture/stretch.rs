@@ -6,12 +6,14 @@ use gpu_graph_core::fusion::SizeKey;
 use index_vec::IndexVec;
 
 use super::CapturedBuffer;
-use crate::compile::{HostStage, KernelCall, LabelId, Segment, SegmentBuffer, Stage, Use, Work};
-use crate::device::{Action, Argument, Bytes, Cell, Word, WorkSize};
+use crate::compile::{
+    HostStage, KernelCall, LabelId, LoweredSegment, SegmentBuffer, Stage, StageKind, Use,
+};
+use crate::device::{Action, Bytes, Cell, KernelArgument, Word, WorkSize};
 
 #[derive(Debug, Default)]
 pub struct Stretch {
-    pub segment: Segment,
+    pub segment: LoweredSegment,
     pub row: Vec<Word>,
     pub buffers: IndexVec<SegmentBuffer, CapturedBuffer>,
     numbers: HashMap<CapturedBuffer, SegmentBuffer>,
@@ -53,14 +55,14 @@ impl Stretch {
 
     fn work(
         &mut self,
-        work: &Work,
+        work: &StageKind,
         shift: Shift,
         rename: impl Fn(SegmentBuffer) -> SegmentBuffer,
-    ) -> Work {
+    ) -> StageKind {
         let words = shift.words;
         match work {
-            Work::Kernel(call) => self.launch(call, words, rename),
-            Work::Command(action) => Work::Command(match action.renamed(rename) {
+            StageKind::Kernel(call) => self.launch(call, words, rename),
+            StageKind::Command(action) => StageKind::Command(match action.renamed(rename) {
                 Action::Upload(to, cell) => Action::Upload(to, cell.shifted(words)),
                 Action::Download(from, cell) => Action::Download(from, cell.shifted(words)),
                 Action::Copy(from, to, cell) => Action::Copy(from, to, cell.shifted(words)),
@@ -68,14 +70,14 @@ impl Stretch {
                 action @ (Action::Nothing | Action::Swap(..)) => action,
                 Action::Launch(_) => unreachable!("only compiling makes launches"),
             }),
-            Work::Host(stage) => {
+            StageKind::Host(stage) => {
                 let mut stage =
                     HostStage { code: stage.code + shift.extras, ..stage.renamed(rename) };
                 stage.parts.iter_mut().for_each(|part| part.range = part.range.shifted(words));
-                Work::Host(stage)
+                StageKind::Host(stage)
             }
-            Work::Gate(event) => Work::Gate(*event + shift.extras),
-            Work::ClearError => Work::ClearError,
+            StageKind::Gate(event) => StageKind::Gate(*event + shift.extras),
+            StageKind::ClearError => StageKind::ClearError,
         }
     }
 
@@ -84,11 +86,11 @@ impl Stretch {
         call: &KernelCall,
         words: usize,
         rename: impl Fn(SegmentBuffer) -> SegmentBuffer,
-    ) -> Work {
+    ) -> StageKind {
         let (row, own_cell): (&[Word], _) = (&self.row, call.size.shifted(words));
         let value = *own_cell.get(row);
         if value.is_empty() {
-            return Work::Command(Action::Nothing);
+            return StageKind::Command(Action::Nothing);
         }
         let size = *self.sizes.entry(value).or_insert(own_cell);
         let mut key = |extent: &[usize; 3]| {
@@ -98,17 +100,19 @@ impl Stretch {
         let (global, local) = (key(&value.global), value.group().map(key));
         let size_key = SizeKey { dimensions: value.dimensions, global, local };
         let arguments = call.arguments.iter().map(|argument| match argument.renamed(&rename) {
-            Argument::Value(cell) => {
+            KernelArgument::Value(cell) => {
                 let cell = cell.shifted(words);
-                Argument::Value(*self.values.entry(cell.get(row).to_vec()).or_insert(cell))
+                KernelArgument::Value(*self.values.entry(cell.get(row).to_vec()).or_insert(cell))
             }
-            Argument::Shared(_, bytes) if *bytes.shifted(words).get(row) == 0 => Argument::Null,
-            Argument::Shared(buffer, _) => Argument::Memory(buffer),
-            Argument::View(buffer, span) => Argument::View(buffer, span.shifted(words)),
-            Argument::Local(cell) => Argument::Local(cell.shifted(words)),
+            KernelArgument::Shared(_, bytes) if *bytes.shifted(words).get(row) == 0 => {
+                KernelArgument::Null
+            }
+            KernelArgument::Shared(buffer, _) => KernelArgument::Memory(buffer),
+            KernelArgument::View(buffer, span) => KernelArgument::View(buffer, span.shifted(words)),
+            KernelArgument::Local(cell) => KernelArgument::Local(cell.shifted(words)),
             other => other,
         });
         let kernel = call.kernel.clone();
-        Work::Kernel(KernelCall { kernel, size, size_key, arguments: arguments.collect() })
+        StageKind::Kernel(KernelCall { kernel, size, size_key, arguments: arguments.collect() })
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use gpu_graph_core::fusion::ITEMS_PER_WIDE_ITEM;
 
 use super::fuse::LEAST_WIDE_SIZE;
-use super::{Compiled, Kernel, LabelId, Routine, StepKind, Work, explain_fusion};
+use super::{Compiled, KnownKernel, LabelId, Routine, StageKind, StepKind, explain_fusion};
 use crate::device::Action;
 use crate::tune::Tuner;
 
@@ -42,7 +42,7 @@ impl Compiled {
     fn notes_on<'a>(
         &'a self,
         routine: &'a Routine,
-    ) -> Vec<(LabelId, Option<&'a Kernel>, Vec<String>)> {
+    ) -> Vec<(LabelId, Option<&'a KnownKernel>, Vec<String>)> {
         let mut notes = self.fused_stages(routine);
         let is_fused: Vec<_> = notes.keys().copied().collect();
         let (grouping, labels) = explain_fusion(&routine.source, &self.labels);
@@ -59,18 +59,18 @@ impl Compiled {
         let described = listed.map(|stage| {
             let mut notes = notes.remove(&stage.label).unwrap_or_default();
             let what = match &stage.work {
-                Work::Kernel(_) if is_fused.contains(&stage.label) => {
+                StageKind::Kernel(_) if is_fused.contains(&stage.label) => {
                     return (stage.label, None, notes);
                 }
-                Work::Kernel(call) => return (stage.label, Some(&*call.kernel), notes),
-                Work::Host(host) if host.is_raw => "your own calls, on a queue of the graph's",
-                Work::Host(_) => "Rust code, which waits for its inputs",
-                Work::Gate(_) => "a wait for an event",
-                Work::Command(Action::Upload(..)) => "an upload",
-                Work::Command(Action::Download(..)) => "a download",
-                Work::Command(Action::Copy(..)) => "a copy on the device",
-                Work::Command(Action::Fill(..)) => "a fill on the device",
-                Work::Command(_) | Work::ClearError => "nothing",
+                StageKind::Kernel(call) => return (stage.label, Some(&*call.kernel), notes),
+                StageKind::Host(host) if host.is_raw => "your own calls, on a queue of the graph's",
+                StageKind::Host(_) => "Rust code, which waits for its inputs",
+                StageKind::Gate(_) => "a wait for an event",
+                StageKind::Command(Action::Upload(..)) => "an upload",
+                StageKind::Command(Action::Download(..)) => "a download",
+                StageKind::Command(Action::Copy(..)) => "a copy on the device",
+                StageKind::Command(Action::Fill(..)) => "a fill on the device",
+                StageKind::Command(_) | StageKind::ClearError => "nothing",
             };
             notes.insert(0, what.into());
             (stage.label, None, notes)
@@ -111,7 +111,7 @@ impl Compiled {
     }
 }
 
-impl Kernel {
+impl KnownKernel {
     /// The first line continues its name.
     fn explain(&self) -> Vec<String> {
         let mut lines = match (Tuner::of(&self.built), &self.outline) {

@@ -9,8 +9,8 @@ use gpu_graph_core::opencl_c::{Form, Space};
 use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use super::Kernel;
-use crate::device::{Action, Argument, Cell, RowLayout, Transfer, WorkSize};
+use super::KnownKernel;
+use crate::device::{Action, Cell, KernelArgument, RowLayout, Transfer, WorkSize};
 use crate::index::indices;
 
 indices! {
@@ -27,11 +27,11 @@ indices! {
 pub type Labels = IndexVec<LabelId, Label>;
 
 #[derive(Debug, Default)]
-pub struct Graph {
+pub struct LoweredGraph {
     /// Empty for the library's own single commands.
     pub name: String,
     pub labels: Labels,
-    pub segments: IndexVec<SegmentId, Segment>,
+    pub segments: IndexVec<SegmentId, LoweredSegment>,
 }
 
 /// What errors and profiles call a stage, or a launch of several.
@@ -49,7 +49,7 @@ pub struct Label {
 
 /// Stages with no loop, branch, read-back or call between them.
 #[derive(Clone, Debug, Default)]
-pub struct Segment {
+pub struct LoweredSegment {
     pub buffers: IndexVec<SegmentBuffer, BufferInfo>,
     /// It computes what running these one at a time would. Nothing but their uses orders them, so
     /// an `after` is an empty buffer that one writes and the other reads.
@@ -61,12 +61,12 @@ pub struct Segment {
 pub struct BufferInfo {
     pub name: String,
     /// Set if it begins and ends within a pass, so that it may share memory or do without.
-    pub private: Option<SizeClass>,
+    pub private: Option<StaticSize>,
 }
 
 /// What is known of a private buffer's size before any pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SizeClass {
+pub enum StaticSize {
     /// Buffers with the same key are likely to be equally large.
     Buffer(usize),
     /// Images with the same key have the same shape.
@@ -79,7 +79,7 @@ pub enum SizeClass {
 pub struct Stage {
     pub label: LabelId,
     pub uses: SmallVec<[Use; 4]>,
-    pub work: Work,
+    pub work: StageKind,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +91,7 @@ pub struct Use {
 }
 
 #[derive(Clone, Debug)]
-pub enum Work {
+pub enum StageKind {
     Kernel(KernelCall),
     /// Anything else that a list can hold.
     Command(Action<SegmentBuffer>),
@@ -103,10 +103,10 @@ pub enum Work {
 
 #[derive(Clone, Debug)]
 pub struct KernelCall {
-    pub kernel: Arc<Kernel>,
+    pub kernel: Arc<KnownKernel>,
     pub size: Cell<WorkSize>,
     pub size_key: SizeKey,
-    pub arguments: Box<[Argument<SegmentBuffer>]>,
+    pub arguments: Box<[KernelArgument<SegmentBuffer>]>,
 }
 
 /// Rust code, with its buffers named by a `B`.
@@ -138,7 +138,7 @@ impl Label {
     }
 }
 
-impl Segment {
+impl LoweredSegment {
     pub fn add_buffer(&mut self, name: impl Into<String>) -> SegmentBuffer {
         self.buffers.push(BufferInfo { name: name.into(), private: None })
     }
@@ -156,12 +156,12 @@ impl Use {
 
 impl Stage {
     pub fn is_swap(&self) -> bool {
-        matches!(self.work, Work::Command(Action::Swap(..)))
+        matches!(self.work, StageKind::Command(Action::Swap(..)))
     }
 
     /// Whether its kernel sees the buffer as `__constant` memory.
     pub fn takes_as_constant(&self, buffer: SegmentBuffer) -> bool {
-        let Work::Kernel(call) = &self.work else { return false };
+        let StageKind::Kernel(call) = &self.work else { return false };
         let mut arguments = call.arguments.iter().zip(&call.kernel.parameters);
         arguments.any(|(&argument, parameter)| {
             argument.buffer() == Some(buffer) && parameter.form == Form::Pointer(Space::Constant)

@@ -46,7 +46,7 @@ impl fmt::Display for Parameter {
     }
 }
 
-pub struct Kernel {
+pub struct KnownKernel {
     pub name: String,
     pub built: Arc<device::Kernel>,
     pub parameters: Vec<Parameter>,
@@ -57,19 +57,19 @@ pub struct Kernel {
     pub outline: Result<Outline, &'static str>,
     /// Whether its wrapper has `restrict` on all buffers.
     pub is_restricted: bool,
-    pub(super) views: Views,
+    pub(super) views: ViewPassing,
 }
 
 /// How a kernel gets the views among its arguments.
 #[derive(Clone, Debug, Default)]
-pub struct Views {
+pub struct ViewPassing {
     /// The arguments that need a span.
     pub(super) positions: Vec<usize>,
     /// Those of them that its wrapper moves.
     pub(super) shifted: Vec<usize>,
 }
 
-impl Kernel {
+impl KnownKernel {
     /// Checks a launch that is not empty. `local` is what the stage asks for, or the kernel requires.
     pub fn check(&self, size: &WorkSize, local: Option<[usize; 3]>, limits: &Limits) -> Result<()> {
         let items = size.global.iter().try_fold(1, |all: u64, &size| all.checked_mul(size as u64));
@@ -129,7 +129,7 @@ fn show(sizes: &[usize], dimensions: usize) -> String {
     sizes.collect::<Vec<_>>().join(" x ")
 }
 
-impl fmt::Debug for Kernel {
+impl fmt::Debug for KnownKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Kernel").field(&self.name).finish()
     }

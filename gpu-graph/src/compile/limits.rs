@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Compiled, Kernel, Work};
+use super::{Compiled, KnownKernel, StageKind};
 use crate::{Error, Result};
 
 /// What a kernel allows and uses on one device, from
@@ -60,7 +60,7 @@ impl KernelLimits {
     }
 }
 
-impl Kernel {
+impl KnownKernel {
     /// They are those of its first build, wrapped or not. A launch that suits no faster build falls
     /// back on that one.
     pub fn limits(&self) -> KernelLimits {
@@ -81,7 +81,7 @@ impl Compiled {
     pub fn limits_of(&self, name: &str) -> Result<KernelLimits> {
         let stages = self.routines.iter().flat_map(|routine| &routine.source.stages);
         let calls = stages.filter_map(|stage| match &stage.work {
-            Work::Kernel(call) => Some((&self.labels[stage.label].name, &call.kernel)),
+            StageKind::Kernel(call) => Some((&self.labels[stage.label].name, &call.kernel)),
             _ => None,
         });
         let builds = calls.clone().filter(|(_, kernel)| kernel.name == name);

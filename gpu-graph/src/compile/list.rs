@@ -13,11 +13,11 @@ use super::{LabelId, Slot};
 use crate::device::{Action, Binding, Branch, Command, CommandId, CommandList};
 
 #[derive(Debug)]
-pub struct List {
+pub struct PlannedList {
     pub commands: CommandList,
     /// The slot behind each binding, and the branch that uses it first.
     pub bindings: IndexVec<Binding, (Slot, Branch)>,
-    pub branches: IndexVec<Branch, Start>,
+    pub branches: IndexVec<Branch, BranchStart>,
     /// The uses that no edge of the list orders after earlier work, in the order of the commands.
     pub entries: SmallVec<[Entry; 3]>,
     /// The uses that later work may have to wait for. They are in the order of the commands, since
@@ -32,7 +32,7 @@ pub struct List {
 
 /// How a branch starts.
 #[derive(Clone, Copy, Debug)]
-pub struct Start {
+pub struct BranchStart {
     pub command: CommandId,
     /// An earlier branch that it waits for.
     pub forks_from: Option<Branch>,
@@ -54,7 +54,7 @@ pub struct Exit {
 }
 
 /// A command to be, with what the segment's plan says of it.
-pub(super) struct Member<'a> {
+pub(super) struct PlannedCommand<'a> {
     pub label: LabelId,
     pub action: &'a Action<Slot>,
     pub accesses: &'a [(Slot, Access)],
@@ -64,8 +64,8 @@ pub(super) struct Member<'a> {
     pub waits: &'a [usize],
 }
 
-impl List {
-    pub(super) fn new(members: &[Member]) -> Self {
+impl PlannedList {
+    pub(super) fn new(members: &[PlannedCommand]) -> Self {
         let on_device = members.iter().rfind(|member| member.action.needs_device());
         let mut list = Self {
             commands: CommandList::new(IndexVec::with_capacity(members.len())),
@@ -91,7 +91,7 @@ impl List {
         self.entries[first..].iter().take_while(move |entry| entry.command == command)
     }
 
-    fn add_commands(&mut self, members: &[Member]) {
+    fn add_commands(&mut self, members: &[PlannedCommand]) {
         let (mut branch_of_lane, mut binding_of) = (BTreeMap::new(), BTreeMap::new());
         let commands = &mut self.commands.commands;
         for member in members {
@@ -103,7 +103,7 @@ impl List {
             waits.iter().for_each(|&other: &CommandId| commands[other].is_awaited = true);
             let branch = *branch_of_lane.entry(member.lane).or_insert_with(|| {
                 let forks_from = waits.first().map(|&other| commands[other].branch);
-                self.branches.push(Start { command: id, forks_from })
+                self.branches.push(BranchStart { command: id, forks_from })
             });
             let action = member.action.renamed(|slot| {
                 *binding_of.entry(slot).or_insert_with(|| self.bindings.push((slot, branch)))
@@ -127,7 +127,7 @@ impl List {
     }
 
     /// Applies the read/write rule, with `None` as the user that stands for all earlier work.
-    fn find_entries_and_exits(&mut self, members: &[Member]) {
+    fn find_entries_and_exits(&mut self, members: &[PlannedCommand]) {
         let untouched = || {
             let (mut hazards, outside) = (Hazards::default(), BTreeSet::from([None]));
             hazards.record(Access::Write, &outside);

@@ -1,7 +1,7 @@
-//! From an owned [`Graph`] to the command lists that run it.
+//! From an owned [`LoweredGraph`] to the command lists that run it.
 //!
 //! The macro's tables, a capture and a single command all become a graph of straight-line
-//! [`Segment`]s. Each segment goes through the same passes, once, and comes out as a [`Routine`]:
+//! [`LoweredSegment`]s. Each segment goes through the same passes, once, and comes out as a [`Routine`]:
 //!
 //! 1. [`order`] derives the edges from the stages' accesses, and sorts the stages breadth first;
 //! 2. [`fuse`] finds the stages that can be one kernel, and builds those kernels;
@@ -33,12 +33,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use graph::{
-    BufferInfo, ExtraId, Graph, HostPart, HostStage, KernelCall, Label, LabelId, Labels, Segment,
-    SegmentBuffer, SegmentId, SizeClass, Stage, Use, Work,
+    BufferInfo, ExtraId, HostPart, HostStage, KernelCall, Label, LabelId, Labels, LoweredGraph,
+    LoweredSegment, SegmentBuffer, SegmentId, Stage, StageKind, StaticSize, Use,
 };
-pub use kernel::{Kernel, Parameter};
+pub use kernel::{KnownKernel, Parameter};
 pub use limits::KernelLimits;
-pub use list::List;
+pub use list::PlannedList;
 pub use program::{Builds, Programs, Request};
 pub use reading::Reading;
 pub use routine::{Compiled, Routine, Slot, Step, StepId, StepKind};
@@ -80,18 +80,21 @@ impl Compiler {
     }
 
     /// It cannot fail: what does not work out runs as it was written.
-    pub fn compile(&self, graph: Graph) -> Compiled {
+    pub fn compile(&self, graph: LoweredGraph) -> Compiled {
         compile(graph, self.merges().then_some(&self.tuners))
     }
 }
 
 /// Compiles a graph that has nothing to fuse. One with no kernels suits every device.
-pub fn compile_unfused(graph: Graph) -> Compiled {
+pub fn compile_unfused(graph: LoweredGraph) -> Compiled {
     compile(graph, None)
 }
 
 /// Without tuners for fused kernels, nothing is fused.
-fn compile(Graph { name, mut labels, segments }: Graph, tuners: Option<&Tuners>) -> Compiled {
+fn compile(
+    LoweredGraph { name, mut labels, segments }: LoweredGraph,
+    tuners: Option<&Tuners>,
+) -> Compiled {
     let ordered: Vec<_> = segments.into_iter().map(Ordered::new).collect();
     let fused = match tuners {
         Some(tuners) => fuse::build(tuners, &ordered, &labels),
@@ -107,7 +110,7 @@ fn compile(Graph { name, mut labels, segments }: Graph, tuners: Option<&Tuners>)
 
 /// What fusion finds in a segment, whether or not it is switched on. Its steps are named by label.
 pub fn explain_fusion(
-    segment: &Segment,
+    segment: &LoweredSegment,
     labels: &Labels,
 ) -> (gpu_graph_core::fusion::Grouping, Vec<LabelId>) {
     let ordered = Ordered::new(segment.clone());

@@ -4,18 +4,18 @@ use gpu_graph_core::hazards::Hazards;
 use gpu_graph_core::plan::{Ancestry, Plan};
 use index_vec::IndexVec;
 
-use super::{Segment, SegmentBuffer};
+use super::{LoweredSegment, SegmentBuffer};
 
 /// A segment whose stages stand in the order of its plan, so that one number names both.
 #[derive(Debug)]
 pub struct Ordered {
-    pub segment: Segment,
+    pub segment: LoweredSegment,
     pub plan: Plan,
     pub ancestry: Ancestry,
 }
 
 impl Ordered {
-    pub fn new(mut segment: Segment) -> Self {
+    pub fn new(mut segment: LoweredSegment) -> Self {
         let (plan, ancestry) = Plan::of_sorted(&predecessors(&segment));
         let mut stages: Vec<_> = segment.stages.into_iter().map(Some).collect();
         segment.stages = plan.steps.iter().filter_map(|step| stages[step.node].take()).collect();
@@ -24,7 +24,7 @@ impl Ordered {
     }
 }
 
-fn predecessors(segment: &Segment) -> Vec<Vec<usize>> {
+fn predecessors(segment: &LoweredSegment) -> Vec<Vec<usize>> {
     let mut hazards: IndexVec<SegmentBuffer, Hazards<Vec<usize>>> =
         segment.buffers.iter().map(|_| Hazards::default()).collect();
     let each = segment.stages.iter().enumerate().map(|(place, stage)| {

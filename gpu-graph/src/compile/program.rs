@@ -8,7 +8,7 @@ use gpu_graph_core::fusion::Body;
 use gpu_graph_core::wrapping::{Outline, Sight, Surround};
 
 use super::signature::{Expected, Signatures};
-use super::{Compiler, Kernel, Parameter};
+use super::{Compiler, KnownKernel, Parameter};
 use crate::Result;
 use crate::build::{Key, ProgramText, Source, Supplier};
 use crate::device::{self, Program};
@@ -59,7 +59,7 @@ impl<'a> Programs<'a> {
         self.compiler
     }
 
-    pub fn kernel(&mut self, request: Request) -> Result<Kernel> {
+    pub fn kernel(&mut self, request: Request) -> Result<KnownKernel> {
         let compiler = self.compiler;
         let source =
             Source::new(*request.program, request.prelude.into(), compiler.workshop.clone());
@@ -101,7 +101,7 @@ impl Builds {
     }
 
     /// The request is for this program.
-    pub fn kernel(&mut self, compiler: &Compiler, request: Request) -> Result<Kernel> {
+    pub fn kernel(&mut self, compiler: &Compiler, request: Request) -> Result<KnownKernel> {
         let Request { name, body, has_distinct_buffers, .. } = request;
         let is_blind = request.outline.is_ok_and(|outline| outline.conduct.sight == Sight::Blind);
         let (mut built, parameters) =
@@ -119,7 +119,7 @@ impl Builds {
                 Wrappable { name, parameter_names, outline, source: source.clone(), generated };
             built = compiler.tuners.tuned(wrappable, built, usage);
         }
-        Ok(Kernel {
+        Ok(KnownKernel {
             name: name.into(),
             built: Arc::new(built),
             parameters,

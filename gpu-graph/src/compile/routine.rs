@@ -7,7 +7,9 @@ use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use super::fuse::Choice;
-use super::{ExtraId, HostStage, LabelId, Labels, List, Segment, SegmentBuffer, SegmentId};
+use super::{
+    ExtraId, HostStage, LabelId, Labels, LoweredSegment, PlannedList, SegmentBuffer, SegmentId,
+};
 use crate::device::{Cell, Word, WorkSize};
 use crate::index::indices;
 
@@ -30,7 +32,7 @@ pub struct Compiled {
 #[derive(Debug)]
 pub struct Routine {
     /// What it was compiled from, for a capture to compile again as a part of something larger.
-    pub source: Segment,
+    pub source: LoweredSegment,
     /// The buffers of the source that each slot stands for, one after the other.
     pub slots: IndexVec<Slot, Vec<SegmentBuffer>>,
     /// In words.
@@ -64,7 +66,7 @@ pub struct Step {
 
 #[derive(Debug)]
 pub enum StepKind {
-    List(Box<List>),
+    List(Box<PlannedList>),
     Host(HostStage<Slot>),
     Gate(ExtraId),
     ClearError,

@@ -10,7 +10,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::fuse::Fused;
 use super::order::Ordered;
-use super::{SegmentBuffer, SizeClass, Slot};
+use super::{SegmentBuffer, Slot, StaticSize};
 
 /// Keeps the search short in a very wide graph.
 const MOST_OFFERS: usize = 64;
@@ -21,14 +21,14 @@ const MOST_IDLE_SLOTS: usize = 3;
 /// A slot that a later buffer may take over.
 struct Offer {
     slot: Slot,
-    class: SizeClass,
+    class: StaticSize,
     owner: SegmentBuffer,
     /// The fused kernels that take it as an argument. To those, no other argument is the same.
     groups: BTreeSet<usize>,
 }
 
 #[derive(Clone, Default)]
-struct Life {
+struct Lifespan {
     /// Places in the segment, in order.
     users: Vec<usize>,
     /// Memory that is swapped may end up with the user, and a device may refuse `__constant`
@@ -77,22 +77,22 @@ pub fn assign_slots(ordered: &Ordered, fused: &[Fused]) -> IndexVec<Slot, Vec<Se
 
 fn choose(
     offers: &VecDeque<Offer>,
-    class: SizeClass,
+    class: StaticSize,
     is_over: impl Fn(&Offer) -> bool,
 ) -> Option<usize> {
     let idle: Vec<_> = (0..offers.len()).filter(|&place| is_over(&offers[place])).collect();
-    let is_buffer = |class| matches!(class, SizeClass::Buffer(_));
+    let is_buffer = |class| matches!(class, StaticSize::Buffer(_));
     idle.iter().copied().find(|&place| offers[place].class == class).or_else(|| {
         let others: Vec<_> = idle.iter().filter(|&&place| is_buffer(offers[place].class)).collect();
         (is_buffer(class) && others.len() >= MOST_IDLE_SLOTS).then(|| *others[0])
     })
 }
 
-fn lives(Ordered { segment, .. }: &Ordered, fused: &[Fused]) -> IndexVec<SegmentBuffer, Life> {
-    let mut lives = index_vec![Life::default(); segment.buffers.len()];
+fn lives(Ordered { segment, .. }: &Ordered, fused: &[Fused]) -> IndexVec<SegmentBuffer, Lifespan> {
+    let mut lives = index_vec![Lifespan::default(); segment.buffers.len()];
     for (place, stage) in segment.stages.iter().enumerate() {
         for usage in &stage.uses {
-            let life: &mut Life = &mut lives[usage.buffer];
+            let life: &mut Lifespan = &mut lives[usage.buffer];
             life.users.push(place);
             life.needs_own_memory |= stage.is_swap() || stage.takes_as_constant(usage.buffer);
         }

@@ -10,8 +10,8 @@ use smallvec::smallvec;
 use super::Parameter;
 use crate::build::Source;
 use crate::device::{
-    Action, Argument, Binding, Call, Cell, Declared, Device, Kernel, Launch, Layout, Program,
-    QueueClass, Transfer, WorkSize,
+    Action, Binding, Cell, Declared, Device, Kernel, KernelArgument, KernelLaunch, LaunchVariant,
+    Layout, Program, QueueClass, Transfer, WorkSize,
 };
 use crate::{Error, ErrorKind, Result};
 
@@ -185,8 +185,9 @@ fn run_probe(device: &dyn Device, program: &Program) -> Result<[u32; 4]> {
         |action, row: &[_]| unsafe { device.submit_one(action, row, Some(&memory), &queue) };
     let (out, mut row) = (Binding::new(0), [0; size_of::<WorkSize>()]);
     Cell::FIRST.set(&mut row, WorkSize { global: [1; 3], dimensions: 1, ..WorkSize::default() });
-    let variants = smallvec![Call { kernel, arguments: [Argument::Memory(out)].into() }];
-    submit(Action::Launch(Launch { variants, size: Cell::FIRST, fused_stages: 0 }), &row)?;
+    let variants =
+        smallvec![LaunchVariant { kernel, arguments: [KernelArgument::Memory(out)].into() }];
+    submit(Action::Launch(KernelLaunch { variants, size: Cell::FIRST, fused_stages: 0 }), &row)?;
 
     // If the wait fails, the download may still come, so its memory must then stay for good.
     let mut facts = std::mem::ManuallyDrop::new(Box::new([0; 4]));

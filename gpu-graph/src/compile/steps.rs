@@ -14,13 +14,13 @@ use index_vec::{IndexVec, index_vec};
 use smallvec::{SmallVec, smallvec};
 
 use super::fuse::{Choice, Fused};
-use super::list::Member;
+use super::list::PlannedCommand;
 use super::order::Ordered;
 use super::{
-    Label, LabelId, Labels, List, Routine, Segment, SegmentBuffer, Slot, Stage, Step, StepId,
-    StepKind, Work,
+    Label, LabelId, Labels, LoweredSegment, PlannedList, Routine, SegmentBuffer, Slot, Stage,
+    StageKind, Step, StepId, StepKind,
 };
-use crate::device::{Action, Call, Launch, RowLayout};
+use crate::device::{Action, KernelLaunch, LaunchVariant, RowLayout};
 
 /// A stage, or a fused group of them: what becomes one command, unless it is for the host.
 struct Unit {
@@ -29,7 +29,7 @@ struct Unit {
 }
 
 struct Cutter<'a> {
-    segment: &'a Segment,
+    segment: &'a LoweredSegment,
     slot_of: IndexVec<SegmentBuffer, Slot>,
     /// Each private buffer, with the place of its first stage.
     births: BTreeSet<(usize, SegmentBuffer)>,
@@ -70,13 +70,16 @@ pub fn cut(
 
     let Cutter { row, steps, choices, .. } = cutter;
     let involves_host = segment.stages.iter().any(|stage| {
-        matches!(stage.work, Work::Host(_) | Work::Gate(_) | Work::Command(Action::Download(..)))
+        matches!(
+            stage.work,
+            StageKind::Host(_) | StageKind::Gate(_) | StageKind::Command(Action::Download(..))
+        )
     });
     let row_width = row.width();
     Routine { source: segment, slots, row_width, weight, involves_host, steps, outermost, choices }
 }
 
-fn births(segment: &Segment) -> BTreeSet<(usize, SegmentBuffer)> {
+fn births(segment: &LoweredSegment) -> BTreeSet<(usize, SegmentBuffer)> {
     let mut first = BTreeMap::new();
     for (place, stage) in segment.stages.iter().enumerate() {
         for usage in
@@ -131,24 +134,24 @@ impl Cutter<'_> {
         let stage = &self.segment.stages[place];
         let (accesses, slot) = (self.accesses([stage]), |buffer| self.slot_of[buffer]);
         let task = match &stage.work {
-            Work::Kernel(call) => {
+            StageKind::Kernel(call) => {
                 let (kernel, arguments) = (call.kernel.built.clone(), call.arguments.clone());
-                let variants = smallvec![Call { kernel, arguments }];
-                let launch = Launch { variants, size: call.size, fused_stages: 0 };
+                let variants = smallvec![LaunchVariant { kernel, arguments }];
+                let launch = KernelLaunch { variants, size: call.size, fused_stages: 0 };
                 return Unit::command(stage.label, Action::Launch(launch).renamed(slot), accesses);
             }
-            Work::Command(action) => {
+            StageKind::Command(action) => {
                 return Unit::command(stage.label, action.renamed(slot), accesses);
             }
-            Work::Host(host) => {
+            StageKind::Host(host) => {
                 let mut host = host.clone();
                 host.parts.iter_mut().for_each(|part| {
                     part.is_unwritten = self.births.contains(&(place, part.buffer))
                 });
                 StepKind::Host(host.renamed(slot))
             }
-            Work::Gate(event) => StepKind::Gate(*event),
-            Work::ClearError => StepKind::ClearError,
+            StageKind::Gate(event) => StepKind::Gate(*event),
+            StageKind::ClearError => StepKind::ClearError,
         };
         Unit { step: step(stage.label, task, accesses), action: None }
     }
@@ -212,7 +215,7 @@ impl Cutter<'_> {
         if run.len() < 2 {
             return run.pop().map(|(_, _, step, _)| step);
         }
-        let members = run.iter().map(|(place, planned, step, action)| Member {
+        let members = run.iter().map(|(place, planned, step, action)| PlannedCommand {
             label: step.label,
             action,
             accesses: &step.accesses,
@@ -220,7 +223,7 @@ impl Cutter<'_> {
             lane: planned.lane,
             waits: &planned.waits,
         });
-        let list = List::new(&members.collect::<Vec<_>>());
+        let list = PlannedList::new(&members.collect::<Vec<_>>());
         let parts: Vec<_> = run.into_iter().map(|(_, _, step, _)| step).collect();
         let accesses = combine(parts.iter().flat_map(|part| part.accesses.iter().copied()));
         let mut whole = step(parts[0].label, StepKind::List(list.into()), accesses);
@@ -239,9 +242,15 @@ impl Cutter<'_> {
 
 impl Unit {
     fn command(label: LabelId, action: Action<Slot>, accesses: Accesses) -> Self {
-        let member =
-            Member { label, action: &action, accesses: &accesses, place: 0, lane: 0, waits: &[] };
-        let list = List::new(&[member]);
+        let member = PlannedCommand {
+            label,
+            action: &action,
+            accesses: &accesses,
+            place: 0,
+            lane: 0,
+            waits: &[],
+        };
+        let list = PlannedList::new(&[member]);
         Self { step: step(label, StepKind::List(list.into()), accesses), action: Some(action) }
     }
 }

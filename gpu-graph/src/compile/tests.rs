@@ -8,12 +8,12 @@ use crate::device::{Action, Cell};
 /// Each stage is `label: reads > writes`. One whose label starts with `host` runs there, and a
 /// buffer whose name starts with `t` is private, with the size that its length stands for.
 fn listing(stages: &[&str]) -> String {
-    let (mut graph, mut segment) = (Graph::default(), Segment::default());
+    let (mut graph, mut segment) = (LoweredGraph::default(), LoweredSegment::default());
     for stage in stages {
         let (label, uses) = stage.split_once(':').unwrap();
         let (reads, writes) = uses.split_once('>').unwrap();
         let mut buffer = |name: &str| {
-            let private = name.starts_with('t').then_some(SizeClass::Buffer(name.len()));
+            let private = name.starts_with('t').then_some(StaticSize::Buffer(name.len()));
             let known = segment.buffers.position(|buffer| buffer.name == name);
             known.unwrap_or_else(|| segment.buffers.push(BufferInfo { name: name.into(), private }))
         };
@@ -21,10 +21,12 @@ fn listing(stages: &[&str]) -> String {
         let writes = writes.split_whitespace().map(&mut buffer).map(Use::overwrites);
         let uses = reads.into_iter().chain(writes).collect();
         let work = match label.starts_with("host") {
-            true => {
-                Work::Host(HostStage { code: ExtraId::new(0), parts: Vec::new(), is_raw: false })
-            }
-            false => Work::Command(Action::Fill(SegmentBuffer::new(0), Cell::FIRST)),
+            true => StageKind::Host(HostStage {
+                code: ExtraId::new(0),
+                parts: Vec::new(),
+                is_raw: false,
+            }),
+            false => StageKind::Command(Action::Fill(SegmentBuffer::new(0), Cell::FIRST)),
         };
         let label = graph.labels.push(Label::new(label, Kind::Kernel, true));
         segment.stages.push(Stage { label, uses, work });

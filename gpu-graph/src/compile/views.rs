@@ -8,13 +8,13 @@ use std::sync::Arc;
 use gpu_graph_core::opencl_c::{Data, Form, Space};
 use gpu_graph_core::wrapping::{Outline, Shifted, Sight, guarded_name};
 
-use super::kernel::Views;
-use super::{Compiler, Kernel, Parameter, Request};
+use super::kernel::ViewPassing;
+use super::{Compiler, KnownKernel, Parameter, Request};
 use crate::Result;
-use crate::device::{self, Argument};
+use crate::device::{self, KernelArgument};
 use crate::tune::{Usage, Wrappable};
 
-impl Kernel {
+impl KnownKernel {
     /// The kernel that `request` has given, for calls with views at these positions.
     pub fn with_views(self, positions: &[usize], request: &Request, compiler: &Compiler) -> Self {
         if positions.is_empty() {
@@ -32,16 +32,16 @@ impl Kernel {
             self.shift(outline, &shifted, request, compiler).inspect_err(warn).ok()?
         });
         let (built, views) = match built {
-            Some(built) => (Arc::new(built), Views { positions: positions.into(), shifted }),
+            Some(built) => (Arc::new(built), ViewPassing { positions: positions.into(), shifted }),
             None => {
                 let positions = in_space(Space::Global).chain(in_space(Space::Constant)).collect();
-                (self.built.clone(), Views { positions, shifted: Vec::new() })
+                (self.built.clone(), ViewPassing { positions, shifted: Vec::new() })
             }
         };
         Self { built, views, body: Err(TAKES_A_VIEW), ..self }
     }
 
-    /// Whether a buffer at this position must be given as an [`Argument::View`], even if it is whole.
+    /// Whether a buffer at this position must be given as a [`KernelArgument::View`], even if it is whole.
     pub fn needs_span(&self, position: usize) -> bool {
         self.views.positions.contains(&position)
     }
@@ -57,13 +57,16 @@ impl Kernel {
     }
 
     /// What its build takes, for what a call passes.
-    pub fn arguments<B: Copy>(&self, mut passed: Vec<Argument<B>>) -> Box<[Argument<B>]> {
+    pub fn arguments<B: Copy>(
+        &self,
+        mut passed: Vec<KernelArgument<B>>,
+    ) -> Box<[KernelArgument<B>]> {
         for &position in &self.views.shifted {
-            let Argument::View(buffer, span) = passed[position] else {
+            let KernelArgument::View(buffer, span) = passed[position] else {
                 unreachable!("it needs a span")
             };
-            passed[position] = Argument::Shared(buffer, span.len());
-            passed.push(Argument::Value(span.start()));
+            passed[position] = KernelArgument::Shared(buffer, span.len());
+            passed.push(KernelArgument::Value(span.start()));
         }
         passed.into()
     }

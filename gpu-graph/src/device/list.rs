@@ -49,7 +49,7 @@ pub struct Command {
 #[derive(Clone, Debug)]
 pub enum Action<B = Binding> {
     Nothing,
-    Launch(Launch<B>),
+    Launch(KernelLaunch<B>),
     Upload(B, Cell<Transfer>),
     Download(B, Cell<Transfer>),
     /// From the first to the second.
@@ -60,22 +60,22 @@ pub enum Action<B = Binding> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Launch<B = Binding> {
+pub struct KernelLaunch<B = Binding> {
     /// Ways to compute the same. The size says which to take.
-    pub variants: SmallVec<[Call<B>; 1]>,
+    pub variants: SmallVec<[LaunchVariant<B>; 1]>,
     pub size: Cell<WorkSize>,
     /// How many stages it does the work of, if it is fused, and else zero.
     pub fused_stages: u32,
 }
 
 #[derive(Clone, Debug)]
-pub struct Call<B = Binding> {
+pub struct LaunchVariant<B = Binding> {
     pub kernel: Arc<Kernel>,
-    pub arguments: Box<[Argument<B>]>,
+    pub arguments: Box<[KernelArgument<B>]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Argument<B = Binding> {
+pub enum KernelArgument<B = Binding> {
     Memory(B),
     /// Memory that buffers of other sizes share. With no bytes in the cell, it is a null pointer.
     Shared(B, Cell<usize>),
@@ -140,12 +140,13 @@ impl<B: Copy> Action<B> {
     pub fn renamed<C>(&self, mut rename: impl FnMut(B) -> C) -> Action<C> {
         match *self {
             Self::Nothing => Action::Nothing,
-            Self::Launch(Launch { ref variants, size, fused_stages }) => {
-                let variants = variants.iter().map(|Call { kernel, arguments }| Call {
-                    kernel: kernel.clone(),
-                    arguments: arguments.iter().map(|each| each.renamed(&mut rename)).collect(),
-                });
-                Action::Launch(Launch { variants: variants.collect(), size, fused_stages })
+            Self::Launch(KernelLaunch { ref variants, size, fused_stages }) => {
+                let variants =
+                    variants.iter().map(|LaunchVariant { kernel, arguments }| LaunchVariant {
+                        kernel: kernel.clone(),
+                        arguments: arguments.iter().map(|each| each.renamed(&mut rename)).collect(),
+                    });
+                Action::Launch(KernelLaunch { variants: variants.collect(), size, fused_stages })
             }
             Self::Upload(to, cell) => Action::Upload(rename(to), cell),
             Self::Download(from, cell) => Action::Download(rename(from), cell),
@@ -161,7 +162,7 @@ impl<B: Copy> Action<B> {
     }
 }
 
-impl<B: Copy> Argument<B> {
+impl<B: Copy> KernelArgument<B> {
     /// The buffer that it may point to.
     pub fn buffer(self) -> Option<B> {
         match self {
@@ -179,14 +180,14 @@ impl<B: Copy> Argument<B> {
         }
     }
 
-    pub fn renamed<C>(self, rename: impl FnOnce(B) -> C) -> Argument<C> {
+    pub fn renamed<C>(self, rename: impl FnOnce(B) -> C) -> KernelArgument<C> {
         match self {
-            Self::Memory(buffer) => Argument::Memory(rename(buffer)),
-            Self::Shared(buffer, bytes) => Argument::Shared(rename(buffer), bytes),
-            Self::View(buffer, span) => Argument::View(rename(buffer), span),
-            Self::Null => Argument::Null,
-            Self::Value(bytes) => Argument::Value(bytes),
-            Self::Local(cell) => Argument::Local(cell),
+            Self::Memory(buffer) => KernelArgument::Memory(rename(buffer)),
+            Self::Shared(buffer, bytes) => KernelArgument::Shared(rename(buffer), bytes),
+            Self::View(buffer, span) => KernelArgument::View(rename(buffer), span),
+            Self::Null => KernelArgument::Null,
+            Self::Value(bytes) => KernelArgument::Value(bytes),
+            Self::Local(cell) => KernelArgument::Local(cell),
         }
     }
 }

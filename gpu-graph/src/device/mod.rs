@@ -49,8 +49,8 @@ use gpu_graph_core::opencl_c::ImageKind;
 pub use api::Api;
 pub use info::{Contraction, Description, DeviceInfo, DeviceKind, Limits, Priority, QueueClass};
 pub use list::{
-    Action, Argument, Binding, Branch, Call, Command, CommandId, CommandList, Launch, Position,
-    Refusal, Timing,
+    Action, Binding, Branch, Command, CommandId, CommandList, KernelArgument, KernelLaunch,
+    LaunchVariant, Position, Refusal, Timing,
 };
 pub use objects::{Declared, Event, Kernel, Memory, Origin, Pinned, Program, Queue, Status};
 pub use operation::{BoundLaunch, Destination, Next, Operation, Optimizer, Sender};

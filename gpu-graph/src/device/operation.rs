@@ -5,7 +5,8 @@ use std::time::Instant;
 use index_vec::IndexSlice;
 
 use super::{
-    Argument, Binding, Event, Kernel, Memory, Position, Queue, Refusal, Timing, Word, WorkSize,
+    Binding, Event, Kernel, KernelArgument, Memory, Position, Queue, Refusal, Timing, Word,
+    WorkSize,
 };
 use crate::{Result, Stats};
 
@@ -49,7 +50,7 @@ pub enum Operation<'a> {
 pub struct BoundLaunch<'a, 'm> {
     pub kernel: &'a Kernel,
     pub size: &'a WorkSize,
-    pub arguments: &'a [Argument],
+    pub arguments: &'a [KernelArgument],
     pub memory: &'a Table<'m>,
     pub row: &'a [Word],
     /// A value for one more parameter, unless it is empty.
@@ -64,7 +65,7 @@ pub struct BoundLaunch<'a, 'm> {
 impl BoundLaunch<'_, '_> {
     #[inline(always)]
     pub fn has_views(&self) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument, Argument::View(..)))
+        self.arguments.iter().any(|argument| matches!(argument, KernelArgument::View(..)))
     }
 }
 

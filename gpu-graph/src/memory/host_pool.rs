@@ -44,19 +44,19 @@ impl Drop for Slab {
 }
 
 #[derive(Clone, Debug)]
-struct Span {
+struct SlabPart {
     start: NonNull<u8>,
     slab: Arc<Slab>,
 }
 
 // SAFETY: the pointer stays valid as long as the slab beside it, on any thread.
-unsafe impl Send for Span {}
+unsafe impl Send for SlabPart {}
 // SAFETY: as above.
-unsafe impl Sync for Span {}
+unsafe impl Sync for SlabPart {}
 
 #[derive(Debug, Default)]
 struct Idle {
-    by_capacity: BTreeMap<usize, Vec<Span>>,
+    by_capacity: BTreeMap<usize, Vec<SlabPart>>,
     bytes: usize,
 }
 
@@ -69,7 +69,7 @@ pub struct HostPool {
 /// Initialised host memory that returns to its pool on drop.
 #[derive(Debug)]
 pub struct HostBlock {
-    span: Span,
+    span: SlabPart,
     len: usize,
     capacity: usize,
     missing: AtomicUsize,
@@ -110,30 +110,30 @@ impl HostPool {
         for offset in (capacity..bytes).step_by(capacity) {
             // SAFETY: the offset is inside the slab.
             let start = unsafe { first.start.add(offset) };
-            self.put_back(Span { start, ..first.clone() }, capacity);
+            self.put_back(SlabPart { start, ..first.clone() }, capacity);
         }
         Ok(HostBlock { span: first, len, capacity, missing: 0.into(), pool: self.clone() })
     }
 
-    fn slab(&self, bytes: usize) -> Result<Span> {
+    fn slab(&self, bytes: usize) -> Result<SlabPart> {
         // Where pinning fails, ordinary memory still works; transfers are just slower.
         let pinned = self.device.pin(bytes);
         if let Some(pinned) = pinned.filter(|pinned| pinned.start.addr().get() % ALIGNMENT == 0) {
             let start = pinned.start;
             // SAFETY: the mapping is writable and `bytes` long, and nothing else knows it yet.
             unsafe { start.write_bytes(0, bytes) };
-            return Ok(Span { start, slab: Arc::new(Slab::Pinned(pinned)) });
+            return Ok(SlabPart { start, slab: Arc::new(Slab::Pinned(pinned)) });
         }
         let heap = Layout::from_size_align(bytes, PAGE).ok().and_then(|layout| {
             // SAFETY: no capacity is zero.
             let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-            Some(Span { start, slab: Arc::new(Slab::Heap(start, layout)) })
+            Some(SlabPart { start, slab: Arc::new(Slab::Heap(start, layout)) })
         });
         let message = || format!("the host could not allocate {bytes} bytes");
         heap.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, message()))
     }
 
-    fn put_back(&self, span: Span, capacity: usize) {
+    fn put_back(&self, span: SlabPart, capacity: usize) {
         let mut evicted = Vec::new();
         let mut idle = lock(&self.idle);
         idle.bytes += capacity;

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Profile;
-use super::tracks::{Origin, Owner, Slice, Track, Tracks};
+use super::tracks::{AxisStart, Performer, Slice, Track, Tracks};
 
 impl Profile {
     /// The run as Chrome trace JSON, for [Perfetto](https://ui.perfetto.dev): a track for each lane
     /// and for the host, and an arrow for each dependency.
     pub fn to_chrome_trace(&self) -> String {
-        let slices = self.slices(&mut Tracks::default(), Origin::default(), |lane| lane);
+        let slices = self.slices(&mut Tracks::default(), AxisStart::default(), |lane| lane);
         json!({ "traceEvents": self.trace_events(&slices, 1, &mut 0) }).to_string()
     }
 
@@ -64,7 +64,7 @@ fn thread(Track { owner, level }: Track) -> usize {
     const FIRST_HOST_THREAD: usize = 1000;
     const THREADS_PER_LEVEL: usize = 1 << 20;
     match owner {
-        Owner::Lane(lane) => 1 + lane + level * THREADS_PER_LEVEL,
-        Owner::Host => FIRST_HOST_THREAD + level,
+        Performer::Lane(lane) => 1 + lane + level * THREADS_PER_LEVEL,
+        Performer::Host => FIRST_HOST_THREAD + level,
     }
 }

@@ -14,7 +14,9 @@ use std::time::{Duration, Instant};
 
 use gpu_graph_core::dag::Kind;
 
-pub use profiler::{Activity, Granularity, Node, Profiler};
+use crate::points::LaneId;
+
+pub use profiler::{Activity, Granularity, Iteration, Profiler};
 pub use summary::{ProfileSummary, Spread};
 pub(crate) use table::time;
 pub use trace::{flush_trace, is_tracing, open_trace};
@@ -44,7 +46,7 @@ pub struct Profile {
     elapsed: Duration,
     launched: Instant,
     /// The context's number for each lane.
-    queues: Vec<usize>,
+    queues: Vec<LaneId>,
     /// What was added to the device's nanoseconds to count them from the launch.
     clock_offset: Option<i128>,
     /// Every sample, after those that it waited for.

@@ -11,8 +11,15 @@ use index_vec::{IndexVec, index_vec};
 use super::{Profile, Sample, SampleId, StageProfile};
 use crate::compile::{Compiled, Label, LabelId};
 use crate::device::{Device, Timing};
+use crate::index::{JobBufferId, indices};
+use crate::points::{LaneId, Point};
 
 const KEPT_ITERATIONS: u64 = 256;
+
+indices! {
+    /// A place among the iterations that get samples.
+    KeptId,
+}
 
 /// What a profile has a row for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,18 +42,16 @@ pub enum Activity {
 
 /// One iteration of a stage or a launch.
 #[derive(Clone, Copy, Debug)]
-pub struct Node {
+pub struct Iteration {
     label: LabelId,
-    /// Its place among those that get samples.
-    kept: Option<usize>,
+    kept: Option<KeptId>,
 }
 
 #[derive(Debug)]
-struct KeptNode {
+struct KeptIteration {
     label: LabelId,
     iteration: u64,
-    /// Places of other nodes.
-    after: Vec<usize>,
+    after: Vec<KeptId>,
     measurements: Vec<Measurement>,
 }
 
@@ -55,20 +60,19 @@ struct KeptNode {
 #[derive(Debug)]
 struct Measurement {
     part: Activity,
-    lane: Option<usize>,
+    lane: Option<LaneId>,
     times: [Option<u64>; 4],
     /// When the host handed it over, in nanoseconds since the launch.
     sent: u64,
 }
 
-/// A command that has ended once its lane has come to a position.
+/// A command that may not have ended.
 #[derive(Debug)]
 struct Pending {
-    node: Node,
+    node: Iteration,
     part: Activity,
     timing: Timing,
-    lane: usize,
-    position: u64,
+    end: Point,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -86,9 +90,9 @@ pub struct Profiler {
     totals: HashMap<(LabelId, Activity), Total>,
     /// By a resident group's row, all that have run in it.
     residents: HashMap<LabelId, BTreeSet<LabelId>>,
-    kept: Vec<KeptNode>,
-    /// By the job's number for a buffer, the kept nodes that have used it.
-    hazards: HashMap<usize, Hazards<Vec<usize>>>,
+    kept: IndexVec<KeptId, KeptIteration>,
+    /// The iterations that have used each buffer.
+    hazards: HashMap<JobBufferId, Hazards<Vec<KeptId>>>,
     pending: Vec<Pending>,
     /// Adds to a device time to give nanoseconds since the launch.
     clock_offset: Option<i128>,
@@ -124,20 +128,20 @@ impl Profiler {
     }
 
     /// The number stands for another buffer from now on.
-    pub fn forget(&mut self, buffer: usize) {
+    pub fn forget(&mut self, buffer: JobBufferId) {
         self.hazards.remove(&buffer);
     }
 
-    /// Nodes must begin after all that they depend on.
+    /// Iterations must begin after all that they depend on.
     pub fn begin(
         &mut self,
         label: LabelId,
-        accesses: impl Iterator<Item = (usize, Access)> + Clone,
-    ) -> Node {
-        let (iteration, place) = (self.iterations[label], self.kept.len());
+        accesses: impl Iterator<Item = (JobBufferId, Access)> + Clone,
+    ) -> Iteration {
+        let (iteration, place) = (self.iterations[label], self.kept.next_idx());
         self.iterations[label] += 1;
         if iteration >= KEPT_ITERATIONS {
-            return Node { label, kept: None };
+            return Iteration { label, kept: None };
         }
         let ahead = |(buffer, access)| Some(self.hazards.get(&buffer)?.ahead_of(access));
         let after = accesses.clone().filter_map(ahead).flatten().flat_map(|(_, users)| users);
@@ -145,37 +149,30 @@ impl Profiler {
         for (buffer, access) in accesses {
             self.hazards.entry(buffer).or_default().record(access, &vec![place]);
         }
-        self.kept.push(KeptNode { label, iteration, after, measurements: Vec::new() });
-        Node { label, kept: Some(place) }
+        self.kept.push(KeptIteration { label, iteration, after, measurements: Vec::new() });
+        Iteration { label, kept: Some(place) }
     }
 
-    pub fn note_command(
-        &mut self,
-        node: Node,
-        part: Activity,
-        timing: Timing,
-        lane: usize,
-        position: u64,
-    ) {
-        self.pending.push(Pending { node, part, timing, lane, position });
+    pub fn note_command(&mut self, node: Iteration, part: Activity, timing: Timing, end: Point) {
+        self.pending.push(Pending { node, part, timing, end });
     }
 
     /// The part for a launch that has run these, if there are any.
-    pub fn note_residents(&mut self, nodes: impl Iterator<Item = Node>) -> Option<Activity> {
+    pub fn note_residents(&mut self, nodes: impl Iterator<Item = Iteration>) -> Option<Activity> {
         let mut labels: BTreeSet<_> = nodes.map(|node| node.label).collect();
         let first = *labels.first()?;
         self.residents.entry(first).or_default().append(&mut labels);
         Some(Activity::Resident(first))
     }
 
-    pub fn note_host(&mut self, node: Node, [queued, start, end]: [Instant; 3]) {
+    pub fn note_host(&mut self, node: Iteration, [queued, start, end]: [Instant; 3]) {
         let times = [queued, queued, start, end].map(|instant| Some(self.since_launch(instant)));
         let sent = self.since_launch(queued);
         self.add(node, Measurement { part: Activity::Whole, lane: None, times, sent }, 0);
     }
 
     /// An event lasts from the launch until the scheduler finds it complete.
-    pub fn note_gate(&mut self, node: Node) {
+    pub fn note_gate(&mut self, node: Iteration) {
         self.note_host(node, [self.launched, self.launched, Instant::now()]);
     }
 
@@ -183,22 +180,21 @@ impl Profiler {
         instant.duration_since(self.launched).as_nanos() as u64
     }
 
-    /// Asks the device about the commands whose lanes have come to their positions.
-    pub fn collect(&mut self, device: &dyn Device, has_passed: impl Fn(usize, u64) -> bool) {
-        let ended: Vec<_> =
-            self.pending.extract_if(.., |p| has_passed(p.lane, p.position)).collect();
-        for Pending { node, part, timing, lane, .. } in ended {
+    /// Asks the device about the commands that have ended.
+    pub fn collect(&mut self, device: &dyn Device, has_passed: impl Fn(Point) -> bool) {
+        let ended: Vec<_> = self.pending.extract_if(.., |p| has_passed(p.end)).collect();
+        for Pending { node, part, timing, end } in ended {
             let (times, sent) = (device.times(&timing.event), self.since_launch(timing.sent));
             // The driver stamps a command after the host did, so the largest gap is the truest.
             if let Some(stamp) = times.into_iter().flatten().next() {
                 let offset = i128::from(sent) - i128::from(stamp);
                 self.clock_offset = self.clock_offset.max(Some(offset));
             }
-            self.add(node, Measurement { part, lane: Some(lane), times, sent }, timing.bytes);
+            self.add(node, Measurement { part, lane: Some(end.lane), times, sent }, timing.bytes);
         }
     }
 
-    fn add(&mut self, node: Node, measurement: Measurement, bytes: usize) {
+    fn add(&mut self, node: Iteration, measurement: Measurement, bytes: usize) {
         let total = self.totals.entry(measurement.part.row_of(node.label)).or_default();
         total.count += 1;
         total.bytes += bytes as u64;
@@ -323,7 +319,8 @@ impl Profiler {
 
     fn add_samples(&self, profile: &mut Profile, rows: &HashMap<(LabelId, Activity), usize>) {
         // Only direct dependencies are worth an arrow.
-        let after: Vec<_> = self.kept.iter().map(|node| node.after.clone()).collect();
+        let places = |kept: &KeptIteration| kept.after.iter().map(|id| id.index()).collect();
+        let after: Vec<Vec<_>> = self.kept.iter().map(places).collect();
         let steps = Plan::of_sorted(&after).0.steps;
         let mut direct = vec![Vec::new(); steps.len()];
         for step in &steps {
@@ -331,7 +328,7 @@ impl Profiler {
         }
         let mut ends = Vec::<Vec<SampleId>>::new();
         for (node, direct) in self.kept.iter().zip(direct) {
-            // A node that had nothing to time passes its dependencies on.
+            // An iteration that had nothing to time passes its dependencies on.
             let earlier = direct.into_iter().flat_map(|earlier| &ends[earlier]).copied();
             let mut after = Vec::from_iter(earlier.collect::<BTreeSet<_>>());
             for measurement in &node.measurements {

@@ -17,12 +17,12 @@ use super::table::{time, write_table};
 /// ```
 #[derive(Clone, Debug)]
 pub struct ProfileSummary {
-    rows: Vec<Row>,
+    rows: Vec<SummaryRow>,
     elapsed: Option<Spread>,
 }
 
 #[derive(Clone, Debug)]
-struct Row {
+struct SummaryRow {
     name: String,
     stages: Vec<String>,
     spread: Option<Spread>,
@@ -78,7 +78,7 @@ impl<'a> FromIterator<&'a Profile> for ProfileSummary {
                 stages[place].1.extend(stage.duration);
             }
         }
-        let rows = stages.into_iter().map(|(stage, times)| Row {
+        let rows = stages.into_iter().map(|(stage, times)| SummaryRow {
             name: stage.name.clone(),
             stages: stage.stages.clone(),
             spread: Spread::of(times),

@@ -12,7 +12,7 @@ use std::{env, mem, thread};
 
 use super::Profile;
 use super::clock::DeviceClock;
-use super::tracks::{Origin, Tracks};
+use super::tracks::{AxisStart, Tracks};
 use crate::{Error, Result};
 
 /// Follows every run in the file, which is therefore whole whenever the process ends.
@@ -107,8 +107,9 @@ impl Trace {
         let process = self.processes.entry(context).or_insert(Process { id, ..Process::default() });
         let launched = profile.launched.duration_since(self.opened);
         let device = launched + process.clock.correction(profile, launched);
-        let origin = Origin { host: launched, device };
-        let slices = profile.slices(&mut process.tracks, origin, |lane| profile.queues[lane]);
+        let origin = AxisStart { host: launched, device };
+        let slices =
+            profile.slices(&mut process.tracks, origin, |lane| profile.queues[lane].index());
         let mut text = String::new();
         for event in profile.trace_events(&slices, process.id, &mut self.arrows) {
             text += mem::replace(&mut self.separator, ",\n");

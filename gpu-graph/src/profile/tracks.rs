@@ -16,35 +16,35 @@ pub struct Slice {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Track {
-    pub owner: Owner,
+    pub owner: Performer,
     /// Host stages overlap, and so may the times that a driver gives for one lane. Whatever does
     /// goes a level down.
     pub level: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Owner {
+pub enum Performer {
     Lane(usize),
     Host,
 }
 
 /// Where a run's own axis starts on the timeline's, for the host's samples and for the device's.
 #[derive(Clone, Copy, Default)]
-pub struct Origin {
+pub struct AxisStart {
     pub host: Duration,
     pub device: Duration,
 }
 
 /// The levels of each owner.
 #[derive(Default)]
-pub struct Tracks(BTreeMap<Owner, Vec<Level>>);
+pub struct Tracks(BTreeMap<Performer, Vec<Level>>);
 
 /// The end of each slice, by its start. Runs end in any order, so a later one may fill a gap.
 #[derive(Default)]
 struct Level(BTreeMap<Duration, Duration>);
 
 impl Tracks {
-    fn take(&mut self, owner: Owner, start: Duration, end: Duration) -> Track {
+    fn take(&mut self, owner: Performer, start: Duration, end: Duration) -> Track {
         // A slice with no length would be drawn inside another that starts with it.
         let end = end.max(start + Duration::from_nanos(1));
         let levels = self.0.entry(owner).or_default();
@@ -76,10 +76,10 @@ impl Level {
 impl Track {
     pub fn name(self) -> String {
         match (self.owner, self.level) {
-            (Owner::Lane(lane), 0) => format!("lane {lane}"),
-            (Owner::Lane(lane), level) => format!("lane {lane} ({})", level + 1),
-            (Owner::Host, 0) => "host".into(),
-            (Owner::Host, level) => format!("host {}", level + 1),
+            (Performer::Lane(lane), 0) => format!("lane {lane}"),
+            (Performer::Lane(lane), level) => format!("lane {lane} ({})", level + 1),
+            (Performer::Host, 0) => "host".into(),
+            (Performer::Host, level) => format!("host {}", level + 1),
         }
     }
 }
@@ -89,14 +89,14 @@ impl Profile {
     pub(super) fn slices(
         &self,
         tracks: &mut Tracks,
-        origin: Origin,
+        origin: AxisStart,
         lane_of: impl Fn(usize) -> usize,
     ) -> Vec<Slice> {
         let spans = self.order.iter().filter_map(|&id| {
             let sample = self.sample(id);
             let (owner, origin) = match sample.lane {
-                Some(lane) => (Owner::Lane(lane_of(lane)), origin.device),
-                None => (Owner::Host, origin.host),
+                Some(lane) => (Performer::Lane(lane_of(lane)), origin.device),
+                None => (Performer::Host, origin.host),
             };
             sample.span().map(|(start, end)| (origin + start, origin + end, id, owner))
         });
@@ -128,7 +128,7 @@ mod tests {
 
     fn levels(tracks: &mut Tracks, spans: impl IntoIterator<Item = [u64; 2]>) -> Vec<usize> {
         let spans = spans.into_iter().map(|span| span.map(Duration::from_nanos));
-        spans.map(|[start, end]| tracks.take(Owner::Lane(0), start, end).level).collect()
+        spans.map(|[start, end]| tracks.take(Performer::Lane(0), start, end).level).collect()
     }
 
     #[test]
@@ -141,7 +141,7 @@ mod tests {
     fn a_forgotten_gap_counts_as_taken() {
         let (mut tracks, count) = (Tracks::default(), 2 * Level::MOST_SLICES as u64);
         levels(&mut tracks, (0..count).map(|place| [2 * place, 2 * place + 1]));
-        assert_eq!(tracks.0[&Owner::Lane(0)][0].0.len(), Level::MOST_SLICES);
+        assert_eq!(tracks.0[&Performer::Lane(0)][0].0.len(), Level::MOST_SLICES);
         assert_eq!(
             levels(&mut tracks, [[0, 1], [1, 2], [2 * count - 3, 2 * count - 2]]),
             [1, 1, 0]

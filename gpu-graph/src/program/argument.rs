@@ -32,16 +32,16 @@ use crate::{Buffer, BufferSlice, BufferSliceMut, Image};
 )]
 pub trait Argument {
     #[doc(hidden)]
-    fn into_given(self) -> Given;
+    fn into_given(self) -> Untyped;
 }
 
 /// An argument without its type. Nothing outside the crate can make one, which seals [`Argument`].
 #[derive(Debug)]
-pub struct Given(pub(super) Operand);
+pub struct Untyped(pub(super) ArgumentKind);
 
 #[derive(Debug)]
-pub(super) enum Operand {
-    Memory(Memory),
+pub(super) enum ArgumentKind {
+    Memory(MemoryArgument),
     Null,
     Value(Value),
     /// With the number of elements.
@@ -50,7 +50,7 @@ pub(super) enum Operand {
 
 /// A buffer or an image.
 #[derive(Debug)]
-pub(super) struct Memory {
+pub(super) struct MemoryArgument {
     pub handle: Arc<Handle>,
     pub access: Access,
     /// The bytes of a slice.
@@ -63,16 +63,16 @@ pub(super) fn element_of<T: Pod>() -> Element {
     Element { size: size_of::<T>(), scalar: scalar_of::<T>() }
 }
 
-fn memory<T: Pod>(handle: &Arc<Handle>, access: Access) -> Given {
-    Given(Operand::Memory(Memory::whole::<T>(handle, access)))
+fn memory<T: Pod>(handle: &Arc<Handle>, access: Access) -> Untyped {
+    Untyped(ArgumentKind::Memory(MemoryArgument::whole::<T>(handle, access)))
 }
 
-fn part<T: Pod>(region: Region, access: Access) -> Given {
-    let whole = Memory::whole::<T>(region.handle, access);
-    Given(Operand::Memory(Memory { part: Some(region.bytes()), ..whole }))
+fn part<T: Pod>(region: Region, access: Access) -> Untyped {
+    let whole = MemoryArgument::whole::<T>(region.handle, access);
+    Untyped(ArgumentKind::Memory(MemoryArgument { part: Some(region.bytes()), ..whole }))
 }
 
-impl Memory {
+impl MemoryArgument {
     fn whole<T: Pod>(handle: &Arc<Handle>, access: Access) -> Self {
         Self { handle: handle.clone(), access, part: None, element: Some(element_of::<T>()) }
     }
@@ -83,52 +83,54 @@ impl Memory {
 }
 
 impl<T: Pod> Argument for &Buffer<T> {
-    fn into_given(self) -> Given {
+    fn into_given(self) -> Untyped {
         memory::<T>(&self.handle, Access::Read)
     }
 }
 
 impl<T: Pod> Argument for &mut Buffer<T> {
-    fn into_given(self) -> Given {
+    fn into_given(self) -> Untyped {
         memory::<T>(&self.handle, Access::Write)
     }
 }
 
 impl<T: Pod> Argument for BufferSlice<'_, T> {
-    fn into_given(self) -> Given {
+    fn into_given(self) -> Untyped {
         part::<T>(self.region, Access::Read)
     }
 }
 
 impl<T: Pod> Argument for BufferSliceMut<'_, T> {
-    fn into_given(self) -> Given {
+    fn into_given(self) -> Untyped {
         part::<T>(self.region, Access::Write)
     }
 }
 
 impl<P: Pixel, const N: usize, A> Argument for &Image<P, N, A> {
-    fn into_given(self) -> Given {
+    fn into_given(self) -> Untyped {
         memory::<P>(&self.handle, Access::Read)
     }
 }
 
 impl<P: Pixel, const N: usize, A> Argument for &mut Image<P, N, A> {
-    fn into_given(self) -> Given {
+    fn into_given(self) -> Untyped {
         memory::<P>(&self.handle, Access::Write)
     }
 }
 
 impl Argument for Sampler {
-    fn into_given(self) -> Given {
-        Given(Operand::Value(Value::Sampler(self)))
+    fn into_given(self) -> Untyped {
+        Untyped(ArgumentKind::Value(Value::Sampler(self)))
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Pod> Argument for T {
     #[inline]
-    fn into_given(self) -> Given {
-        Given(Operand::Value(as_integer(&self).map_or_else(|| Value::data(self), Value::Integer)))
+    fn into_given(self) -> Untyped {
+        Untyped(ArgumentKind::Value(
+            as_integer(&self).map_or_else(|| Value::data(self), Value::Integer),
+        ))
     }
 }
 
@@ -140,14 +142,14 @@ fn as_integer(value: &dyn Any) -> Option<i128> {
     any_of!(i8 u8 i16 u16 i32 u32 i64 u64 isize usize)
 }
 
-impl Operand {
+impl ArgumentKind {
     /// Whether it is the right kind of argument, and of the right elements. Whether a value has the
     /// right type shows when it is encoded.
     #[inline]
     pub fn suits(&self, parameter: &Parameter) -> bool {
         let is_pointer = matches!(parameter.form, Form::Pointer(Space::Global | Space::Constant));
         match self {
-            Self::Memory(Memory { handle, element, .. }) => match handle.shape.image {
+            Self::Memory(MemoryArgument { handle, element, .. }) => match handle.shape.image {
                 Some(image) => parameter.takes_image(image.kind),
                 None => is_pointer && element.is_none_or(|element| element.fits(parameter.data)),
             },
@@ -173,14 +175,16 @@ impl Operand {
     }
 }
 
-impl fmt::Display for Operand {
+impl fmt::Display for ArgumentKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Memory(Memory { handle, element, .. }) => match (handle.shape.image, element) {
-                (Some(image), _) => write!(f, "a {}", image.kind),
-                (None, Some(element)) => write!(f, "a buffer of {element}"),
-                (None, None) => f.write_str("a buffer"),
-            },
+            Self::Memory(MemoryArgument { handle, element, .. }) => {
+                match (handle.shape.image, element) {
+                    (Some(image), _) => write!(f, "a {}", image.kind),
+                    (None, Some(element)) => write!(f, "a buffer of {element}"),
+                    (None, None) => f.write_str("a buffer"),
+                }
+            }
             Self::Null => f.write_str("null"),
             Self::Value(value) => write!(f, "{value:?}"),
             Self::Local(element, _) => write!(f, "`__local` memory of {element}"),

@@ -5,24 +5,28 @@ use std::fmt::Display;
 use gpu_graph_core::hazards::Access;
 use gpu_graph_core::opencl_c::{self, Form};
 
-use super::argument::{Memory, Operand};
+use super::argument::{ArgumentKind, MemoryArgument};
 use super::built::BuiltKernel;
-use super::pattern::{Passed, Pattern, Stage};
-use crate::compile::{Kernel, Parameter, SegmentBuffer};
-use crate::device::{Argument, Device, Span, Word, WorkSize};
+use super::pattern::{ArgumentPattern, CompiledCall, Pattern};
+use crate::compile::{KnownKernel, Parameter, SegmentBuffer};
+use crate::device::{Device, KernelArgument, Span, Word, WorkSize};
 use crate::record::Value;
 use crate::schedule::{Batch, Claimed, JobBufferId, Launch, Progress};
 use crate::{Error, Result};
 
 /// Each with its number of dimensions.
 #[derive(Debug, Default)]
-pub struct Sizes {
+pub struct CallSizes {
     pub global: Option<([usize; 3], usize)>,
     pub local: Option<([usize; 3], usize)>,
     pub offset: Option<([usize; 3], usize)>,
 }
 
-pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result<Launch<'static>> {
+pub fn bind(
+    kernel: &BuiltKernel,
+    operands: &[ArgumentKind],
+    sizes: &CallSizes,
+) -> Result<Launch<'static>> {
     check_count(kernel, operands.len())?;
     let (mut batch, device) = (Batch::new(), kernel.program.runtime.engine.device());
     let mut pattern = Pattern::default();
@@ -30,7 +34,7 @@ pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result
         pattern.0.push(pass(kernel, position, operand, &mut batch)?);
     }
     let stage = kernel.stage(pattern)?;
-    let routine = &stage.executable.compiled.routines[Stage::SEGMENT];
+    let routine = &stage.executable.compiled.routines[CompiledCall::SEGMENT];
     batch.words.resize(routine.row_width, 0);
     let size = sizes.check(&stage.kernel, device)?;
     if !size.is_empty() {
@@ -39,7 +43,7 @@ pub fn bind(kernel: &BuiltKernel, operands: &[Operand], sizes: &Sizes) -> Result
     stage.size.set(&mut batch.words, size);
     encode(&stage, operands, device, &mut batch.words)?;
     batch.buffers.extend(routine.slots.iter().map(|owners| JobBufferId::new(owners[0].index())));
-    let batch = batch.with_only_pass(Stage::SEGMENT);
+    let batch = batch.with_only_pass(CompiledCall::SEGMENT);
     Ok(Launch::new(stage.executable.clone(), batch, Progress::finished()))
 }
 
@@ -60,30 +64,34 @@ fn check_count(kernel: &BuiltKernel, given: usize) -> Result<()> {
 fn pass(
     kernel: &BuiltKernel,
     position: usize,
-    operand: &Operand,
+    operand: &ArgumentKind,
     batch: &mut Batch,
-) -> Result<Passed> {
+) -> Result<ArgumentPattern> {
     let parameter = &kernel.usual.parameters[position];
     if !operand.suits(parameter) {
         return Err(mismatch(position, parameter, operand, operand.remedy(parameter)));
     }
     Ok(match operand {
-        Operand::Memory(memory) => {
+        ArgumentKind::Memory(memory) => {
             check_memory(kernel, position, memory)?;
             let buffer = claim(position, parameter, memory, batch)?;
-            Passed::Memory { buffer, access: memory.access, is_view: memory.part.is_some() }
+            ArgumentPattern::Memory {
+                buffer,
+                access: memory.access,
+                is_view: memory.part.is_some(),
+            }
         }
-        Operand::Null => Passed::Null,
-        Operand::Value(_) => Passed::Value,
-        Operand::Local(..) => Passed::Local,
+        ArgumentKind::Null => ArgumentPattern::Null,
+        ArgumentKind::Value(_) => ArgumentPattern::Value,
+        ArgumentKind::Local(..) => ArgumentPattern::Local,
     })
 }
 
-fn check_memory(kernel: &BuiltKernel, position: usize, memory: &Memory) -> Result<()> {
+fn check_memory(kernel: &BuiltKernel, position: usize, memory: &MemoryArgument) -> Result<()> {
     let (engine, parameter) = (&kernel.program.runtime.engine, &kernel.usual.parameters[position]);
     engine.check_owns(&memory.handle.engine, format_args!("the argument for {parameter}"))?;
     let read = kernel.signature.as_ref().map(|signature| &signature.parameters[position].access);
-    if let (Access::Read, Some(opencl_c::Access::Writes(at))) = (memory.access, read) {
+    if let (Access::Read, Some(opencl_c::BufferEffect::Writes(at))) = (memory.access, read) {
         let problem = format_args!("is borrowed to be read, but {at} writes it; borrow it mutably");
         return Err(wrong(position, parameter, problem));
     }
@@ -97,7 +105,7 @@ fn check_memory(kernel: &BuiltKernel, position: usize, memory: &Memory) -> Resul
 fn claim(
     position: usize,
     parameter: &Parameter,
-    Memory { handle, access, .. }: &Memory,
+    MemoryArgument { handle, access, .. }: &MemoryArgument,
     batch: &mut Batch,
 ) -> Result<SegmentBuffer> {
     let Some(number) = batch.claims.iter().position(|it| it.handle.id() == handle.id()) else {
@@ -115,9 +123,13 @@ fn claim(
 }
 
 /// The device would refuse these slices too, but only as a failed stage, which poisons its buffers.
-fn check_copies(kernel: &Kernel, operands: &[Operand], device: &dyn Device) -> Result<()> {
+fn check_copies(
+    kernel: &KnownKernel,
+    operands: &[ArgumentKind],
+    device: &dyn Device,
+) -> Result<()> {
     let views = operands.iter().enumerate().filter_map(|(position, operand)| match operand {
-        Operand::Memory(memory) if kernel.may_copy_view(position) => Some((position, memory)),
+        ArgumentKind::Memory(memory) if kernel.may_copy_view(position) => Some((position, memory)),
         _ => None,
     });
     for (position, view) in views.clone() {
@@ -137,17 +149,17 @@ fn check_copies(kernel: &Kernel, operands: &[Operand], device: &dyn Device) -> R
 }
 
 /// Equal slices do not clash, because they share one copy.
-fn clash(a: &Memory, b: &Memory) -> bool {
+fn clash(a: &MemoryArgument, b: &MemoryArgument) -> bool {
     let (ours, theirs) = (a.bytes(), b.bytes());
     a.handle.id() == b.handle.id()
-        && a.access.max(b.access) == Access::Write
+        && a.access.conflicts_with(b.access)
         && ours != theirs
         && ours.start.max(theirs.start) < ours.end.min(theirs.end)
 }
 
 fn encode(
-    stage: &Stage,
-    operands: &[Operand],
+    stage: &CompiledCall,
+    operands: &[ArgumentKind],
     device: &dyn Device,
     row: &mut [Word],
 ) -> Result<()> {
@@ -155,18 +167,18 @@ fn encode(
     for (position, pair) in operands.iter().zip(&stage.arguments).enumerate() {
         let parameter = &stage.kernel.parameters[position];
         match pair {
-            (&Operand::Value(Value::Sampler(sampler)), Argument::Value(cell)) => {
+            (&ArgumentKind::Value(Value::Sampler(sampler)), KernelArgument::Value(cell)) => {
                 cell.get_mut(row).copy_from_slice(&device.sampler(sampler)?.to_ne_bytes());
             }
-            (Operand::Value(value), Argument::Value(cell)) => {
+            (ArgumentKind::Value(value), KernelArgument::Value(cell)) => {
                 value
                     .encode(parameter.data, cell.get_mut(row))
                     .map_err(|problem| mismatch(position, parameter, problem, ""))?;
             }
-            (Operand::Memory(memory), Argument::View(_, cell)) => {
+            (ArgumentKind::Memory(memory), KernelArgument::View(_, cell)) => {
                 cell.set(row, Span::new(memory.bytes(), memory.access == Access::Write));
             }
-            (Operand::Local(element, len), Argument::Local(cell)) => {
+            (ArgumentKind::Local(element, len), KernelArgument::Local(cell)) => {
                 let bytes = element.size.saturating_mul(*len);
                 if bytes == 0 {
                     return Err(wrong(position, parameter, "is `__local` memory that is empty"));
@@ -180,8 +192,8 @@ fn encode(
     device.check_local_memory(local_bytes)
 }
 
-impl Sizes {
-    fn check(&self, kernel: &Kernel, device: &dyn Device) -> Result<WorkSize> {
+impl CallSizes {
+    fn check(&self, kernel: &KnownKernel, device: &dyn Device) -> Result<WorkSize> {
         let missing = || Error::invalid("the call has no global size; give it one with `global`");
         let (global, dimensions) = self.global.ok_or_else(missing)?;
         for (name, sizes) in [("local size", self.local), ("offset", self.offset)] {

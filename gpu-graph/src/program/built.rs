@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use gpu_graph_core::opencl_c::Signature;
 
-use super::pattern::{Needs, Pattern, Stage};
+use super::pattern::{CompiledCall, Needs, Pattern};
 use crate::build::Source;
 use crate::compile::{self, Builds, Reading};
 use crate::runtime::Runtime;
@@ -28,8 +28,8 @@ pub struct BuiltKernel {
     /// Missing if the reader could not find it.
     pub signature: Option<Signature>,
     /// For calls that pass no slice, and no written buffer twice.
-    pub usual: Arc<compile::Kernel>,
-    stages: Mutex<Vec<Arc<Stage>>>,
+    pub usual: Arc<compile::KnownKernel>,
+    stages: Mutex<Vec<Arc<CompiledCall>>>,
 }
 
 impl BuiltProgram {
@@ -63,7 +63,12 @@ impl BuiltProgram {
         Error::new(ErrorKind::Build, format!("the program has no kernel `{name}`; it has {names}"))
     }
 
-    fn build(&self, name: &str, parameters: usize, needs: &Needs) -> Result<Arc<compile::Kernel>> {
+    fn build(
+        &self,
+        name: &str,
+        parameters: usize,
+        needs: &Needs,
+    ) -> Result<Arc<compile::KnownKernel>> {
         let compiler = &self.runtime.compiler;
         self.reading.request(name, parameters, needs.has_distinct_buffers, |request| {
             let kernel = self.builds.clone().kernel(compiler, request)?;
@@ -84,7 +89,7 @@ impl BuiltKernel {
     }
 
     /// The first call that the usual build does not suit waits for another.
-    pub fn stage(&self, pattern: Pattern) -> Result<Arc<Stage>> {
+    pub fn stage(&self, pattern: Pattern) -> Result<Arc<CompiledCall>> {
         if let Some(known) = lock(&self.stages).iter().find(|stage| stage.pattern == pattern) {
             return Ok(known.clone());
         }
@@ -93,7 +98,7 @@ impl BuiltKernel {
             true => usual.clone(),
             false => self.program.build(&usual.name, usual.parameters.len(), &needs)?,
         };
-        let stage = Arc::new(Stage::compile(pattern, kernel, self.signature.as_ref()));
+        let stage = Arc::new(CompiledCall::compile(pattern, kernel, self.signature.as_ref()));
         let mut stages = lock(&self.stages);
         if stages.iter().all(|other| other.pattern != stage.pattern) {
             stages.push(stage.clone());

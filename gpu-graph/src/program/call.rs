@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::argument::{Argument, Given, Operand, element_of};
-use super::binding::{Sizes, bind};
+use super::argument::{Argument, ArgumentKind, Untyped, element_of};
+use super::binding::{CallSizes, bind};
 use super::built::BuiltKernel;
 #[cfg(doc)]
 use crate::ErrorKind::*;
@@ -33,15 +33,15 @@ use crate::{Result, Run, Stream};
 #[must_use = "nothing runs until `launch` is called"]
 pub struct Call {
     kernel: Arc<BuiltKernel>,
-    operands: Vec<Operand>,
-    sizes: Sizes,
+    operands: Vec<ArgumentKind>,
+    sizes: CallSizes,
     stream: Option<Arc<StreamState>>,
 }
 
 impl Call {
     pub(super) fn new(kernel: Arc<BuiltKernel>) -> Self {
         let operands = Vec::with_capacity(kernel.usual.parameters.len());
-        Self { kernel, operands, sizes: Sizes::default(), stream: None }
+        Self { kernel, operands, sizes: CallSizes::default(), stream: None }
     }
 
     /// Adds the next [`Argument`]. `&x` promises that the kernel only reads `x`, and `&mut x` lets
@@ -52,8 +52,8 @@ impl Call {
 
     /// Adds a buffer as whatever the kernel points to, as `x as _` does in a graph.
     pub fn arg_untyped(self, buffer: impl Argument) -> Self {
-        let Given(mut operand) = buffer.into_given();
-        if let Operand::Memory(memory) = &mut operand {
+        let Untyped(mut operand) = buffer.into_given();
+        if let ArgumentKind::Memory(memory) = &mut operand {
             memory.element = None;
         }
         self.with(operand)
@@ -61,12 +61,12 @@ impl Call {
 
     /// Adds `len` elements of `__local` memory.
     pub fn arg_local<T: Pod>(self, len: usize) -> Self {
-        self.with(Operand::Local(element_of::<T>(), len))
+        self.with(ArgumentKind::Local(element_of::<T>(), len))
     }
 
     /// Adds a null pointer.
     pub fn arg_null(self) -> Self {
-        self.with(Operand::Null)
+        self.with(ArgumentKind::Null)
     }
 
     /// The number of work-items in one to three dimensions. With a zero, the launch does nothing.
@@ -112,7 +112,7 @@ impl Call {
         Ok(Run::of(started.map_err(|error| error.in_stage(&self.kernel.usual.name))?))
     }
 
-    fn with(mut self, operand: Operand) -> Self {
+    fn with(mut self, operand: ArgumentKind) -> Self {
         self.operands.push(operand);
         self
     }
@@ -126,7 +126,7 @@ fn extent<const N: usize>(sizes: [usize; N], beyond: usize) -> ([usize; 3], usiz
 
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arguments: Vec<_> = self.operands.iter().map(Operand::to_string).collect();
+        let arguments: Vec<_> = self.operands.iter().map(ArgumentKind::to_string).collect();
         write!(f, "{}({})", self.kernel.usual.name, arguments.join(", "))
     }
 }

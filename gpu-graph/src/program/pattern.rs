@@ -9,17 +9,18 @@ use gpu_graph_core::opencl_c::{Form, Signature};
 use smallvec::SmallVec;
 
 use crate::compile::{
-    self, Graph, Kernel, KernelCall, Label, Segment, SegmentBuffer, SegmentId, Use, Work,
+    self, KernelCall, KnownKernel, Label, LoweredGraph, LoweredSegment, SegmentBuffer, SegmentId,
+    StageKind, Use,
 };
-use crate::device::{Argument, Cell, WorkSize};
+use crate::device::{Cell, KernelArgument, WorkSize};
 use crate::schedule::Executable;
 
 /// A call's arguments without their values, and with numbers for their buffers.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Pattern(pub SmallVec<[Passed; 16]>);
+pub struct Pattern(pub SmallVec<[ArgumentPattern; 16]>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passed {
+pub enum ArgumentPattern {
     Memory {
         /// Buffers are numbered as they first appear.
         buffer: SegmentBuffer,
@@ -42,13 +43,13 @@ pub struct Needs {
 
 /// A graph of one stage, and the cells of its row.
 #[derive(Debug)]
-pub struct Stage {
+pub struct CompiledCall {
     pub pattern: Pattern,
-    pub kernel: Arc<Kernel>,
+    pub kernel: Arc<KnownKernel>,
     pub executable: Arc<Executable>,
     pub size: Cell<WorkSize>,
     /// One for each parameter.
-    pub arguments: Box<[Argument<SegmentBuffer>]>,
+    pub arguments: Box<[KernelArgument<SegmentBuffer>]>,
 }
 
 impl Needs {
@@ -57,7 +58,8 @@ impl Needs {
 
 impl Pattern {
     pub fn needs(&self) -> Needs {
-        let is_view = |&at: &usize| matches!(self.0[at], Passed::Memory { is_view: true, .. });
+        let is_view =
+            |&at: &usize| matches!(self.0[at], ArgumentPattern::Memory { is_view: true, .. });
         let views = (0..self.0.len()).filter(is_view).collect();
         Needs { has_distinct_buffers: self.has_distinct_buffers(), views }
     }
@@ -69,39 +71,45 @@ impl Pattern {
 
     fn buffers(&self) -> impl Iterator<Item = (SegmentBuffer, Access)> {
         self.0.iter().filter_map(|passed| match *passed {
-            Passed::Memory { buffer, access, .. } => Some((buffer, access)),
+            ArgumentPattern::Memory { buffer, access, .. } => Some((buffer, access)),
             _ => None,
         })
     }
 }
 
-impl Stage {
+impl CompiledCall {
     pub const SEGMENT: SegmentId = SegmentId::from_raw_unchecked(0);
 
     /// The pattern suits the kernel's parameters.
-    pub fn compile(pattern: Pattern, kernel: Arc<Kernel>, signature: Option<&Signature>) -> Self {
+    pub fn compile(
+        pattern: Pattern,
+        kernel: Arc<KnownKernel>,
+        signature: Option<&Signature>,
+    ) -> Self {
         let (mut graph, mut segment, mut uses) =
-            (Graph::default(), Segment::default(), SmallVec::new());
+            (LoweredGraph::default(), LoweredSegment::default(), SmallVec::new());
         let size = segment.row.cell();
         let arguments = pattern.0.iter().zip(&kernel.parameters).enumerate();
         let arguments = arguments.map(|(position, (&passed, parameter))| match passed {
-            Passed::Memory { buffer, access, .. } => {
+            ArgumentPattern::Memory { buffer, access, .. } => {
                 if buffer == segment.buffers.next_idx() {
                     segment.add_buffer(&parameter.name);
                 }
                 let may_load = signature.is_none_or(|it| it.parameters[position].may_load);
                 uses.push(Use { buffer, access, may_load: may_load || access == Access::Read });
                 match kernel.needs_span(position) {
-                    true => Argument::View(buffer, segment.row.cell()),
-                    false => Argument::Memory(buffer),
+                    true => KernelArgument::View(buffer, segment.row.cell()),
+                    false => KernelArgument::Memory(buffer),
                 }
             }
-            Passed::Null => Argument::Null,
-            Passed::Local => Argument::Local(segment.row.cell()),
-            Passed::Value => Argument::Value(segment.row.bytes(match parameter.form {
-                Form::Sampler => size_of::<usize>(),
-                _ => parameter.data.size().unwrap_or(0),
-            })),
+            ArgumentPattern::Null => KernelArgument::Null,
+            ArgumentPattern::Local => KernelArgument::Local(segment.row.cell()),
+            ArgumentPattern::Value => {
+                KernelArgument::Value(segment.row.bytes(match parameter.form {
+                    Form::Sampler => size_of::<usize>(),
+                    _ => parameter.data.size().unwrap_or(0),
+                }))
+            }
         });
         let arguments: Box<[_]> = arguments.collect();
         let label = graph.labels.push(Label::new(&kernel.name, Kind::Kernel, true));
@@ -113,7 +121,7 @@ impl Stage {
             size_key,
             arguments: kernel.arguments(arguments.to_vec()),
         };
-        segment.stages.push(compile::Stage { label, uses, work: Work::Kernel(call) });
+        segment.stages.push(compile::Stage { label, uses, work: StageKind::Kernel(call) });
         graph.segments.push(segment);
         let executable = Executable::new(compile::compile_unfused(graph));
         Self { pattern, kernel, executable, size, arguments }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::value::IntegerType;
 use super::{Bounds, Expression};
-use crate::compile::{Kernel, LabelId};
+use crate::compile::{KnownKernel, LabelId};
 use crate::device::{Bytes, Cell, Copying, Filling, Span, Transfer, WorkSize};
 use crate::index::indices;
 
@@ -36,13 +36,13 @@ pub enum Bind {
         global: &'static [Expression],
         origin: &'static [Option<Expression>],
         local: &'static [Expression],
-        kernel: Arc<Kernel>,
+        kernel: Arc<KnownKernel>,
         to: Cell<WorkSize>,
     },
     /// A launch of size zero has no arguments, so these are only carried out for another size.
     Argument {
         size: Cell<WorkSize>,
-        kernel: Arc<Kernel>,
+        kernel: Arc<KnownKernel>,
         position: usize,
         bind: ArgumentBind,
     },

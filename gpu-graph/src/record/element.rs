@@ -45,11 +45,11 @@ pub fn same<Known: Any, Generic: Any + Copy>(value: Known) -> Generic {
 
 /// Turns a constant's answer into a trait error, which can carry the macro's own message.
 #[derive(Debug)]
-pub struct Verdict<const FITS: bool>;
+pub struct Answer<const FITS: bool>;
 
 pub trait Favourable {}
 
-impl Favourable for Verdict<true> {}
+impl Favourable for Answer<true> {}
 
 /// Fails a constant with `message` and then the size in Rust. A constant cannot format numbers.
 pub const fn assert_size(in_rust: usize, on_device: usize, message: &str) {

@@ -114,14 +114,14 @@ impl<T> Narrow for T {}
 pub struct Lift<'a, T: ?Sized>(Copied<'a, T>);
 
 #[derive(Debug)]
-pub struct Copied<'a, T: ?Sized>(Borrowed<'a, T>);
+pub struct Copied<'a, T: ?Sized>(ByReference<'a, T>);
 
 #[derive(Debug)]
-pub struct Borrowed<'a, T: ?Sized>(&'a T);
+pub struct ByReference<'a, T: ?Sized>(&'a T);
 
 impl<'a, T: ?Sized> Lift<'a, T> {
     pub fn of(operand: &'a T) -> Self {
-        Self(Copied(Borrowed(operand)))
+        Self(Copied(ByReference(operand)))
     }
 }
 
@@ -142,7 +142,7 @@ impl<T: Copy> Copied<'_, T> {
     }
 }
 
-impl<'a, T: ?Sized> Borrowed<'a, T> {
+impl<'a, T: ?Sized> ByReference<'a, T> {
     pub fn lift(&self) -> Result<&'a T, Undefined> {
         Ok(self.0)
     }
@@ -164,7 +164,7 @@ impl<'a, T: ?Sized> Deref for Lift<'a, T> {
 }
 
 impl<'a, T: ?Sized> Deref for Copied<'a, T> {
-    type Target = Borrowed<'a, T>;
+    type Target = ByReference<'a, T>;
 
     fn deref(&self) -> &Self::Target {
         &self.0

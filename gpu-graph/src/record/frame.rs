@@ -8,6 +8,7 @@ use super::binder::{Binder, declared_shape};
 use super::built::{CallSite, SlotRules, SlotSource, VariableId};
 use super::evaluator::{Evaluate, Evaluator};
 use super::ledger::{Given, Window};
+use super::recorder::OpenPass;
 use super::{Expression, Fault, Member, ReadBack, Reads, Recorder, Value, Writes};
 use crate::compile::{Routine, SegmentId, Slot};
 use crate::device::Filling;
@@ -144,7 +145,8 @@ impl<'a> Frame<'a> {
             }
             _ => words.resize(row + width, 0),
         }
-        self.recorder.cursor.open_pass = Some((row, extras.len()));
+        self.recorder.cursor.open_pass =
+            Some(OpenPass { first_word: row, first_extra: extras.len() });
     }
 
     /// Carries out some of the definition's instructions. They have these expressions.
@@ -165,7 +167,7 @@ impl<'a> Frame<'a> {
         evaluate: Evaluate,
     ) -> Result<()> {
         let (site @ CallSite { built, part }, recorder) = (self.site, &mut *self.recorder);
-        let (row, _) = recorder.cursor.open_pass.expect("instructions belong to a segment");
+        let row = recorder.cursor.open_pass.expect("instructions belong to a segment").first_word;
         let tables = &mut **recorder.tables;
         let values = &mut tables.values[part.first_expression..];
         values[expressions].iter_mut().for_each(Value::clear);
@@ -218,7 +220,7 @@ impl<'a> Frame<'a> {
         let changes = self.recorder.tables.ledger.changes();
         let (rules, first_buffer) =
             (&built.slot_rules[self.segment], self.recorder.batch.buffers.len());
-        let (first_word, first_extra) =
+        let OpenPass { first_word, first_extra } =
             self.recorder.cursor.open_pass.take().expect("`begin` came first");
         self.fill_slots(rules);
         self.track_writes(rules, first_buffer);

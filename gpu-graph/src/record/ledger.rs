@@ -78,7 +78,7 @@ enum Ownership {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Buffer {
+struct BufferRecord {
     /// What it has room for, and what it holds now.
     capacity: Layout,
     bytes: usize,
@@ -92,7 +92,7 @@ struct Buffer {
 pub struct Ledger {
     holders: IndexVec<VariableId, Holder>,
     windows: IndexVec<ShapeId, Window>,
-    buffers: IndexVec<JobBufferId, Buffer>,
+    buffers: IndexVec<JobBufferId, BufferRecord>,
     /// Host memory with its number of elements. A result has none until it is declared.
     transfers: IndexVec<TransferId, Option<(Arc<HostBlock>, usize)>>,
     handovers: IndexVec<HandoverId, Option<Arc<Handle>>>,
@@ -193,7 +193,7 @@ impl Ledger {
         debug_assert_eq!(self.buffers.len(), batch.claims.len());
         batch.claims.push(Claimed { name, handle: handle.clone(), access });
         let capacity = handle.shape.layout();
-        self.buffers.push(Buffer {
+        self.buffers.push(BufferRecord {
             capacity,
             bytes: capacity.bytes,
             is_written: true,
@@ -329,7 +329,7 @@ impl Ledger {
         let is_recurring = holder.ownership != Ownership::None;
         let may_grow = is_recurring && may_have_room && layout.bytes < MOST_KEPT_BYTES;
         let capacity = if may_grow { layout.rounded_up() } else { layout };
-        let buffer = Buffer {
+        let buffer = BufferRecord {
             capacity,
             bytes: layout.bytes,
             is_written: false,
@@ -396,7 +396,7 @@ impl Ledger {
     /// Its size in bytes, if nothing has written it.
     #[inline]
     pub fn unwritten_bytes(&self, buffer: JobBufferId) -> Option<usize> {
-        let Buffer { bytes, is_written, .. } = self.buffers[buffer];
+        let BufferRecord { bytes, is_written, .. } = self.buffers[buffer];
         (!is_written).then_some(bytes)
     }
 

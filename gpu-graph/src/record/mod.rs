@@ -43,7 +43,7 @@ pub use crate::schedule::HostArguments;
 pub use built::{Built, CallSite, Part};
 pub use constant::Constant;
 pub use definition::*;
-pub use element::{Favourable, Opaque, Probe, Same, Verdict, assert_size, element, same};
+pub use element::{Answer, Favourable, Opaque, Probe, Same, assert_size, element, same};
 pub use exact::{Exact, Inference, Integer, Lift, Mixed, Narrow, Wide, Witness};
 pub use frame::{Frame, Left};
 pub use group::{Claims, Field, Group, Indexed, List, Member, NoList, entry, expect_field};

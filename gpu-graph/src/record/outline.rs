@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use gpu_graph_core::dag::{self, Access, Block, Builder, Kind, Reason};
-use gpu_graph_core::fusion::{self, Grouping, Launch, SizeKey, Step};
+use gpu_graph_core::dag::{self, Block, BufferUse, Builder, Kind, Reason};
+use gpu_graph_core::fusion::{self, FusionStep, Grouping, Launch, SizeKey};
 use gpu_graph_core::wrapping::Outline;
 
 use super::overlaps::{Overlaps, Passed};
@@ -71,9 +71,13 @@ impl Definition {
         Dag::new(self.name, dag, outliner.fusion)
     }
 
-    fn fusion(&self, segment: &Segment, overlaps: &Overlaps) -> (Vec<Step<'static>>, Grouping) {
+    fn fusion(
+        &self,
+        segment: &Segment,
+        overlaps: &Overlaps,
+    ) -> (Vec<FusionStep<'static>>, Grouping) {
         let mut sizes = SizeKeys::default();
-        let steps = segment.steps.iter().map(|&(node, predecessors)| Step {
+        let steps = segment.steps.iter().map(|&(node, predecessors)| FusionStep {
             label: self.nodes[node].label,
             node,
             predecessors: predecessors.to_vec(),
@@ -180,7 +184,7 @@ impl Outliner {
                 _ => {
                     let accesses = node.uses.iter().flat_map(|&(buffer, writes)| {
                         let names = &self.buffer_names;
-                        buffers[buffer].iter().map(move |&buffer| Access {
+                        buffers[buffer].iter().map(move |&buffer| BufferUse {
                             buffer,
                             name: names[buffer],
                             writes,

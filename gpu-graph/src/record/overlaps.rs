@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::{BufferRole, Definition, Node, Operand, Pick, Segment, Work};
 use crate::Result;
-use crate::compile::{Kernel, Programs, Request, TAKES_A_VIEW};
+use crate::compile::{KnownKernel, Programs, Request, TAKES_A_VIEW};
 
 /// What a caller knows about its arguments, by their places. A launch passes whole buffers, and
 /// Rust lets it pass none twice that is written.
@@ -38,7 +38,7 @@ pub struct Manner {
 }
 
 impl Manner {
-    pub fn build(&self, programs: &mut Programs, request: Request) -> Result<Kernel> {
+    pub fn build(&self, programs: &mut Programs, request: Request) -> Result<KnownKernel> {
         let request = Request { body: self.stands_apart.map_or(request.body, Err), ..request };
         Ok(programs.kernel(request)?.with_views(&self.views, &request, programs.compiler()))
     }

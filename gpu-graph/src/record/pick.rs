@@ -5,17 +5,17 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable};
 use gpu_graph_core::opencl_c::{Element, Scalar};
 
-use super::value::{Picked, Source};
+use super::value::{Picked, Referent};
 use super::{Fault, HostArguments, Integer, Member, Value};
 use crate::Image;
 use crate::types::Numeric;
 
 impl Picked {
-    pub const NULL: Self = Self { source: Source::Null, range: None };
+    pub const NULL: Self = Self { source: Referent::Null, range: None };
 
     #[inline]
     pub fn named(buffer: usize) -> Self {
-        Self { source: Source::Named(buffer), range: None }
+        Self { source: Referent::Named(buffer), range: None }
     }
 
     #[inline]
@@ -23,7 +23,7 @@ impl Picked {
         member: Option<&Member<T>>,
         scalar: Option<Scalar>,
     ) -> Self {
-        let source = member.map_or(Source::Null, |member| Source::Member {
+        let source = member.map_or(Referent::Null, |member| Referent::Member {
             buffer: member.reads.buffer(),
             start: member.reads.start,
             len: member.len(),

@@ -87,11 +87,17 @@ thread_local! {
     static SPARE: Cell<Option<Box<Tables>>> = const { Cell::new(None) };
 }
 
+/// Where the pass that is being recorded starts in the batch's words and extras.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct OpenPass {
+    pub first_word: usize,
+    pub first_extra: usize,
+}
+
 /// How far the batch has come.
 #[derive(Debug, Default)]
 pub(super) struct Cursor {
-    /// Where the open pass's row and extras start.
-    pub open_pass: Option<(usize, usize)>,
+    pub open_pass: Option<OpenPass>,
     /// Whether the last pass may have others joined to it.
     pub may_join: bool,
     /// Set if it may, and left the ledger as it found it: its segment, and the ledger's changes.
@@ -233,7 +239,7 @@ impl Recorder {
     #[inline]
     fn hand_over(&mut self, mut batch: Box<Batch>, until: Option<Until>) {
         // A pass that failed half-way is dropped.
-        if let Some((_, first_extra)) = mem::take(&mut self.cursor).open_pass {
+        if let Some(OpenPass { first_extra, .. }) = mem::take(&mut self.cursor).open_pass {
             batch.extras.truncate(first_extra);
         }
         Mailbox::with(|mailbox| {

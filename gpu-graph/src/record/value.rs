@@ -34,13 +34,13 @@ pub enum Value {
 /// A buffer that an expression has picked.
 #[derive(Clone, Copy, Debug)]
 pub struct Picked {
-    pub(super) source: Source,
+    pub(super) source: Referent,
     /// In elements.
     pub(super) range: Option<(i128, Option<i128>)>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Source {
+pub(super) enum Referent {
     Null,
     /// By its place in the definition.
     Named(usize),

@@ -18,12 +18,15 @@ use super::ready::{JobId, Ready};
 
 /// A launch with less is not worth the bookkeeping.
 const LEAST_COUNTED_BYTES: usize = 64 << 10;
-/// So many launches with so many bytes in all keep a device busy.
-const PLENTY: [(usize, usize); 2] = [(8, 64 << 20), (3, 256 << 20)];
 /// How long a line stands still before the first doubling.
 const FIRST_PATIENCE: Duration = Duration::from_millis(250);
 /// How long a full device must be idle before a launch gives up on older ones making room.
 const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(10);
+
+/// Whether so many launches, with so many bytes in all, are enough to keep a device busy.
+fn is_plenty(launches: usize, bytes: usize) -> bool {
+    (launches >= 8 && bytes >= 64 << 20) || (launches >= 3 && bytes >= 256 << 20)
+}
 
 /// How often a graph's limit has doubled. It stays, so that launches which need each other are only
 /// held up once.
@@ -90,9 +93,7 @@ impl Admission {
         let (doublings, mut bytes) = (doublings.0.load(Relaxed), 0);
         self.held_against(applicant).zip(1usize..).any(|(more, launches)| {
             bytes += more;
-            PLENTY
-                .iter()
-                .any(|plenty| launches >> doublings >= plenty.0 && bytes >> doublings >= plenty.1)
+            is_plenty(launches >> doublings, bytes >> doublings)
         })
     }
 

@@ -10,12 +10,10 @@ use smallvec::SmallVec;
 use super::{BufferId, Handle, HostWork, Signal};
 use crate::compile::{ExtraId, SegmentId, Slot};
 use crate::device::{Layout, Rows, Word};
-use crate::index::indices;
+use crate::index::{JobBufferId, indices};
 use crate::memory::HostBlock;
 
 indices! {
-    /// A job's own number for a buffer. It is used again once the buffer has been released.
-    JobBufferId,
     /// A place among the [`Passes`] of a batch.
     PassesId,
 }

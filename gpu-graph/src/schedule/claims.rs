@@ -10,10 +10,10 @@ use std::ops::{Index, IndexMut};
 use gpu_graph_core::hazards::{Access, Hazards};
 use slab::Slab;
 
-use super::points::Points;
 use super::ready::JobId;
 use crate::Error;
 use crate::device::Memory;
+use crate::points::Points;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BufferId(usize);

@@ -7,10 +7,10 @@ use std::{fmt, ptr, slice};
 
 use bytemuck::Pod;
 
-use super::points::{LaneId, Points};
 use crate::error::Foreign;
 use crate::memory::HostBlock;
-use crate::profile::Node;
+use crate::points::{LaneId, Points};
+use crate::profile::Iteration;
 use crate::{Error, ErrorKind, Result};
 
 /// A closure that a captured graph can run again.
@@ -71,13 +71,13 @@ pub(super) fn run(
 pub struct HostWork {
     /// Until it runs.
     pub(super) code: Option<Box<dyn HostCode>>,
-    pub(super) phase: Phase,
+    pub(super) phase: HostPhase,
     /// Whether the graph's body waits for it.
     pub is_read_back: bool,
 }
 
 #[derive(Debug)]
-pub enum Phase {
+pub enum HostPhase {
     New,
     /// Another thread has it, to pin its memory or to run its code.
     Away,
@@ -97,20 +97,24 @@ pub struct StageResources {
     pub admitted: usize,
     /// That of a raw stage.
     pub lane: Option<LaneId>,
-    pub node: Option<Node>,
+    pub node: Option<Iteration>,
 }
 
 impl HostWork {
     pub fn new(code: Box<dyn HostCode>) -> Box<Self> {
-        Box::new(Self { code: Some(code), phase: Phase::New, is_read_back: false })
+        Box::new(Self { code: Some(code), phase: HostPhase::New, is_read_back: false })
     }
 }
 
 /// Only work that has not started is ever cloned.
 impl Clone for HostWork {
     fn clone(&self) -> Self {
-        debug_assert!(matches!(self.phase, Phase::New));
-        Self { code: self.code.as_ref().map(|code| code.duplicate()), phase: Phase::New, ..*self }
+        debug_assert!(matches!(self.phase, HostPhase::New));
+        Self {
+            code: self.code.as_ref().map(|code| code.duplicate()),
+            phase: HostPhase::New,
+            ..*self
+        }
     }
 }
 

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use index_vec::{IndexSlice, IndexVec};
 use smallvec::SmallVec;
 
-use super::points::{LaneId, MOST_LANES, Point, Points};
 use super::ready::JobId;
 use super::timers::Timers;
 use crate::device::{
     Api, Binding, CommandId, CommandList, Device, Event, Layout, Memory, Queue, QueueClass,
     Refusal, Rows, Status, Submission, Timing,
 };
+use crate::points::{LaneId, MOST_LANES, Point, Points};
 use crate::tune::Relay;
 use crate::{Error, ErrorKind, Result, Stats};
 

@@ -39,7 +39,6 @@ mod monitor;
 mod monitor_link;
 mod open;
 mod pace;
-mod points;
 mod pool;
 mod ready;
 mod resources;
@@ -51,7 +50,8 @@ mod timers;
 mod wait;
 mod workers;
 
-pub use batch::{Batch, Claimed, Declaration, End, Extra, JobBufferId, Passes};
+pub use crate::index::JobBufferId;
+pub use batch::{Batch, Claimed, Declaration, End, Extra, Passes};
 pub use body::{Body, IntoOutput, Mailbox, Progress, Until};
 pub use claims::BufferId;
 pub use engine::Engine;

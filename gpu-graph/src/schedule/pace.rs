@@ -18,8 +18,8 @@ const MOST_WARM_UPS: u32 = 8;
 /// What a graph has learnt.
 #[derive(Debug, Default)]
 pub struct Pace {
-    on_planned_lanes: Way,
-    on_one_lane: Way,
+    on_planned_lanes: TrackRecord,
+    on_one_lane: TrackRecord,
     host_bound_launches: u32,
     /// Since the slower way was last tried.
     launches: u32,
@@ -27,7 +27,7 @@ pub struct Pace {
 }
 
 #[derive(Debug, Default)]
-struct Way {
+struct TrackRecord {
     /// In seconds per command.
     time: Option<f64>,
     warm_ups: u32,
@@ -47,7 +47,7 @@ pub struct Pacing {
 
 /// What a launch that has succeeded has shown.
 #[derive(Debug)]
-pub struct Sample {
+pub struct Observation {
     pub elapsed: Duration,
     pub commands: u64,
     /// What the device itself saves on a command that follows another on its lane.
@@ -75,7 +75,7 @@ impl Pace {
         Pacing { uses_one_lane, ..Pacing::default() }
     }
 
-    pub fn learn(&mut self, pacing: &Pacing, sample: Sample) {
+    pub fn learn(&mut self, pacing: &Pacing, sample: Observation) {
         let (way, other) = match pacing.uses_one_lane {
             true => (&mut self.on_one_lane, &self.on_planned_lanes),
             false => (&mut self.on_planned_lanes, &self.on_one_lane),
@@ -134,7 +134,7 @@ mod tests {
             let elapsed = Duration::from_micros(elapsed);
             pace.learn(
                 &pacing,
-                Sample { elapsed, commands: 1, saving: Duration::ZERO, is_warm_up },
+                Observation { elapsed, commands: 1, saving: Duration::ZERO, is_warm_up },
             );
             pacing.uses_one_lane
         });

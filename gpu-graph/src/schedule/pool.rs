@@ -14,8 +14,8 @@ use gpu_graph_core::hazards::Access;
 
 use super::claims::BufferState;
 use super::lanes::Lanes;
-use super::points::{LaneId, Points};
 use crate::device::{DeviceInfo, Layout, Memory};
+use crate::points::{LaneId, Points};
 use crate::{Error, ErrorKind, Result, Stats};
 
 const MOST_FREE_BLOCKS: usize = 16_384;

@@ -4,9 +4,9 @@
 //! bound, every queued stage would have its own copy.
 
 use super::lanes::Lanes;
-use super::points::Points;
 use super::ready::{JobId, Ready};
 use crate::memory::HostBlock;
+use crate::points::Points;
 
 /// With this much waiting for the device or for a thread, no large stage starts. Neither of those
 /// depends on a stage that has yet to start, so the wait always ends.

@@ -46,12 +46,12 @@ enum Duty {
 pub struct Workers {
     /// Unset, tasks wait in the queue until a simulation takes them.
     has_threads: bool,
-    state: Mutex<State>,
+    state: Mutex<Staff>,
     has_news: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct Staff {
     queue: VecDeque<HostTask>,
     threads: usize,
     idle: usize,
@@ -99,7 +99,7 @@ impl Workers {
         self.has_news.notify_all();
     }
 
-    fn staff(self: &Arc<Self>, mut state: MutexGuard<State>) {
+    fn staff(self: &Arc<Self>, mut state: MutexGuard<Staff>) {
         if state.queue.len() <= state.idle || !self.has_threads {
             drop(state);
             return self.has_news.notify_one();
@@ -117,7 +117,7 @@ impl Workers {
         }
     }
 
-    fn hire(self: &Arc<Self>, mut state: MutexGuard<State>, duty: Duty) {
+    fn hire(self: &Arc<Self>, mut state: MutexGuard<Staff>, duty: Duty) {
         state.threads += 1;
         drop(state);
         let workers = self.clone();
@@ -152,7 +152,7 @@ impl Workers {
                 Duty::Newest => state.queue.pop_back(),
                 Duty::Oldest => {
                     state.idle += 1;
-                    let has_none = |state: &mut State| state.queue.is_empty() && !state.is_closed;
+                    let has_none = |state: &mut Staff| state.queue.is_empty() && !state.is_closed;
                     let waited = self.has_news.wait_timeout_while(state, IDLE_LIFETIME, has_none);
                     state = waited.unwrap_or_else(PoisonError::into_inner).0;
                     state.idle -= 1;

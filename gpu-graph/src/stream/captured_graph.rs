@@ -35,13 +35,13 @@ use crate::{Dag, Profile, Result, Run, Stream, capture};
 /// ```
 #[derive(Clone)]
 pub struct CapturedGraph<P = ()> {
-    recording: Arc<Recording>,
+    recording: Arc<Replayable>,
     stream: Option<Arc<StreamState>>,
     profile: Option<Granularity>,
     output: PhantomData<fn() -> P>,
 }
 
-struct Recording {
+struct Replayable {
     runtime: Arc<Runtime>,
     executable: Arc<Executable>,
     /// What each replay is a copy of. Closures need not be `Sync`, and cloning them runs the user's
@@ -51,17 +51,17 @@ struct Recording {
 }
 
 /// Puts the original back, even if a `Clone` of the user's panics.
-struct Borrowed<'a>(&'a Recording, Option<Box<Batch>>);
+struct Loan<'a>(&'a Replayable, Option<Box<Batch>>);
 
-impl Recording {
+impl Replayable {
     fn copy(&self) -> Box<Batch> {
         let original = self.is_back.wait_while(lock(&self.original), |original| original.is_none());
-        let borrowed = Borrowed(self, { original.unwrap_or_else(PoisonError::into_inner) }.take());
+        let borrowed = Loan(self, { original.unwrap_or_else(PoisonError::into_inner) }.take());
         borrowed.1.clone().expect("the wait ends when it is there")
     }
 }
 
-impl Drop for Borrowed<'_> {
+impl Drop for Loan<'_> {
     fn drop(&mut self) {
         *lock(&self.0.original) = self.1.take();
         self.0.is_back.notify_one();
@@ -75,7 +75,7 @@ impl CapturedGraph {
     ) -> Self {
         let (runtime, original) = (runtime.clone(), Mutex::new(Some(batch)));
         let recording =
-            Arc::new(Recording { runtime, executable, original, is_back: Condvar::new() });
+            Arc::new(Replayable { runtime, executable, original, is_back: Condvar::new() });
         Self { recording, stream: None, profile: None, output: PhantomData }
     }
 
@@ -135,7 +135,7 @@ impl<P: Profiling> CapturedGraph<P> {
     }
 
     fn start(&self, is_awaited: bool) -> Result<Run<P>> {
-        let Recording { runtime, executable, .. } = &*self.recording;
+        let Replayable { runtime, executable, .. } = &*self.recording;
         let profiler =
             self.profile.map(|granularity| Profiler::new(&executable.compiled, granularity));
         let launch = Launch::new(executable.clone(), self.recording.copy(), Progress::finished());

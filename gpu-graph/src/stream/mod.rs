@@ -11,7 +11,7 @@ use bytemuck::Pod;
 #[cfg(doc)]
 use crate::ErrorKind::*;
 use crate::capture::Capture;
-use crate::command::{self, Command};
+use crate::command::{self, LoneCommand};
 use crate::device::Shape;
 use crate::runtime::Runtime;
 use crate::schedule::{Handle, HostArguments, Launch, Signal, StreamTurn, Unreported};
@@ -94,7 +94,7 @@ impl StreamState {
 
     /// An empty run, which ends when the work before it has.
     fn mark(&self, synchronizes: bool) -> Arc<Signal> {
-        self.start(Command::mark().0, synchronizes)
+        self.start(LoneCommand::mark().0, synchronizes)
     }
 
     pub fn is_capturing(&self) -> bool {
@@ -159,7 +159,7 @@ impl Stream {
     ///
     /// [`InvalidArgument`] if the lengths differ, or the buffer is of another context.
     pub fn upload<T: Pod>(&self, to: &mut Buffer<T>, data: &[T]) -> Result<()> {
-        self.put(Command::write(to.whole(), data)?).map(drop)
+        self.put(LoneCommand::write(to.whole(), data)?).map(drop)
     }
 
     /// Copies a buffer over another of the same length.
@@ -168,7 +168,7 @@ impl Stream {
     ///
     /// [`InvalidArgument`] if the lengths differ, or a buffer is of another context.
     pub fn copy<T: Pod>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<()> {
-        self.put(Command::copy(from.whole(), to.whole())?).map(drop)
+        self.put(LoneCommand::copy(from.whole(), to.whole())?).map(drop)
     }
 
     /// Sets every element of a buffer.
@@ -177,7 +177,7 @@ impl Stream {
     ///
     /// [`InvalidArgument`] if the buffer is of another context.
     pub fn fill<T: Pod>(&self, buffer: &mut Buffer<T>, value: T) -> Result<()> {
-        self.put(Command::fill(buffer.whole(), value)).map(drop)
+        self.put(LoneCommand::fill(buffer.whole(), value)).map(drop)
     }
 
     /// Downloads a buffer.
@@ -201,7 +201,7 @@ impl Stream {
         to: &mut Image<P, N, A>,
         pixels: &[P],
     ) -> Result<()> {
-        self.put(Command::write(to.whole(), pixels)?).map(drop)
+        self.put(LoneCommand::write(to.whole(), pixels)?).map(drop)
     }
 
     /// Copies an image over another of the same size.
@@ -214,7 +214,7 @@ impl Stream {
         from: &Image<P, N, A>,
         to: &mut Image<P, N, A>,
     ) -> Result<()> {
-        self.put(Command::copy(from.whole(), to.whole())?).map(drop)
+        self.put(LoneCommand::copy(from.whole(), to.whole())?).map(drop)
     }
 
     /// Sets every pixel of an image.
@@ -227,7 +227,7 @@ impl Stream {
         image: &mut Image<P, N, A>,
         pixel: P,
     ) -> Result<()> {
-        self.put(Command::fill(image.whole(), pixel)).map(drop)
+        self.put(LoneCommand::fill(image.whole(), pixel)).map(drop)
     }
 
     /// Downloads an image.
@@ -262,7 +262,7 @@ impl Stream {
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.0.refuse_if_capturing("wait for an event")?;
         self.0.runtime.engine.check_owns(&event.0.engine, "the event")?;
-        self.put(Command::wait(event.0.clone())).map(drop)
+        self.put(LoneCommand::wait(event.0.clone())).map(drop)
     }
 
     /// Calls `callback` after the work so far and before any later work, off the driver's threads.
@@ -279,7 +279,7 @@ impl Stream {
             callback.into_iter().for_each(|callback| callback());
             Ok(())
         };
-        self.put(Command::callback(Box::new(code)))?;
+        self.put(LoneCommand::callback(Box::new(code)))?;
         lock(&self.0.runtime.streams).callbacks += 1;
         Ok(())
     }
@@ -353,7 +353,7 @@ impl Stream {
         Ok(CapturedGraph::new(runtime, capture.compile(&runtime.compiler, self.name())))
     }
 
-    fn put(&self, Command(launch): Command) -> Result<Arc<Signal>> {
+    fn put(&self, LoneCommand(launch): LoneCommand) -> Result<Arc<Signal>> {
         for claimed in &launch.batch.claims {
             self.0.runtime.engine.check_owns(&claimed.handle.engine, "the buffer")?;
         }

@@ -12,7 +12,7 @@ use gpu_graph_core::wrapping::{Entry, Specialisation};
 
 use super::form::Form;
 use super::race::Race;
-use super::shapes::{self, Group, SizeClass};
+use super::shapes::{self, GroupShape, SizeClass};
 use super::special::{Special, Specials, SteadyIntegers};
 use super::subject::Subject;
 use super::tenancy::Tenancy;
@@ -30,7 +30,7 @@ pub struct Way {
     /// Of the class's special build; `None` for the kernel that `new` has built.
     pub entry: Option<Entry>,
     /// `None` keeps the sizes of the stage.
-    pub group: Option<Group>,
+    pub group: Option<GroupShape>,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use gpu_graph_core::wrapping::Part;
 
 use super::class::Class;
 use super::tape::Tape;
-use super::tuner::{State, Tuner};
+use super::tuner::{Tuner, TunerState};
 use crate::device::{
     BoundLaunch, Destination, Event, Next, Optimizer, Position, Queue, Refusal, Sender,
 };
@@ -67,7 +67,7 @@ impl<'m> Relay<'m> {
     fn append(
         &mut self,
         tuner: &Tuner,
-        state: &mut State,
+        state: &mut TunerState,
         launch: &BoundLaunch<'_, 'm>,
         position: Position,
     ) -> bool {
@@ -98,7 +98,7 @@ impl<'m> Relay<'m> {
     fn new_tape(
         &mut self,
         tuner: &Tuner,
-        state: &mut State,
+        state: &mut TunerState,
         launch: &BoundLaunch,
         part: Part,
         next: Next,
@@ -120,7 +120,7 @@ impl<'m> Relay<'m> {
     fn lead(
         &mut self,
         tuner: &Tuner,
-        state: &mut State,
+        state: &mut TunerState,
         launch: &BoundLaunch<'_, 'm>,
         tape: Tape<'m>,
         to: Destination,
@@ -146,7 +146,7 @@ impl<'m> Relay<'m> {
     fn consider<'t>(
         &mut self,
         tuner: &'t Tuner,
-        mut state: MutexGuard<'t, State>,
+        mut state: MutexGuard<'t, TunerState>,
         launch: &BoundLaunch<'_, 'm>,
         next: Next,
         to: Destination,

@@ -12,8 +12,8 @@ use super::subject::{Subject, Wrappable};
 use crate::Result;
 use crate::build::Source;
 use crate::device::{
-    Action, Argument, BoundLaunch, Call, Device, DeviceKind, Kernel, Launch, Layout, Memory, Queue,
-    QueueClass, RowLayout, WorkSize,
+    Action, BoundLaunch, Device, DeviceKind, Kernel, KernelArgument, KernelLaunch, LaunchVariant,
+    Layout, Memory, Queue, QueueClass, RowLayout, WorkSize,
 };
 use crate::sync::lock;
 
@@ -30,11 +30,11 @@ const MOST_TAPE_BYTES: usize = 2048;
 pub struct Residence {
     source: Arc<Source>,
     pub layout: TapeLayout,
-    state: Mutex<State>,
+    state: Mutex<Tenants>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct Tenants {
     /// They keep their places, so every build knows them by the same numbers.
     members: Vec<Arc<Tenant>>,
     built: Option<Arc<ResidentKernel>>,
@@ -110,14 +110,14 @@ impl Residence {
         }
         let step = StepLayout::new(&subject.kernel.outline, part, |position| {
             match launch.arguments[position] {
-                Argument::Value(cell) => cell.get(launch.row).len(),
+                KernelArgument::Value(cell) => cell.get(launch.row).len(),
                 _ => 0,
             }
         });
         let buffers = launch
             .arguments
             .iter()
-            .filter(|a| !matches!(a, Argument::Value(_) | Argument::Local(_)));
+            .filter(|a| !matches!(a, KernelArgument::Value(_) | KernelArgument::Local(_)));
         let fits = 2 * step.words < self.layout.words && buffers.count() <= BUFFERS;
         if !fits
             || state.members.len() == MOST_MEMBERS
@@ -227,11 +227,13 @@ impl Residence {
         let (size, tape) = (layout.cell(), layout.bytes(4 * self.layout.words));
         let mut row = vec![0; layout.width()];
         size.set(&mut row, WorkSize::one_group(group));
-        let arguments =
-            [Argument::Null; BUFFERS].into_iter().chain([Argument::Value(tape)]).collect();
-        let variants = smallvec![Call { kernel: kernel.clone(), arguments }];
+        let arguments = [KernelArgument::Null; BUFFERS]
+            .into_iter()
+            .chain([KernelArgument::Value(tape)])
+            .collect();
+        let variants = smallvec![LaunchVariant { kernel: kernel.clone(), arguments }];
         let (launch, queue) = (
-            Launch { variants, size, fused_stages: 0 },
+            KernelLaunch { variants, size, fused_stages: 0 },
             device.create_queue(QueueClass::default())?,
         );
         // SAFETY: with no steps, the kernel touches no buffer.

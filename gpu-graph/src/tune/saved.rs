@@ -3,12 +3,12 @@
 use gpu_graph_core::wrapping::Entry;
 
 use super::class::{Class, Way};
-use super::shapes::{Group, SizeClass};
+use super::shapes::{GroupShape, SizeClass};
 use super::subject::Subject;
 use crate::build::Key;
 
 /// A class's dimensions, exponents and local size; then the entry, the group and the constants.
-type Row = (u8, [u8; 3], [u16; 3], u8, Option<Group>, Vec<(usize, u64)>);
+type SavedClass = (u8, [u8; 3], [u16; 3], u8, Option<GroupShape>, Vec<(usize, u64)>);
 
 const ENTRIES: [Option<Entry>; 6] = [
     None,
@@ -23,10 +23,10 @@ const MOST_ROWS: usize = 128;
 #[derive(Debug)]
 pub struct Saved {
     key: Key,
-    rows: Vec<Row>,
+    rows: Vec<SavedClass>,
 }
 
-fn is_about(&(dimensions, exponents, local, ..): &Row, size: SizeClass) -> bool {
+fn is_about(&(dimensions, exponents, local, ..): &SavedClass, size: SizeClass) -> bool {
     SizeClass { dimensions, exponents, local } == size
 }
 

@@ -3,11 +3,11 @@
 use super::subject::Subject;
 use crate::device::{DeviceKind, WorkSize};
 
-pub type Group = [usize; 3];
+pub type GroupShape = [usize; 3];
 
 /// By the number of dimensions. Narrow ones suit a kernel that walks along a row of its own, and
 /// small ones spread few, long work-items over the whole device.
-const ON_A_GPU: [&[Group]; 3] = [
+const ON_A_GPU: [&[GroupShape]; 3] = [
     &[[256, 1, 1], [128, 1, 1], [64, 1, 1], [32, 1, 1], [16, 1, 1], [8, 1, 1], [512, 1, 1]],
     &[
         [64, 4, 1],
@@ -32,7 +32,7 @@ const ON_A_GPU: [&[Group]; 3] = [
     ],
 ];
 /// Few, since each costs a build in some drivers.
-const ON_A_CPU: [&[Group]; 3] = [
+const ON_A_CPU: [&[GroupShape]; 3] = [
     &[[1024, 1, 1], [64, 1, 1], [8, 1, 1]],
     &[[512, 1, 1], [64, 16, 1], [16, 32, 1]],
     &[[512, 2, 1], [64, 8, 2], [16, 8, 8]],
@@ -66,12 +66,12 @@ impl SizeClass {
         self.bounds().into_iter().fold(1, usize::saturating_mul)
     }
 
-    pub fn own_group(self) -> Option<Group> {
+    pub fn own_group(self) -> Option<GroupShape> {
         (self.local[0] != 0).then(|| self.local.map(usize::from))
     }
 
     /// For the first launch. It follows from the class alone, since a kernel may have to keep it.
-    pub fn first_group(self, subject: &Subject) -> Group {
+    pub fn first_group(self, subject: &Subject) -> GroupShape {
         let (device, has_loops) = (subject.device(), subject.kernel.outline.conduct.has_loops);
         if let Some(own) =
             self.own_group().filter(|&own| fits(own, subject.first.max_group_size, subject))
@@ -104,13 +104,13 @@ impl SizeClass {
     }
 
     /// Those worth a try, after `first`.
-    pub fn groups(self, first: Group, subject: &Subject) -> Vec<Group> {
+    pub fn groups(self, first: GroupShape, subject: &Subject) -> Vec<GroupShape> {
         let device = subject.device();
         let table = if device.info().kind == DeviceKind::Cpu { ON_A_CPU } else { ON_A_GPU };
         let (bounds, mut groups) = (self.bounds(), vec![first]);
         // Tiny groups only help where there are few items, and with many a trial would be slow.
         let has_few_items = self.most_items() <= 512 * device.info().compute_units as usize;
-        let is_worth_a_try = |group: Group| {
+        let is_worth_a_try = |group: GroupShape| {
             fits(group, subject.largest_group(), subject)
                 && (has_few_items || group.iter().product::<usize>() >= 32)
         };
@@ -122,7 +122,7 @@ impl SizeClass {
     }
 }
 
-pub fn fits(group: Group, most_items: usize, subject: &Subject) -> bool {
+pub fn fits(group: GroupShape, most_items: usize, subject: &Subject) -> bool {
     let items = group.into_iter().fold(1, usize::saturating_mul);
     let extents = subject.device().limits().group_extent.iter().chain(&[1; 3]);
     (1..=most_items).contains(&items) && group.iter().zip(extents).all(|(n, most)| n <= most)
@@ -131,7 +131,7 @@ pub fn fits(group: Group, most_items: usize, subject: &Subject) -> bool {
 /// The launch that covers `size` with these groups, where a work-item does `items` along the last
 /// dimension. `None` if the device could not count that far.
 #[inline]
-pub fn cover(size: &WorkSize, group: Group, items: usize, most: u64) -> Option<WorkSize> {
+pub fn cover(size: &WorkSize, group: GroupShape, items: usize, most: u64) -> Option<WorkSize> {
     let mut global = size.global;
     if items > 1 {
         global[size.dimensions - 1] = global[size.dimensions - 1].div_ceil(items);

@@ -6,7 +6,7 @@ use gpu_graph_core::wrapping::{self, Entry, Role, Specialisation};
 
 use super::subject::Subject;
 use crate::Result;
-use crate::device::{Argument, BoundLaunch, Kernel, Word};
+use crate::device::{BoundLaunch, Kernel, KernelArgument, Word};
 
 /// Once a kernel has this many, no integer of its becomes a constant any more.
 const MOST_WITH_CONSTANTS: usize = 8;
@@ -122,7 +122,7 @@ impl SteadyIntegers {
 
 #[inline]
 fn integer(launch: &BoundLaunch, position: usize) -> Option<Word> {
-    let Argument::Value(cell) = launch.arguments[position] else { return None };
+    let KernelArgument::Value(cell) = launch.arguments[position] else { return None };
     // As a number, whichever end of the word its bytes are at.
     let word = cell.as_word(launch.row)?;
     Some(if cfg!(target_endian = "big") {

@@ -8,14 +8,14 @@ use index_vec::IndexSlice;
 use super::crew::Crew;
 use super::resident::{BUFFERS, Residence, ResidentKernel, Tenant};
 use crate::device::{
-    Argument, Binding, BoundLaunch, Destination, Event, Memory, Operation, Position, Queue,
+    Binding, BoundLaunch, Destination, Event, KernelArgument, Memory, Operation, Position, Queue,
     Refusal, Sender, WorkSize,
 };
 
 const LOCAL_ALIGNMENT: usize = 128;
 
-static ARGUMENTS: LazyLock<[Argument; BUFFERS]> =
-    LazyLock::new(|| std::array::from_fn(|number| Argument::Memory(Binding::new(number))));
+static ARGUMENTS: LazyLock<[KernelArgument; BUFFERS]> =
+    LazyLock::new(|| std::array::from_fn(|number| KernelArgument::Memory(Binding::new(number))));
 
 pub struct Tape<'m> {
     pub residence: Arc<Residence>,
@@ -120,16 +120,16 @@ impl<'m> Tape<'m> {
         for (argument, place) in launch.arguments.iter().zip(&member.step.arguments) {
             let word = place.start / 4;
             match *argument {
-                Argument::Value(cell) => {
+                KernelArgument::Value(cell) => {
                     bytemuck::cast_slice_mut(step)[place.clone()]
                         .copy_from_slice(cell.get(launch.row));
                 }
-                Argument::Local(cell) => {
+                KernelArgument::Local(cell) => {
                     step[word] = local_bytes as u32;
                     local_bytes += cell.get(launch.row).next_multiple_of(LOCAL_ALIGNMENT);
                 }
-                Argument::View(..) => return false,
-                Argument::Memory(_) | Argument::Shared(..) | Argument::Null => {
+                KernelArgument::View(..) => return false,
+                KernelArgument::Memory(_) | KernelArgument::Shared(..) | KernelArgument::Null => {
                     let memory =
                         argument.buffer_in(launch.row).and_then(|binding| launch.memory[binding]);
                     let address = |memory: Option<&Memory>| memory.map(std::ptr::from_ref);

@@ -28,11 +28,11 @@ pub struct Tuner {
     may_lead: bool,
     /// Whether the last launch could have been a step. The launch before this kernel's goes by that.
     pub(super) was_fit_for_a_tape: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<TunerState>,
 }
 
 #[derive(Debug)]
-pub(super) struct State {
+pub(super) struct TunerState {
     pub classes: Vec<Class>,
     /// The place of the last launch's class.
     current: usize,
@@ -48,8 +48,14 @@ impl Tuner {
     /// It reads the disk.
     pub(super) fn new(subject: Subject, residence: impl FnOnce() -> Arc<Residence>) -> Self {
         let (classes, current, specials, could_lead, members) = Default::default();
-        let state =
-            State { classes, current, specials, saved: Saved::load(&subject), could_lead, members };
+        let state = TunerState {
+            classes,
+            current,
+            specials,
+            saved: Saved::load(&subject),
+            could_lead,
+            members,
+        };
         let residence = resident::obstacle(&subject).is_none().then(residence);
         Self {
             may_lead: subject.may_lead(),
@@ -66,18 +72,18 @@ impl Tuner {
     }
 
     #[inline]
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    pub(super) fn state(&self) -> MutexGuard<'_, TunerState> {
         lock(&self.state)
     }
 
     /// Notes a launch, makes its class the current one, and says how it could go on a tape.
     #[inline]
-    pub(super) fn note(&self, state: &mut State, launch: &BoundLaunch) -> Option<Part> {
+    pub(super) fn note(&self, state: &mut TunerState, launch: &BoundLaunch) -> Option<Part> {
         let (subject, size) = (&self.subject, SizeClass::of(launch.size));
         if state.classes.get(state.current).is_none_or(|class| class.size != size) {
             state.turn_to(size, subject, launch);
         }
-        let State { classes, current, specials, saved, could_lead, .. } = state;
+        let TunerState { classes, current, specials, saved, could_lead, .. } = state;
         let class = &mut classes[*current];
         class.advance(launch, Means { subject, specials });
         if std::mem::take(&mut class.has_news) {
@@ -132,7 +138,7 @@ impl Tuner {
     #[inline(always)]
     pub(super) fn send_by_habit(
         &self,
-        state: &mut State,
+        state: &mut TunerState,
         launch: &BoundLaunch,
         to: Destination,
         sender: &mut Sender,
@@ -209,7 +215,7 @@ impl Tuner {
     }
 }
 
-impl State {
+impl TunerState {
     #[inline]
     pub fn current(&mut self) -> (usize, &mut Class) {
         (self.current, &mut self.classes[self.current])

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::super::brackets::Tokens;
-use super::super::lexer::Kind;
+use super::super::lexer::TokenKind;
 use super::super::unit::Function;
 
 #[derive(Clone, Copy)]
@@ -24,8 +24,8 @@ impl Syntax<'_, '_, '_> {
     pub fn ends_operand(self, at: usize) -> bool {
         let tokens = self.tokens;
         match (tokens.all[at].kind, tokens.text(at)) {
-            (Kind::Number, _) | (_, "]") => true,
-            (Kind::Identifier, word) => !precedes_expression(word),
+            (TokenKind::Number, _) | (_, "]") => true,
+            (TokenKind::Identifier, word) => !precedes_expression(word),
             (_, ")") => tokens.partner(at).is_some_and(|open| {
                 // A group that starts with an unknown word may be a cast.
                 let is_value = !tokens.is_identifier(open + 1)

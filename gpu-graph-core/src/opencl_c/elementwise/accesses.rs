@@ -7,13 +7,13 @@ use super::super::types::{Number, Shape, Type};
 use super::changes::{ends_cast, follows_address_of, is_step, with_brackets};
 use super::statements::DEPTH;
 use super::tracer::Tracer;
-use super::values::{Integer, Pointer, Precision, Value};
-use crate::fusion::{Access, Atom};
+use super::values::{Pointer, Precision, SymbolicInteger, Value};
+use crate::fusion::{Atom, MemoryAccess};
 
 /// One access in the text.
 pub struct Sighting<'a> {
     pub parameter: usize,
-    pub access: Access,
+    pub access: MemoryAccess,
     pub ty: Type<'a>,
     pub tokens: Range<usize>,
     /// Whether its tokens are an lvalue such as `p[i]`, whose index cannot have wrapped around.
@@ -146,7 +146,8 @@ impl<'a> Tracer<'_, '_, 'a> {
         let lanes = Number::named(&format!("int{lanes}")).filter(|n| n.lanes > 1)?.lanes.into();
         let arguments = tokens.split(tokens.inside(name + 1)?, ",");
         let [stored @ .., index, pointer] = &arguments[..] else { return None };
-        let index = self.value(index.clone())?.integer()?.apply("*", &Integer::number(lanes))?;
+        let index =
+            self.value(index.clone())?.integer()?.apply("*", &SymbolicInteger::number(lanes))?;
         let pointer = self.apply(self.value(pointer.clone())?, "+", Value::Integer(index))?;
         let (end, is_built_in) = (tokens.skip(name + 1), !self.unit.by_name.contains_key(word));
         let usage = if stored.is_empty() { Usage::Load } else { Usage::Other };
@@ -168,7 +169,7 @@ impl<'a> Tracer<'_, '_, 'a> {
         if elements == 1 {
             self.note_cancelled(tokens.clone(), &offset);
         }
-        let Integer { sum, precision, short_factors } = offset;
+        let SymbolicInteger { sum, precision, short_factors } = offset;
         let moves_with = |depth: usize| sum.atoms().any(|atom| *atom == Atom::Counter(depth));
         let may_recur = !self.loops.iter().all(|counter| counter.is_some_and(moves_with));
         // The bounds of loops that the offset ignores would only make equal accesses differ.
@@ -177,7 +178,7 @@ impl<'a> Tracer<'_, '_, 'a> {
         let (guards, short_factors) = (guards.cloned().collect(), short_factors.into());
         self.findings.sightings.push(Sighting {
             parameter: pointer.parameter,
-            access: Access { offset: sum, unit: pointer.unit, bytes, guards, short_factors },
+            access: MemoryAccess { offset: sum, unit: pointer.unit, bytes, guards, short_factors },
             ty: self.unit.names.complete(&pointer.target),
             tokens,
             is_plain: elements == 1 && precision == Precision::Rising,

@@ -6,15 +6,15 @@ use super::super::brackets::Tokens;
 use super::super::built_ins::is_one_of;
 use super::super::types::{Space, Type};
 use super::super::unit::{Function, Unit};
-use super::Obstacle;
+use super::FusionObstacle;
 use crate::fusion::{Query, WorkItemFunction};
 
 /// Those of `get_global_id(0)`.
 pub const QUERY_TOKENS: usize = 4;
 /// Calls that are followed one inside the other.
 const CALL_DEPTH: usize = 64;
-const TOO_DEEP: Obstacle = "calls too deep";
-const UNREAD: Obstacle = "could not be read in full";
+const TOO_DEEP: FusionObstacle = "calls too deep";
+const UNREAD: FusionObstacle = "could not be read in full";
 const BARRIERS: &str = "barrier work_group_barrier mem_fence read_mem_fence write_mem_fence \
     atomic_work_item_fence async_work_group_copy async_work_group_strided_copy wait_group_events";
 /// The work-item functions whose results are the same for any shape of group.
@@ -38,7 +38,7 @@ pub struct Behaviour {
 pub struct Observer<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
     /// By function.
-    known: HashMap<usize, Result<Behaviour, Obstacle>>,
+    known: HashMap<usize, Result<Behaviour, FusionObstacle>>,
 }
 
 /// The call that starts at `at`, if its axis is a literal.
@@ -67,7 +67,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         Self { unit, known: HashMap::new() }
     }
 
-    pub fn behaviour(&mut self, index: usize) -> Result<Behaviour, Obstacle> {
+    pub fn behaviour(&mut self, index: usize) -> Result<Behaviour, FusionObstacle> {
         self.follow(index, 0)
     }
 
@@ -89,7 +89,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         (kernel.body.start..tokens.skip(outermost)).any(|at| tokens.text(at) == "return")
     }
 
-    fn follow(&mut self, index: usize, depth: usize) -> Result<Behaviour, Obstacle> {
+    fn follow(&mut self, index: usize, depth: usize) -> Result<Behaviour, FusionObstacle> {
         if let Some(&known) = self.known.get(&index) {
             return known;
         }
@@ -115,7 +115,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         at: usize,
         depth: usize,
         behaviour: &mut Behaviour,
-    ) -> Result<(), Obstacle> {
+    ) -> Result<(), FusionObstacle> {
         let (unit, word) = (self.unit, self.unit.tokens.text(at));
         // A variable often has its kernel's name, and there are no pointers to functions.
         let may_call = matches!(unit.tokens.text(at + 1), "(" | ")")
@@ -170,7 +170,7 @@ impl<'u, 't, 'a> Observer<'u, 't, 'a> {
         callee: usize,
         depth: usize,
         behaviour: &mut Behaviour,
-    ) -> Result<(), Obstacle> {
+    ) -> Result<(), FusionObstacle> {
         if WorkItemFunction::named(name).is_some() {
             return Err("is in a program that defines a work-item function");
         } else if depth == CALL_DEPTH {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::super::access::is_assignment;
 use super::super::brackets::Tokens;
-use super::super::lexer::Kind;
+use super::super::lexer::TokenKind;
 use super::super::variables::Variables;
 
 pub struct Changes {
@@ -70,7 +70,7 @@ pub fn ends_cast(tokens: &Tokens, variables: &Variables, at: usize) -> bool {
 pub fn follows_address_of(tokens: &Tokens, variables: &Variables, at: usize) -> bool {
     let is_operand = |left: usize| {
         variables.named_at.contains_key(&left)
-            || tokens.all.get(left).is_some_and(|token| token.kind == Kind::Number)
+            || tokens.all.get(left).is_some_and(|token| token.kind == TokenKind::Number)
             || tokens.text(left) == "]"
     };
     tokens.before(at) == "&" && !is_operand(at.wrapping_sub(2))

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::super::brackets::Tokens;
-use super::super::unit::Parameter;
+use super::super::unit::ParameterTokens;
 use super::accesses::{Sighting, Usage};
 use super::behaviour::{QUERY_TOKENS, query_at};
-use crate::fusion::{Declaration, ELEMENT_MACRO, Formal, Query, Role, SEAL_MACRO};
+use crate::fusion::{Declaration, ELEMENT_MACRO, Formal, ParameterUse, Query, SEAL_MACRO};
 
 pub struct Copy<'c, 't, 'a> {
     tokens: &'c Tokens<'t, 'a>,
@@ -48,7 +48,7 @@ impl<'c, 't, 'a> Copy<'c, 't, 'a> {
     ) {
         let (mut elements, mut seals) = (Vec::new(), Vec::new());
         for Sighting { parameter, tokens, usage, .. } in sightings {
-            let Role::Traced(footprint) = &formals[*parameter].role else { continue };
+            let ParameterUse::Traced(footprint) = &formals[*parameter].role else { continue };
             if footprint.fits_register {
                 elements.push((parameter, tokens));
             }
@@ -95,7 +95,7 @@ impl<'c, 't, 'a> Copy<'c, 't, 'a> {
         Declaration { before: before.into(), name: name.into(), after: after.into() }
     }
 
-    pub fn parameter(&self, parameter: &Parameter) -> Option<Declaration> {
+    pub fn parameter(&self, parameter: &ParameterTokens) -> Option<Declaration> {
         let (name, all) = (parameter.reading.as_ref()?.1.name?, &parameter.tokens);
         Some(self.declaration(all.start..name, self.tokens.text(name).into(), name + 1..all.end))
     }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::super::built_ins::is_built_in_function;
 use super::super::declarations::Names;
 use super::super::expression::constant;
-use super::super::lexer::{Kind, Standing, Token};
+use super::super::lexer::{Standing, Token, TokenKind};
 use super::super::preprocess::Ending;
 use super::super::types::Packing;
 use super::super::unit::{Function, Unit};
@@ -147,13 +147,13 @@ fn can_move(token: &Token, ending: &Ending) -> bool {
         || (token.text.ends_with("__") && token.text != "__attribute__");
     token.standing != Standing::Guessed
         && match token.kind {
-            Kind::Identifier => {
+            TokenKind::Identifier => {
                 !is_compilers
                     && token.packing == Packing::Natural
                     && !ending.changed_macros.contains(&token.symbol)
             }
             // Names are found by the blanks around them.
-            Kind::Quoted => !token.text.contains(' '),
-            Kind::Number | Kind::Punctuation => true,
+            TokenKind::Quoted => !token.text.contains(' '),
+            TokenKind::Number | TokenKind::Punctuation => true,
         }
 }

@@ -9,12 +9,12 @@ use std::ops::Range;
 use super::changes::is_step;
 use super::statements::{Loop, Statement};
 use super::tracer::Tracer;
-use super::values::{Integer, Value};
+use super::values::{SymbolicInteger, Value};
 use crate::fusion::{Atom, MOST_COUNTERS, Sum};
 
 /// Whether control can reach the end of a statement.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Flow {
+pub enum Reach {
     Continues,
     Leaves,
 }
@@ -23,30 +23,30 @@ pub enum Flow {
 struct Advance<'a> {
     variable: usize,
     operator: &'a str,
-    step: Integer,
+    step: SymbolicInteger,
 }
 
 impl<'a> Tracer<'_, '_, 'a> {
     /// `None` if the kernel cannot be followed.
-    pub fn run(&mut self, statement: &Statement) -> Option<Flow> {
+    pub fn run(&mut self, statement: &Statement) -> Option<Reach> {
         if self.is_out_of_time() {
             return None;
         }
         match statement {
             Statement::Block(statements) => {
-                return statements.iter().try_fold(Flow::Continues, |flow, statement| {
-                    Some(if self.run(statement)? == Flow::Leaves { Flow::Leaves } else { flow })
+                return statements.iter().try_fold(Reach::Continues, |flow, statement| {
+                    Some(if self.run(statement)? == Reach::Leaves { Reach::Leaves } else { flow })
                 });
             }
             Statement::If { condition, then, otherwise } => {
                 return self.branch(condition.clone(), then, otherwise);
             }
-            Statement::Exit(range) => return self.pass_over(range.clone()).map(|()| Flow::Leaves),
+            Statement::Exit(range) => return self.pass_over(range.clone()).map(|()| Reach::Leaves),
             Statement::Simple(range) => self.simple(range.clone())?,
             Statement::Loop(repeated) => self.repeat(repeated)?,
             Statement::Switch(range) => self.pass_over(range.clone())?,
         }
-        Some(Flow::Continues)
+        Some(Reach::Continues)
     }
 
     /// For code whose changes to variables are not followed.
@@ -132,7 +132,8 @@ impl<'a> Tracer<'_, '_, 'a> {
     fn advance(&self, Range { start, end }: Range<usize>) -> Option<Advance<'a>> {
         let tokens = &self.unit.tokens;
         let named = |at: usize| self.function.variables.named_at.get(&at).copied();
-        let (first, second, one) = (tokens.text(start), tokens.text(start + 1), Integer::number(1));
+        let (first, second, one) =
+            (tokens.text(start), tokens.text(start + 1), SymbolicInteger::number(1));
         let (variable, operator, step) = match second {
             _ if end == start + 2 && is_step(first) => (named(start + 1)?, first, one),
             _ if end == start + 2 && is_step(second) => (named(start)?, second, one),
@@ -150,7 +151,7 @@ impl<'a> Tracer<'_, '_, 'a> {
         condition: Range<usize>,
         then: &Statement,
         otherwise: &Statement,
-    ) -> Option<Flow> {
+    ) -> Option<Reach> {
         self.pass_over(condition.clone())?;
         let before = self.state.clone();
         let guard_count = before.guards.len();
@@ -159,14 +160,14 @@ impl<'a> Tracer<'_, '_, 'a> {
         let after_first = mem::replace(&mut self.state, before);
         self.assume(condition, false);
         match (first, self.run(otherwise)?) {
-            (Flow::Leaves, second) => return Some(second),
-            (Flow::Continues, Flow::Leaves) => self.state = after_first,
-            (Flow::Continues, Flow::Continues) => {
+            (Reach::Leaves, second) => return Some(second),
+            (Reach::Continues, Reach::Leaves) => self.state = after_first,
+            (Reach::Continues, Reach::Continues) => {
                 self.join(after_first.values);
                 self.state.guards.truncate(guard_count);
             }
         }
-        Some(Flow::Continues)
+        Some(Reach::Continues)
     }
 
     fn repeat(&mut self, repeated: &Loop) -> Option<()> {
@@ -177,7 +178,7 @@ impl<'a> Tracer<'_, '_, 'a> {
         self.find_accesses(repeated.condition.clone())?;
         let depth = self.loops.iter().flatten().count();
         if repeated.tests_first && depth < MOST_COUNTERS {
-            let counter = Integer::new(Sum::atom(Atom::Counter(depth)));
+            let counter = SymbolicInteger::new(Sum::atom(Atom::Counter(depth)));
             let mut moving = Vec::new();
             for Advance { variable, operator, step } in self.advances(repeated) {
                 let first = first_values.get(&variable).cloned();

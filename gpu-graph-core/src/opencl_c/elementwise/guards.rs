@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::super::access::is_assignment;
 use super::statements::DEPTH;
 use super::tracer::Tracer;
-use super::values::{Integer, Precision};
+use super::values::{Precision, SymbolicInteger};
 use crate::fusion::{Atom, Guard};
 
 const MOST_GUARDS: usize = 12;
@@ -79,7 +79,7 @@ impl Tracer<'_, '_, '_> {
             _ => return None,
         };
         let side = |range, loosest| {
-            let Integer { sum, precision, short_factors } = self.value(range)?.integer()?;
+            let SymbolicInteger { sum, precision, short_factors } = self.value(range)?.integer()?;
             (precision <= loosest && short_factors.is_empty()).then_some(sum)
         };
         let lesser = side(lesser_tokens.clone(), Precision::Rising)?;

@@ -4,18 +4,18 @@
 use std::ops::Range;
 
 use super::super::unit::{Function, Unit};
-use super::Obstacle;
+use super::FusionObstacle;
 use super::behaviour::is_local_memory;
 use super::copy::Copy;
 use crate::fusion::Declaration;
 
-const UNMOVABLE: Obstacle = "declares `__local` memory in a way that cannot be moved";
+const UNMOVABLE: FusionObstacle = "declares `__local` memory in a way that cannot be moved";
 
 pub fn hoist(
     unit: &Unit,
     kernel: &Function,
     copy: &mut Copy,
-) -> Result<Vec<Declaration>, Obstacle> {
+) -> Result<Vec<Declaration>, FusionObstacle> {
     let (tokens, variables) = (&unit.tokens, &kernel.variables);
     let own = &variables.all[kernel.parameters.len()..];
     let count = own.iter().filter(|variable| is_local_memory(&variable.ty)).count();

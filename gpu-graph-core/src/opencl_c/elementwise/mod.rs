@@ -29,10 +29,10 @@ use crate::fusion::{Body, Formal, GroupUse};
 use behaviour::{Behaviour, Observer, is_local_word, query_at};
 use copy::Copy;
 use file_scope::FileScope;
-use tracer::{Findings, Tracer};
+use tracer::{TracedAccesses, Tracer};
 
 /// Why a kernel cannot be fused. It continues a sentence that starts with the stage's name.
-pub type Obstacle = &'static str;
+pub type FusionObstacle = &'static str;
 
 pub(super) struct Copier<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
@@ -49,7 +49,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         Self { unit, ending, portability, observer, file_scope: OnceCell::new() }
     }
 
-    pub fn copy(&mut self, index: usize) -> Result<Body, Obstacle> {
+    pub fn copy(&mut self, index: usize) -> Result<Body, FusionObstacle> {
         let (unit, function) = (self.unit, &self.unit.functions[index]);
         self.portability.check_program()?;
         let behaviour = self.observer.behaviour(index)?;
@@ -90,7 +90,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         &self,
         function: &Function,
         behaviour: Behaviour,
-    ) -> Result<GroupUse, Obstacle> {
+    ) -> Result<GroupUse, FusionObstacle> {
         let tokens = &self.unit.tokens;
         let sets_group_size = |&at: &usize| {
             tokens.text(at) == "__attribute__"
@@ -112,7 +112,7 @@ impl<'u, 't, 'a> Copier<'u, 't, 'a> {
         &self,
         kernel: &Function,
         behaviour: Behaviour,
-        findings: Option<&Findings>,
+        findings: Option<&TracedAccesses>,
     ) -> GroupUse {
         let about_group = kernel.body.clone().filter(|&at| {
             query_at(&self.unit.tokens, at).is_some_and(|query| query.0.tells_of_group())

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::super::types::{Shape, Space, Type};
 use super::super::unit::{Function, Unit};
 use super::accesses::{Sighting, Usage};
-use super::tracer::Findings;
-use crate::fusion::{Access, Element, Footprint, Role, Sum};
+use super::tracer::TracedAccesses;
+use crate::fusion::{AccessType, Footprint, MemoryAccess, ParameterUse, Sum};
 
 /// Each costs every launch some time.
 const MOST_ACCESSES: usize = 32;
@@ -18,8 +18,8 @@ pub fn role<'a>(
     unit: &Unit<'_, 'a>,
     function: &Function<'a>,
     position: usize,
-    findings: Option<&Findings<'a>>,
-) -> Option<Role> {
+    findings: Option<&TracedAccesses<'a>>,
+) -> Option<ParameterUse> {
     let parameter = &function.parameters[position];
     let (specifiers, declarator) = parameter.reading.as_ref()?;
     let ty = unit.names.complete(&declarator.ty);
@@ -32,10 +32,10 @@ pub fn role<'a>(
                 let target = unit.names.complete(target);
                 footprint(&own.collect::<Vec<_>>(), &target, &specifiers.type_name)
             });
-            footprint.map_or(Role::Global, Role::Traced)
+            footprint.map_or(ParameterUse::Global, ParameterUse::Traced)
         }
         Shape::Pointer(_) | Shape::Array(..) | Shape::Image | Shape::Sampler => {
-            Role::Other(size_of::<u64>())
+            ParameterUse::Other(size_of::<u64>())
         }
         Shape::Number(number)
             if number.lanes == 1
@@ -43,9 +43,9 @@ pub fn role<'a>(
                 && !ty.is_enum
                 && !ty.alignment.unknown =>
         {
-            Role::Integer(number.scalar)
+            ParameterUse::Integer(number.scalar)
         }
-        _ => Role::Other(ty.layout().map_or(LARGE_VALUE, |layout| layout.size)),
+        _ => ParameterUse::Other(ty.layout().map_or(LARGE_VALUE, |layout| layout.size)),
     })
 }
 
@@ -53,23 +53,23 @@ fn footprint(sightings: &[&Sighting], declared: &Type, type_name: &str) -> Optio
     let element_of = |ty: &Type| match (&ty.shape, &declared.shape) {
         // An attribute such as `ext_vector_type` makes another type of it.
         _ if ty.alignment.unknown => None,
-        (Shape::Number(number), _) if !ty.is_enum => Some(Element::Number(*number)),
+        (Shape::Number(number), _) if !ty.is_enum => Some(AccessType::Number(*number)),
         (Shape::Number(_), _) if declared.is_enum => {
-            Some(Element::Named(type_name.to_owned().into()))
+            Some(AccessType::Named(type_name.to_owned().into()))
         }
         (Shape::Record(ours), Shape::Record(theirs)) if Rc::ptr_eq(ours, theirs) => {
-            Some(Element::Named(type_name.to_owned().into()))
+            Some(AccessType::Named(type_name.to_owned().into()))
         }
         _ => None,
     };
     let element = element_of(sightings.first().map_or(declared, |first| &first.ty))?;
-    let mut accesses = Vec::<Access>::new();
+    let mut accesses = Vec::<MemoryAccess>::new();
     for sighting in sightings {
         element_of(&sighting.ty)
             .filter(|ours| *ours == element && accesses.len() < MOST_ACCESSES)?;
         accesses.extend((!accesses.contains(&sighting.access)).then(|| sighting.access.clone()));
     }
-    let is_number = matches!(element, Element::Number(_));
+    let is_number = matches!(element, AccessType::Number(_));
     let is_only_element = |sighting: &&Sighting| {
         let offset = &sighting.access.offset;
         sighting.is_plain && !offset.has_counter() && offset.base() == Sum::default()

@@ -11,7 +11,7 @@ use super::behaviour::query_at;
 use super::changes::Changes;
 use super::file_scope::FileScope;
 use super::statements;
-use super::values::{Integer, Pointer, Precision, Value, holds_index};
+use super::values::{Pointer, Precision, SymbolicInteger, Value, holds_index};
 use crate::fusion::{Atom, Guard, Query, Sum};
 
 /// Tracing gives up long before the reader as a whole would refuse the program.
@@ -28,7 +28,7 @@ pub struct Tracer<'u, 't, 'a> {
     pub state: State<'a>,
     /// The loops around this point, each with the depth of its counter if it has one.
     pub loops: Vec<Option<usize>>,
-    pub findings: Findings<'a>,
+    pub findings: TracedAccesses<'a>,
     last_look: usize,
 }
 
@@ -40,7 +40,7 @@ pub struct State<'a> {
 }
 
 #[derive(Default)]
-pub struct Findings<'a> {
+pub struct TracedAccesses<'a> {
     pub sightings: Vec<Sighting<'a>>,
     /// The positions of parameters that may be used in other ways too.
     pub untraced: HashSet<usize>,
@@ -54,7 +54,7 @@ impl<'u, 't, 'a> Tracer<'u, 't, 'a> {
         unit: &'u Unit<'t, 'a>,
         function: &'u Function<'a>,
         file_scope: &'u FileScope<'a>,
-    ) -> Option<Findings<'a>> {
+    ) -> Option<TracedAccesses<'a>> {
         let (tokens, body) = (&unit.tokens, function.body.clone());
         let mut words = body.clone().filter(|&at| tokens.is_identifier(at));
         if function.has_blocks || words.any(|at| hides_flow(tokens.text(at))) {
@@ -78,11 +78,11 @@ impl<'u, 't, 'a> Tracer<'u, 't, 'a> {
         let ty = &self.function.variables.all[parameter].ty;
         let value = match &ty.shape {
             Shape::Pointer(target) if target.space == Some(Space::Global) => {
-                let (offset, target) = (Some(Integer::number(0)), target.as_ref().clone());
+                let (offset, target) = (Some(SymbolicInteger::number(0)), target.as_ref().clone());
                 Value::Pointer(Pointer { parameter, offset, unit: 0, target })
             }
             Shape::Number(_) if holds_index(ty) => {
-                Value::Integer(Integer::new(Sum::atom(Atom::Argument(parameter))))
+                Value::Integer(SymbolicInteger::new(Sum::atom(Atom::Argument(parameter))))
             }
             _ => return,
         };
@@ -145,7 +145,7 @@ impl<'u, 't, 'a> Tracer<'u, 't, 'a> {
     }
 
     /// Notes the calls about the group in an expression whose value does not depend on the group.
-    pub fn note_cancelled(&mut self, range: Range<usize>, value: &Integer) {
+    pub fn note_cancelled(&mut self, range: Range<usize>, value: &SymbolicInteger) {
         let is_of_group =
             |atom: &Atom| matches!(atom, Atom::Query(Query(f, _)) if f.tells_of_group());
         let mut atoms = value.short_factors.iter().chain([&value.sum]).flat_map(Sum::atoms);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::super::expression::{constant, precedence};
-use super::super::lexer::Kind;
+use super::super::lexer::TokenKind;
 use super::super::types::{Shape, Type};
 use super::behaviour::{QUERY_TOKENS, query_at};
 use super::statements::DEPTH;
@@ -17,12 +17,12 @@ const MOST_SHORT_FACTORS: usize = 16;
 
 #[derive(Clone)]
 pub enum Value<'a> {
-    Integer(Integer),
+    Integer(SymbolicInteger),
     Pointer(Pointer<'a>),
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Integer {
+pub struct SymbolicInteger {
     pub sum: Sum,
     pub precision: Precision,
     /// The sum only holds if these fit into 24 bits.
@@ -44,7 +44,7 @@ pub struct Pointer<'a> {
     /// The position of the parameter whose buffer it may point into.
     pub parameter: usize,
     /// In bytes, if known.
-    pub offset: Option<Integer>,
+    pub offset: Option<SymbolicInteger>,
     /// The greatest common divisor of the sizes that it has moved by.
     pub unit: i64,
     pub target: Type<'a>,
@@ -60,7 +60,7 @@ pub fn holds_index(ty: &Type) -> bool {
     }
 }
 
-impl Integer {
+impl SymbolicInteger {
     pub fn new(sum: Sum) -> Self {
         Self { sum, precision: Precision::Rising, short_factors: Vec::new() }
     }
@@ -121,7 +121,7 @@ impl Integer {
 }
 
 impl<'a> Value<'a> {
-    pub fn integer(self) -> Option<Integer> {
+    pub fn integer(self) -> Option<SymbolicInteger> {
         if let Self::Integer(integer) = self { Some(integer) } else { None }
     }
 
@@ -165,7 +165,7 @@ impl<'a> Tracer<'_, '_, 'a> {
             (Value::Pointer(pointer), "+" | "-", Value::Integer(index))
             | (Value::Integer(index), "+", Value::Pointer(pointer)) => {
                 let size = self.size_of(&pointer.target)?;
-                let bytes = index.apply("*", &Integer::number(size))?;
+                let bytes = index.apply("*", &SymbolicInteger::number(size))?;
                 let offset = pointer.offset.and_then(|offset| offset.apply(operator, &bytes));
                 Some(Value::Pointer(Pointer { offset, unit: gcd(pointer.unit, size), ..pointer }))
             }
@@ -247,24 +247,29 @@ impl<'a> Reader<'_, '_, '_, 'a> {
             return self.tracer.state.values.get(variable).cloned();
         }
         Some(Value::Integer(match (kind, self.next()) {
-            (Kind::Number, _) => Integer::number(constant(tokens, at..at + 1)?.try_into().ok()?),
-            (Kind::Identifier, "(") => self.call(at)?,
-            (Kind::Identifier, _) => Integer::new(file_scope.value_of(word)?),
+            (TokenKind::Number, _) => {
+                SymbolicInteger::number(constant(tokens, at..at + 1)?.try_into().ok()?)
+            }
+            (TokenKind::Identifier, "(") => self.call(at)?,
+            (TokenKind::Identifier, _) => SymbolicInteger::new(file_scope.value_of(word)?),
             _ => return None,
         }))
     }
 
-    fn call(&mut self, name: usize) -> Option<Integer> {
+    fn call(&mut self, name: usize) -> Option<SymbolicInteger> {
         let Tracer { unit, function, .. } = self.tracer;
         let (tokens, open) = (&unit.tokens, name + 1);
         if let Some(query) = query_at(tokens, name) {
             self.at = name + QUERY_TOKENS;
-            return Integer::of_query(query);
+            return SymbolicInteger::of_query(query);
         }
         self.at = tokens.skip(open);
         let word = tokens.text(name);
         if word == "sizeof" {
-            return self.tracer.size_of(function.variables.casts.get(&open)?).map(Integer::number);
+            return self
+                .tracer
+                .size_of(function.variables.casts.get(&open)?)
+                .map(SymbolicInteger::number);
         } else if !matches!(word, "mul24" | "mad24") || unit.by_name.contains_key(word) {
             return None;
         }

@@ -20,7 +20,7 @@ const SUMS: &str = "dot cross mix smoothstep length distance normalize fast_leng
     fast_normalize fdim";
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Value<'a> {
+pub(super) struct TypedValue<'a> {
     pub ty: Type<'a>,
     pub history: History,
     /// Whether it is the very result of a `*`, with at most brackets around it.
@@ -79,7 +79,7 @@ pub(super) fn number<'a>(scalar: Scalar, lanes: u8) -> Type<'a> {
     Type::of(Shape::Number(Number { scalar, lanes }))
 }
 
-impl<'a> Value<'a> {
+impl<'a> TypedValue<'a> {
     pub fn new(ty: Type<'a>, mut history: History) -> Self {
         let mut value = Self { ty, history, ..Self::default() };
         if value.class() == Class::Integer && history.known != Known::Always {
@@ -149,7 +149,7 @@ impl<'a> Value<'a> {
 }
 
 /// The type that arithmetic on both has.
-fn wider<'a>(a: &Value<'a>, b: &Value<'a>) -> Type<'a> {
+fn wider<'a>(a: &TypedValue<'a>, b: &TypedValue<'a>) -> Type<'a> {
     match (a.class(), b.class()) {
         _ if a.ty.target().is_some() => a.ty.clone(),
         _ if b.ty.target().is_some() => b.ty.clone(),
@@ -170,12 +170,17 @@ pub(super) struct Arithmetic {
 }
 
 impl Arithmetic {
-    pub fn binary<'a>(&mut self, operator: &str, a: Value<'a>, b: Value<'a>) -> Value<'a> {
+    pub fn binary<'a>(
+        &mut self,
+        operator: &str,
+        a: TypedValue<'a>,
+        b: TypedValue<'a>,
+    ) -> TypedValue<'a> {
         if a.ty.target().is_some() && b.ty.target().is_some() {
-            return Value::integer();
+            return TypedValue::integer();
         }
         let known = a.history.known.and(b.history.known);
-        let mut result = Value::new(wider(&a, &b), History { is_product: false, known });
+        let mut result = TypedValue::new(wider(&a, &b), History { is_product: false, known });
         let may_be_real = match result.class() {
             Class::Integer => false,
             Class::Unsure => !self.is_in_subscript && known != Known::Always,
@@ -197,7 +202,7 @@ impl Arithmetic {
                 (result.history.is_product, self.rounding.multiplies) = (true, true);
             }
             "+" | "-" if may_be_real => {
-                let is_settled = |product: &Value, other: &Value| {
+                let is_settled = |product: &TypedValue, other: &TypedValue| {
                     let is_sure =
                         other.class() != Class::Unsure || other.history.known == Known::Always;
                     let is_real = matches!(result.class(), Class::Real(_));
@@ -216,14 +221,14 @@ impl Arithmetic {
                     has_product && !is_settled(&a, &b) && !is_settled(&b, &a);
             }
             "*" | "/" | "+" | "-" => {}
-            _ => return Value::new(number(Scalar::Int, 1), result.history),
+            _ => return TypedValue::new(number(Scalar::Int, 1), result.history),
         }
         result
     }
 
     /// For one of OpenCL's functions that takes no pointer to store through.
-    pub fn built_in<'a>(&mut self, name: &str, arguments: Vec<Value<'a>>) -> Value<'a> {
-        let all = arguments.iter().cloned().reduce(Value::or).unwrap_or_default();
+    pub fn built_in<'a>(&mut self, name: &str, arguments: Vec<TypedValue<'a>>) -> TypedValue<'a> {
+        let all = arguments.iter().cloned().reduce(TypedValue::or).unwrap_or_default();
         let converted = name.strip_prefix("convert_").or(name.strip_prefix("as_"));
         let is_integral =
             ["get_", "is", "atom", "write_", "vstore"].iter().any(|p| name.starts_with(p));
@@ -231,12 +236,12 @@ impl Arithmetic {
             let ty = number(target.scalar, target.lanes);
             // A float that goes through an integer's bits is still the same value.
             if name.starts_with("as_") {
-                Value { ty, ..all.veiled() }
+                TypedValue { ty, ..all.veiled() }
             } else {
                 self.convert(all, ty)
             }
         } else if is_integral || is_one_of(name, INTEGRAL) {
-            Value::integer()
+            TypedValue::integer()
         } else if is_one_of(name, CHOOSERS) || all.class() == Class::Integer {
             all.veiled()
         } else if is_one_of(name, EXACT) {
@@ -245,10 +250,10 @@ impl Arithmetic {
                 let product = self.binary("*", a.clone(), b.clone());
                 self.note_folding(&product);
             }
-            Value::new(all.ty, History { is_product: false, ..all.history })
+            TypedValue::new(all.ty, History { is_product: false, ..all.history })
         } else if name.starts_with("read_image") {
             let scalar = if name.ends_with('f') { Scalar::Float } else { Scalar::Int };
-            Value::new(number(scalar, 4), History::default())
+            TypedValue::new(number(scalar, 4), History::default())
         } else {
             let is_root = matches!(name, "sqrt");
             self.rounding.approximates |= !is_root;
@@ -258,20 +263,20 @@ impl Arithmetic {
             if !(is_root && all.is_zero_if_known) {
                 arguments.iter().for_each(|argument| self.note_folding(argument));
             }
-            Value::new(all.ty, History { is_product: true, ..all.history })
+            TypedValue::new(all.ty, History { is_product: true, ..all.history })
         }
     }
 
     /// A compiler makes nonsense of a constant that does not fit its integer, where a device does not.
-    pub fn convert<'a>(&mut self, value: Value<'a>, ty: Type<'a>) -> Value<'a> {
-        let converted = Value::new(ty, value.history);
+    pub fn convert<'a>(&mut self, value: TypedValue<'a>, ty: Type<'a>) -> TypedValue<'a> {
+        let converted = TypedValue::new(ty, value.history);
         if matches!(value.class(), Class::Real(_)) && converted.class() == Class::Integer {
             self.note_folding(&value);
         }
-        Value { is_zero_if_known: value.is_zero_if_known, ..converted }
+        TypedValue { is_zero_if_known: value.is_zero_if_known, ..converted }
     }
 
-    fn note_folding(&mut self, operand: &Value) {
+    fn note_folding(&mut self, operand: &TypedValue) {
         self.rounding.folds |= operand.history.known >= Known::WithIntegers;
         self.rounding.forwards |= operand.history.known == Known::WithRestrict;
     }

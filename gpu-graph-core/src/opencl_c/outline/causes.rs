@@ -6,7 +6,7 @@ use super::conduct::is_shared;
 use crate::opencl_c::access::is_assignment;
 use crate::opencl_c::brackets::Tokens;
 use crate::opencl_c::built_ins::is_one_of;
-use crate::opencl_c::lexer::Kind;
+use crate::opencl_c::lexer::TokenKind;
 use crate::opencl_c::types::{Shape, Space};
 use crate::opencl_c::unit::{Function, Unit};
 use crate::opencl_c::variables::{Variable, statement_end};
@@ -23,7 +23,7 @@ pub(super) enum Cause {
 }
 
 #[derive(Clone)]
-pub(super) enum Effect<'u> {
+pub(super) enum Consequence<'u> {
     /// With the positions of its uses.
     VariableVaries(&'u [usize]),
     WordVaries(usize),
@@ -37,7 +37,7 @@ pub(super) struct Rules<'u, 't, 'a> {
     function: &'u Function<'a>,
     /// The loops and switches so far, and whether each is a loop.
     exits: Vec<(Range<usize>, bool)>,
-    found: Vec<(Cause, Effect<'u>)>,
+    found: Vec<(Cause, Consequence<'u>)>,
 }
 
 impl<'u, 't, 'a> Rules<'u, 't, 'a> {
@@ -46,7 +46,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
         unit: &'u Unit<'t, 'a>,
         functions: &[usize],
         changing: &[usize],
-    ) -> Option<Vec<(Cause, Effect<'u>)>> {
+    ) -> Option<Vec<(Cause, Consequence<'u>)>> {
         let mut found = Vec::new();
         for (position, Variable { ty, uses }) in
             unit.functions[functions[0]].variables.all.iter().enumerate()
@@ -54,7 +54,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
             // `__local` memory is only there to be changed.
             let is_local = ty.target().is_some_and(|it| it.space == Some(Space::Local));
             if is_local || changing.contains(&position) {
-                found.push((Cause::Always, Effect::VariableVaries(uses)));
+                found.push((Cause::Always, Consequence::VariableVaries(uses)));
             }
         }
         for function in functions.iter().map(|&index| &unit.functions[index]) {
@@ -74,13 +74,13 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
         self.tokens.looks() + self.found.len()
     }
 
-    fn add(&mut self, cause: Cause, effect: Effect<'u>) {
+    fn add(&mut self, cause: Cause, effect: Consequence<'u>) {
         self.found.push((cause, effect));
     }
 
     /// For what cannot be followed.
-    fn all_diverges(&self) -> Effect<'u> {
-        Effect::Diverges(self.function.body.clone())
+    fn all_diverges(&self) -> Consequence<'u> {
+        Consequence::Diverges(self.function.body.clone())
     }
 
     /// An array may change out of sight, through a pointer. So may a struct, by an array in it.
@@ -101,7 +101,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
                 _ => false,
             };
             if !is_in_sight {
-                self.add(Cause::Always, Effect::VariableVaries(uses));
+                self.add(Cause::Always, Consequence::VariableVaries(uses));
             }
         }
     }
@@ -119,18 +119,18 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
             "return" | "break" | "continue" | "goto" => self.note_jump(at),
             "?" | "&&" | "||" => {
                 let around = self.expression_around(at);
-                self.add(Cause::Reads(around.start..at), Effect::Diverges(at..around.end));
+                self.add(Cause::Reads(around.start..at), Consequence::Diverges(at..around.end));
             }
             "&" if !self.follows_an_operand(at) => self.note_address(at),
             "typeof" | "__typeof__" => self.add(Cause::Always, self.all_diverges()),
             // A compound literal is a variable with no name.
             "{" if tokens.partner(at - 1).is_some_and(|open| casts.contains_key(&open)) => {
-                self.add(Cause::Always, Effect::WordVaries(at));
+                self.add(Cause::Always, Consequence::WordVaries(at));
             }
             word if is_shared(word)
                 || matches!(word, "get_local_id" | "get_global_id" | "printf") =>
             {
-                self.add(Cause::Always, Effect::WordVaries(at));
+                self.add(Cause::Always, Consequence::WordVaries(at));
             }
             word if is_assignment(word) || matches!(word, "++" | "--") => self.note_change(at),
             _ => {}
@@ -156,7 +156,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
         let ruled = start..statement_end(tokens, at, 0);
         self.exits.retain(|(code, _)| at < code.end);
         self.exits.extend((word != "if").then(|| (ruled.clone(), word != "switch")));
-        self.add(Cause::Reads(condition), Effect::Diverges(ruled));
+        self.add(Cause::Reads(condition), Consequence::Diverges(ruled));
     }
 
     fn note_jump(&mut self, at: usize) {
@@ -168,7 +168,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
             "continue" => around.rfind(|(_, is_loop)| *is_loop).map(|(code, _)| code.clone()),
             _ => None,
         };
-        self.add(Cause::Diverges(at), skipped.map_or(self.all_diverges(), Effect::Diverges));
+        self.add(Cause::Diverges(at), skipped.map_or(self.all_diverges(), Consequence::Diverges));
     }
 
     fn note_address(&mut self, at: usize) {
@@ -177,7 +177,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
             Some(it) if it.ty.is_pointer() && matches!(self.tokens.text(name + 1), "[" | "->") => {
                 return;
             }
-            Some(it) => Effect::VariableVaries(&it.uses),
+            Some(it) => Consequence::VariableVaries(&it.uses),
             None => self.all_diverges(),
         };
         self.add(Cause::Always, effect);
@@ -187,7 +187,8 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
         let (start, changed) = self.target_of(at);
         let value = self.tokens.split(at..self.expression_around(at).end, ",");
         let reads = start..value.first().map_or(at, |it| it.end);
-        let mut effects = Vec::from_iter(changed.iter().map(|it| Effect::VariableVaries(&it.uses)));
+        let mut effects =
+            Vec::from_iter(changed.iter().map(|it| Consequence::VariableVaries(&it.uses)));
         effects.extend(changed.is_empty().then(|| self.all_diverges()));
         for effect in effects {
             self.add(Cause::Reads(reads.clone()), effect.clone());
@@ -199,15 +200,15 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
         let callees = self.unit.by_name.get(self.tokens.text(at)).into_iter().flatten();
         let callees = callees.map(|&index| &self.unit.functions[index]);
         for Function { body, variables, .. } in callees.filter(|callee| !callee.is_kernel) {
-            self.add(Cause::Diverges(at), Effect::Diverges(body.clone()));
-            self.add(Cause::Reads(body.clone()), Effect::WordVaries(at));
+            self.add(Cause::Diverges(at), Consequence::Diverges(body.clone()));
+            self.add(Cause::Reads(body.clone()), Consequence::WordVaries(at));
             // In brackets, its name is followed by no arguments that could be told apart.
             let arguments = match self.tokens.inside(at + 1) {
                 Some(all) => self.tokens.split(all, ","),
                 None => vec![self.function.body.clone(); variables.all.len()],
             };
             for (argument, parameter) in arguments.into_iter().zip(&variables.all) {
-                self.add(Cause::Reads(argument), Effect::VariableVaries(&parameter.uses));
+                self.add(Cause::Reads(argument), Consequence::VariableVaries(&parameter.uses));
             }
         }
     }
@@ -302,7 +303,7 @@ impl<'u, 't, 'a> Rules<'u, 't, 'a> {
             _ => {
                 let is_member = matches!(tokens.before(at - 1), "." | "->");
                 is_member
-                    || tokens.all[at - 1].kind == Kind::Number
+                    || tokens.all[at - 1].kind == TokenKind::Number
                     || self.variable_at(at - 1).is_some()
             }
         }

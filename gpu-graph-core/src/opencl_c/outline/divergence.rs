@@ -7,7 +7,7 @@
 //! only some of them may run it. Each causes the other, by [rules](super::causes) that are applied
 //! until none is left.
 
-use super::causes::{Cause, Effect, Rules};
+use super::causes::{Cause, Consequence, Rules};
 use super::conduct::is_barrier;
 use crate::opencl_c::unit::Unit;
 
@@ -43,10 +43,10 @@ pub(super) fn may_skip_a_barrier(unit: &Unit, functions: &[usize], changing: &[u
             };
             match effect {
                 _ if !applies => {}
-                Effect::VariableVaries([first, ..]) if varies[*first] => {}
-                Effect::VariableVaries(uses) => uses.iter().for_each(|&at| varies[at] = true),
-                Effect::WordVaries(at) => varies[*at] = true,
-                Effect::Diverges(code) => {
+                Consequence::VariableVaries([first, ..]) if varies[*first] => {}
+                Consequence::VariableVaries(uses) => uses.iter().for_each(|&at| varies[at] = true),
+                Consequence::WordVaries(at) => varies[*at] = true,
+                Consequence::Diverges(code) => {
                     words += code.len();
                     let end = code.end.min(is_divergent.len());
                     is_divergent[code.start.min(end)..end].fill(true);

@@ -3,11 +3,11 @@
 use std::mem;
 use std::ops::Range;
 
-use super::arithmetic::{Arithmetic, History, Known, Value, number};
+use super::arithmetic::{Arithmetic, History, Known, TypedValue, number};
 use super::stores::{Holder, Stores};
 use crate::opencl_c::Constant;
 use crate::opencl_c::access::is_assignment;
-use crate::opencl_c::lexer::Kind;
+use crate::opencl_c::lexer::TokenKind;
 use crate::opencl_c::types::{Number, Shape, Type};
 use crate::opencl_c::unit::Unit;
 use crate::opencl_c::variables::statement_end;
@@ -51,7 +51,7 @@ pub(super) fn rounding(
 }
 
 /// An expression's value, and its holder if it can be assigned.
-type Operand<'a> = (Value<'a>, Option<Holder>);
+type Subexpression<'a> = (TypedValue<'a>, Option<Holder>);
 
 struct Flow<'u, 't, 'a> {
     unit: &'u Unit<'t, 'a>,
@@ -119,7 +119,7 @@ impl<'a> Flow<'_, '_, 'a> {
         Some(())
     }
 
-    fn expression(&mut self) -> Option<Value<'a>> {
+    fn expression(&mut self) -> Option<TypedValue<'a>> {
         let mut value = self.assignment()?.0;
         while self.take(",") {
             value = self.assignment()?.0.veiled();
@@ -127,7 +127,7 @@ impl<'a> Flow<'_, '_, 'a> {
         Some(value)
     }
 
-    fn assignment(&mut self) -> Option<Operand<'a>> {
+    fn assignment(&mut self) -> Option<Subexpression<'a>> {
         let left = self.nested(|flow| flow.binary(0))?;
         let operator = self.word();
         if self.take("?") {
@@ -155,7 +155,7 @@ impl<'a> Flow<'_, '_, 'a> {
         found
     }
 
-    fn binary(&mut self, level: usize) -> Option<Operand<'a>> {
+    fn binary(&mut self, level: usize) -> Option<Subexpression<'a>> {
         let Some(operators) = OPERATORS.get(level) else { return self.unary() };
         let mut left = self.binary(level + 1)?;
         while let Some(operator) = operators.iter().find(|operator| self.word() == **operator) {
@@ -166,7 +166,7 @@ impl<'a> Flow<'_, '_, 'a> {
         Some(left)
     }
 
-    fn unary(&mut self) -> Option<Operand<'a>> {
+    fn unary(&mut self) -> Option<Subexpression<'a>> {
         let (unit, at, word) = (self.unit, self.at, self.word());
         let cast = unit.functions[self.function].variables.casts.get(&at);
         if cast.is_none() && !matches!(word, "+" | "-" | "!" | "~" | "*" | "&" | "++" | "--") {
@@ -179,14 +179,17 @@ impl<'a> Flow<'_, '_, 'a> {
             (_, "*") => self.through(&value, holder),
             (_, "&") => {
                 self.stores.expose(holder);
-                (Value::new(Type::of(Shape::Pointer(value.ty.into())), History::default()), None)
+                (
+                    TypedValue::new(Type::of(Shape::Pointer(value.ty.into())), History::default()),
+                    None,
+                )
             }
-            (_, "++" | "--") => (self.arithmetic.binary("+", value, Value::integer()), None),
+            (_, "++" | "--") => (self.arithmetic.binary("+", value, TypedValue::integer()), None),
             _ => (value.veiled(), None),
         })
     }
 
-    fn postfix(&mut self) -> Option<Operand<'a>> {
+    fn postfix(&mut self) -> Option<Subexpression<'a>> {
         let mut operand = self.primary()?;
         loop {
             let word = self.word();
@@ -203,15 +206,16 @@ impl<'a> Flow<'_, '_, 'a> {
                 operand = self.through(&operand.0, operand.1);
             }
             if matches!(word, "." | "->") {
-                operand.0 = Value::new(self.member(&operand.0.ty, self.word()), operand.0.history);
+                operand.0 =
+                    TypedValue::new(self.member(&operand.0.ty, self.word()), operand.0.history);
                 self.at += 1;
             } else if word != "[" {
-                operand = (self.arithmetic.binary("+", operand.0, Value::integer()), None);
+                operand = (self.arithmetic.binary("+", operand.0, TypedValue::integer()), None);
             }
         }
     }
 
-    fn primary(&mut self) -> Option<Operand<'a>> {
+    fn primary(&mut self) -> Option<Subexpression<'a>> {
         let (unit, at, word) = (self.unit, self.at, self.word());
         let variables = &unit.functions[self.function].variables;
         self.at += 1;
@@ -222,7 +226,7 @@ impl<'a> Flow<'_, '_, 'a> {
             return Some(self.load(holder, ty.clone()));
         }
         let value = match (unit.tokens.all.get(at)?.kind, word) {
-            (Kind::Number | Kind::Quoted, _) => Value::literal(word),
+            (TokenKind::Number | TokenKind::Quoted, _) => TypedValue::literal(word),
             (_, "(" | "{") => {
                 // Several are the parts of a vector, a struct or an array.
                 let parts = self.list(if word == "(" { ")" } else { "}" })?;
@@ -230,22 +234,22 @@ impl<'a> Flow<'_, '_, 'a> {
             }
             (_, "sizeof" | "vec_step") if self.word() == "(" => {
                 self.at = unit.tokens.skip(self.at);
-                Value::literal("1")
+                TypedValue::literal("1")
             }
-            (Kind::Identifier, _) if self.take("(") => {
+            (TokenKind::Identifier, _) if self.take("(") => {
                 let arguments = self.list(")")?;
                 self.call(word, arguments.into_iter().map(|(value, _)| value).collect())
             }
             _ if self.constants.iter().any(|it| it.is_integer && it.name == word) => {
-                Value::literal("1")
+                TypedValue::literal("1")
             }
-            (Kind::Identifier, _) => Value::named_constant(),
-            (Kind::Punctuation, _) => return None,
+            (TokenKind::Identifier, _) => TypedValue::named_constant(),
+            (TokenKind::Punctuation, _) => return None,
         };
         Some((value, None))
     }
 
-    fn list(&mut self, close: &str) -> Option<Vec<Operand<'a>>> {
+    fn list(&mut self, close: &str) -> Option<Vec<Subexpression<'a>>> {
         let mut parts = Vec::new();
         while !self.take(close) {
             parts.push(self.assignment()?);
@@ -254,7 +258,7 @@ impl<'a> Flow<'_, '_, 'a> {
         Some(parts)
     }
 
-    fn call(&mut self, name: &str, arguments: Vec<Value<'a>>) -> Value<'a> {
+    fn call(&mut self, name: &str, arguments: Vec<TypedValue<'a>>) -> TypedValue<'a> {
         let Some(callees) = self.unit.by_name.get(name) else {
             return self.call_built_in(name, arguments);
         };
@@ -264,10 +268,10 @@ impl<'a> Flow<'_, '_, 'a> {
             }
             self.load(Holder::Result(callee), self.unit.functions[callee].result.clone()).0
         });
-        results.reduce(Value::or).unwrap_or_default()
+        results.reduce(TypedValue::or).unwrap_or_default()
     }
 
-    fn call_built_in(&mut self, name: &str, arguments: Vec<Value<'a>>) -> Value<'a> {
+    fn call_built_in(&mut self, name: &str, arguments: Vec<TypedValue<'a>>) -> TypedValue<'a> {
         let (pointers, values): (Vec<_>, Vec<_>) =
             arguments.into_iter().partition(|argument| argument.ty.target().is_some());
         match (name.strip_prefix("vload"), pointers.first()) {
@@ -277,7 +281,7 @@ impl<'a> Flow<'_, '_, 'a> {
                     (Shape::Number(item), Ok(lanes)) => number(item.scalar, lanes),
                     _ => Type::default(),
                 };
-                Value::new(ty, loaded.history)
+                TypedValue::new(ty, loaded.history)
             }
             (None, Some(_)) => {
                 values.iter().for_each(|value| self.store(Holder::Anywhere, value));
@@ -301,7 +305,7 @@ impl<'a> Flow<'_, '_, 'a> {
     }
 
     /// What a pointer points to, or an array holds. `kept_in` is the pointer's own holder.
-    fn through(&self, pointer: &Value<'a>, kept_in: Option<Holder>) -> Operand<'a> {
+    fn through(&self, pointer: &TypedValue<'a>, kept_in: Option<Holder>) -> Subexpression<'a> {
         let parameters = self.unit.functions[self.kernel].parameters.len();
         let holder = match (kept_in, &pointer.ty.shape) {
             _ if pointer.points_to_local_memory() => Holder::Local,
@@ -335,16 +339,16 @@ impl<'a> Flow<'_, '_, 'a> {
         if self.repeated.contains(&self.at) { self.repeated.clone() } else { self.at..self.at }
     }
 
-    fn load(&self, holder: Holder, ty: Type<'a>) -> Operand<'a> {
+    fn load(&self, holder: Holder, ty: Type<'a>) -> Subexpression<'a> {
         (self.stores.load(holder, ty, self.surroundings().end), Some(holder))
     }
 
-    fn store(&mut self, holder: Holder, value: &Value) {
+    fn store(&mut self, holder: Holder, value: &TypedValue) {
         self.stores.store(holder, self.surroundings().start, value);
     }
 
     /// Gives a variable its first value.
-    fn initialise(&mut self, function: usize, variable: usize, value: Value<'a>) {
+    fn initialise(&mut self, function: usize, variable: usize, value: TypedValue<'a>) {
         let Some(declared) = self.unit.functions[function].variables.all.get(variable) else {
             return;
         };

@@ -11,13 +11,13 @@ use std::collections::HashMap;
 
 use super::Constant;
 use super::built_ins::is_one_of;
-use super::kernel::{Access, Data, Form, Signature};
+use super::kernel::{BufferEffect, Data, Form, Signature};
 use super::lexer::Standing;
 use super::options::Options;
 use super::preprocess::Ending;
 use super::types::{Number, Space, Type};
 use super::unit::{Function, Unit};
-use crate::wrapping::{Conduct, Outline, Parameter, Role, Rounding, Sight};
+use crate::wrapping::{Conduct, Outline, Role, Rounding, Sight, SplitParameter};
 
 /// Why a kernel runs as it is written. It continues a sentence that starts with the kernel's name.
 pub type Obstacle = &'static str;
@@ -103,7 +103,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         let changing = all.filter(|(_, (declared, read))| {
             let is_shared = |at| conduct::is_shared(self.unit.tokens.text(at));
             read.form == Form::Pointer(Space::Global)
-                && (read.access != Access::Reads
+                && (read.access != BufferEffect::Reads
                     || self.hides_sharing
                     || declared.tokens.clone().any(is_shared))
         });
@@ -165,7 +165,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         position: usize,
         signature: &Signature,
         conduct: Conduct,
-    ) -> Result<Parameter, Obstacle> {
+    ) -> Result<SplitParameter, Obstacle> {
         const UNREAD: Obstacle = "has a parameter that could not be read";
         let (tokens, declared) = (&self.unit.tokens, &function.parameters[position]);
         let (_, declarator) = declared.reading.as_ref().ok_or(UNREAD)?;
@@ -177,7 +177,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         }
         let has_restrict = all.iter().any(|token| is_restrict(token.text));
         // Compilers move `restrict` accesses across barriers, fences and atomics.
-        let is_safe = !conduct.synchronises || read.access == Access::Reads;
+        let is_safe = !conduct.synchronises || read.access == BufferEffect::Reads;
         let role = match (read.form, read.data) {
             (Form::Unknown, _) => return Err(UNREAD),
             (Form::Pointer(Space::Global), _)
@@ -198,7 +198,7 @@ impl<'u, 't, 'a> Outliner<'u, 't, 'a> {
         };
         let (before, after) =
             (spell(declared.tokens.start..name), spell(name + 1..declared.tokens.end));
-        Ok(Parameter { before: before.into(), after: after.into(), role })
+        Ok(SplitParameter { before: before.into(), after: after.into(), role })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::arithmetic::{History, Known, Value};
+use super::arithmetic::{History, Known, TypedValue};
 use crate::opencl_c::types::Type;
 
 /// Where a value can be kept.
@@ -44,7 +44,7 @@ impl Stores {
         self.all.contains_key(&holder)
     }
 
-    pub fn store(&mut self, holder: Holder, from: usize, value: &Value) {
+    pub fn store(&mut self, holder: Holder, from: usize, value: &TypedValue) {
         let history = value.history;
         let known = match (history.known, holder) {
             (Known::Never, _) => Known::Never,
@@ -60,7 +60,7 @@ impl Stores {
     }
 
     /// For a load that may follow all up to a position.
-    pub fn load<'a>(&self, holder: Holder, ty: Type<'a>, until: usize) -> Value<'a> {
+    pub fn load<'a>(&self, holder: Holder, ty: Type<'a>, until: usize) -> TypedValue<'a> {
         let is_reachable = |holder: &Holder| {
             matches!(holder, Holder::Buffer(_) | Holder::Local | Holder::Anywhere)
                 || self.exposed.contains(holder)
@@ -73,6 +73,6 @@ impl Stores {
         let stored = sources.iter().filter_map(|source| self.all.get(source)).flatten();
         let mut earlier = stored.filter(|(_, from)| **from <= until).map(|(stored, _)| stored);
         let history = earlier.clone().fold(History::default(), |all, it| all.or(it.history));
-        Value::loaded(ty, history, earlier.all(|it| it.is_zero_if_known))
+        TypedValue::loaded(ty, history, earlier.all(|it| it.is_zero_if_known))
     }
 }

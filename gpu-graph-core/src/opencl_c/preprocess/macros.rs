@@ -22,7 +22,7 @@ struct Macro<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Entry<'a> {
+struct MacroSlot<'a> {
     definition: Option<Rc<Macro<'a>>>,
     /// Whether the program has defined or undefined it. Until then it is as the driver made it.
     is_set: bool,
@@ -37,9 +37,9 @@ enum Pending<'a> {
 #[derive(Default)]
 pub(super) struct Macros<'a> {
     /// By symbol.
-    table: Vec<Entry<'a>>,
+    table: Vec<MacroSlot<'a>>,
     /// What `#pragma push_macro` has put aside, by symbol.
-    saved: HashMap<usize, Vec<Entry<'a>>>,
+    saved: HashMap<usize, Vec<MacroSlot<'a>>>,
     /// Input that comes before the source, last first.
     pending: Vec<Pending<'a>>,
     /// Above zero while an argument or a directive is expanded apart from the source.
@@ -66,7 +66,7 @@ impl<'a> Macros<'a> {
         (0..self.table.len()).filter(is_changed)
     }
 
-    fn entry(&self, name: &Token) -> Option<&Entry<'a>> {
+    fn entry(&self, name: &Token) -> Option<&MacroSlot<'a>> {
         if name.is_identifier() { self.table.get(name.symbol) } else { None }
     }
 
@@ -75,8 +75,8 @@ impl<'a> Macros<'a> {
         (entry.definition, entry.is_set) = (definition.map(Rc::new), true);
     }
 
-    fn entry_mut(&mut self, symbol: usize) -> &mut Entry<'a> {
-        self.table.resize(self.table.len().max(symbol + 1), Entry::default());
+    fn entry_mut(&mut self, symbol: usize) -> &mut MacroSlot<'a> {
+        self.table.resize(self.table.len().max(symbol + 1), MacroSlot::default());
         &mut self.table[symbol]
     }
 
@@ -87,7 +87,7 @@ impl<'a> Macros<'a> {
 
     pub fn restore(&mut self, symbol: usize) {
         if let Some(saved) = self.saved.get_mut(&symbol).and_then(Vec::pop) {
-            self.table[symbol] = Entry { active: self.table[symbol].active, ..saved };
+            self.table[symbol] = MacroSlot { active: self.table[symbol].active, ..saved };
         }
     }
 
@@ -165,7 +165,7 @@ impl<'a> Preprocessor<'_, 'a> {
     pub(super) fn expand_into(&mut self, output: &mut Vec<Token<'a>>) -> Result<(), Error> {
         while let Some(token) = self.next_unexpanded()? {
             match self.macros.entry(&token) {
-                Some(Entry { definition: Some(definition), .. }) if !token.frozen => {
+                Some(MacroSlot { definition: Some(definition), .. }) if !token.frozen => {
                     if !self.invoke(&Rc::clone(definition), &token)? {
                         output.push(token);
                     }

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::files::{File, Files};
-use super::lexer::{Kind, Token, spell};
+use super::lexer::{Token, TokenKind, spell};
 use super::types::Packing;
 use super::{Constant, Error, Unseen, limits};
 use crate::fusion::WORK_ITEM_WORDS;
@@ -246,7 +246,7 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
             "pragma" => self.obey_pragma(name, operands),
             "line" => self.renumber(file, line, name, operands),
             // `# 12 "file"`, as another preprocessor leaves it.
-            _ if name.kind == Kind::Number => self.renumber(file, line, name, &[*name]),
+            _ if name.kind == TokenKind::Number => self.renumber(file, line, name, &[*name]),
             _ => Ok(()),
         }
     }
@@ -270,7 +270,7 @@ impl<'p, 'a> Preprocessor<'p, 'a> {
 
     fn include(&mut self, line: usize, at: &Token<'a>, target: &[Token<'a>]) -> Result<(), Error> {
         let target = match target.first() {
-            Some(first) if first.kind == Kind::Quoted => first.text.into(),
+            Some(first) if first.kind == TokenKind::Quoted => first.text.into(),
             Some(first) if first.text == "<" => spell(target),
             _ => spell(&self.expand_alone(target, at)?),
         };

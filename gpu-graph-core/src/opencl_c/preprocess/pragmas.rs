@@ -1,7 +1,7 @@
 //! `#pragma` and `_Pragma`.
 
 use super::super::Error;
-use super::super::lexer::{Kind, Token};
+use super::super::lexer::{Token, TokenKind};
 use super::super::types::Packing;
 use super::Preprocessor;
 
@@ -57,7 +57,8 @@ impl<'a> Preprocessor<'_, 'a> {
         at: &Token,
         operand: &[Token<'a>],
     ) -> Result<(), Error> {
-        let [Token { kind: Kind::Quoted, text, .. }] = self.expand_alone(operand, at)?[..] else {
+        let [Token { kind: TokenKind::Quoted, text, .. }] = self.expand_alone(operand, at)?[..]
+        else {
             return Ok(());
         };
         let quoted = text.get(1..text.len() - 1).unwrap_or_default();

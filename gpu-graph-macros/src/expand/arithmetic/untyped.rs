@@ -14,7 +14,7 @@ use syn::{
     UnOp,
 };
 
-use crate::syntax::{Graph, Stage, Statement, Work};
+use crate::syntax::{Graph, Stage, StageKind, Statement};
 use crate::tokens::{as_name, assigns, bare, bindings, mentions, name_of};
 
 /// Methods whose result is made of their arguments, or of what those return.
@@ -279,7 +279,7 @@ fn gather(statements: &[Statement], code: &mut Vec<Stmt>) {
         match statement {
             Statement::Rust(rust) => code.extend(syn::parse2(rust.tokens.clone()).ok()),
             Statement::Stage(Stage {
-                work: Work::Host { target: Some(target), code: block, .. },
+                work: StageKind::Host { target: Some(target), code: block, .. },
                 ..
             }) => {
                 let target = &target.tokens;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use gpu_graph_core::fusion::{ITEMS_PER_WIDE_ITEM, Numbers, Origin, Ownership};
 
 use super::fused::{Fused, argument_of, call_of};
-use crate::compile::Segment;
-use crate::device::{Argument, Bytes, Cell, RowLayout, Word, WorkSize};
+use crate::compile::LoweredSegment;
+use crate::device::{Bytes, Cell, KernelArgument, RowLayout, Word, WorkSize};
 
 /// The variant of a fused launch whose stages must run apart in this pass.
 const APART: usize = usize::MAX;
@@ -21,7 +21,7 @@ pub struct Choice {
     pub(super) size: Cell<WorkSize>,
     /// The argument that keeps the members' arithmetic apart.
     pub(super) zero: Option<Bytes>,
-    pub(super) wide: Option<Wide>,
+    pub(super) wide: Option<MultiItem>,
     /// They must be equal, except that some may have no local size.
     member_sizes: Vec<Cell<WorkSize>>,
     /// Values that the kernel takes once, and that must therefore be equal.
@@ -35,17 +35,17 @@ pub struct Choice {
 
 /// The kernel with several items to each work-item.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wide {
+pub(super) struct MultiItem {
     max_group_size: usize,
     /// Its argument for the members' size.
     pub items: Bytes,
 }
 
 impl Choice {
-    pub(super) fn new(fused: &Fused, segment: &Segment, row: &mut RowLayout) -> Self {
+    pub(super) fn new(fused: &Fused, segment: &LoweredSegment, row: &mut RowLayout) -> Self {
         let Fused { members, source, originals, kernels, .. } = fused;
         let value = |origin| match argument_of(segment, origin) {
-            Argument::Value(cell) => Some(cell),
+            KernelArgument::Value(cell) => Some(cell),
             _ => None,
         };
         let merged = source.merged.iter().filter_map(|&[a, b]| Some([value(a)?, value(b)?]));
@@ -60,7 +60,9 @@ impl Choice {
         let mut word = || row.bytes(size_of::<u32>());
         Self {
             zero: source.takes_zero.then(&mut word),
-            wide: kernels.get(1).map(|k| Wide { max_group_size: k.max_group_size, items: word() }),
+            wide: kernels
+                .get(1)
+                .map(|k| MultiItem { max_group_size: k.max_group_size, items: word() }),
             size: row.cell(),
             member_sizes,
             merged: merged.filter(|[a, b]| a != b).collect(),
@@ -95,7 +97,7 @@ impl Choice {
         let is_right = size.starts_at_zero()
             && size.global.iter().all(|&extent| i32::try_from(extent).is_ok())
             && self.merged.iter().all(|[a, b]| a.get(row) == b.get(row))
-            && self.ownership.holds(&Pass { choice: self, size: &size, row });
+            && self.ownership.holds(&FusedPass { choice: self, size: &size, row });
         let group = size.group().map(|local| local.iter().product::<usize>());
         let fits = |limit| is_right && group.is_none_or(|group| group <= limit);
         match self.wide {
@@ -133,13 +135,13 @@ fn whole_constants(prelude: &str) -> BTreeMap<String, u64> {
     constants.collect()
 }
 
-struct Pass<'a> {
+struct FusedPass<'a> {
     choice: &'a Choice,
     size: &'a WorkSize,
     row: &'a [Word],
 }
 
-impl Numbers for Pass<'_> {
+impl Numbers for FusedPass<'_> {
     fn global_size(&self) -> [usize; 3] {
         self.size.global
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use gpu_graph_core::fusion::{FusedKernel, Origin};
 
-use crate::compile::{Kernel, KernelCall, Segment, SegmentBuffer, Work};
-use crate::device::{self, Argument};
+use crate::compile::{KernelCall, KnownKernel, LoweredSegment, SegmentBuffer, StageKind};
+use crate::device::{self, KernelArgument};
 
 /// Stages of one segment, and the kernels that do their work.
 #[derive(Debug)]
@@ -16,18 +16,18 @@ pub struct Fused {
     pub in_registers: Vec<SegmentBuffer>,
     pub(super) source: FusedKernel,
     /// The kernel of each member.
-    pub(super) originals: Vec<Arc<Kernel>>,
+    pub(super) originals: Vec<Arc<KnownKernel>>,
     /// The plain one, and perhaps a wide one, with several items to each work-item.
     pub(super) kernels: Vec<Arc<device::Kernel>>,
 }
 
-pub fn call_of(segment: &Segment, place: usize) -> &KernelCall {
+pub fn call_of(segment: &LoweredSegment, place: usize) -> &KernelCall {
     match &segment.stages[place].work {
-        Work::Kernel(call) => call,
+        StageKind::Kernel(call) => call,
         _ => unreachable!("only kernel stages are fused"),
     }
 }
 
-pub fn argument_of(segment: &Segment, origin: Origin) -> Argument<SegmentBuffer> {
+pub fn argument_of(segment: &LoweredSegment, origin: Origin) -> KernelArgument<SegmentBuffer> {
     call_of(segment, origin.step).arguments[origin.argument]
 }

@@ -11,27 +11,30 @@ use gpu_graph_core::fusion::{self, Grouping};
 use gpu_graph_core::hazards::Access;
 
 use super::order::Ordered;
-use super::{KernelCall, Labels, Segment, SegmentBuffer, Stage, Work};
-use crate::device::{Action, Argument, Call, Launch, RowLayout};
+use super::{KernelCall, Labels, LoweredSegment, SegmentBuffer, Stage, StageKind};
+use crate::device::{Action, KernelArgument, KernelLaunch, LaunchVariant, RowLayout};
 use crate::tune::Tuners;
 pub use choice::{Choice, LEAST_WIDE_SIZE};
 pub use fused::Fused;
 use fused::{argument_of, call_of};
 
-pub fn group<'a>(ordered: &'a Ordered, labels: &'a Labels) -> (Vec<fusion::Step<'a>>, Grouping) {
+pub fn group<'a>(
+    ordered: &'a Ordered,
+    labels: &'a Labels,
+) -> (Vec<fusion::FusionStep<'a>>, Grouping) {
     let Ordered { segment, plan, .. } = ordered;
-    let steps = segment.stages.iter().zip(&plan.steps).map(|(stage, planned)| fusion::Step {
+    let steps = segment.stages.iter().zip(&plan.steps).map(|(stage, planned)| fusion::FusionStep {
         label: &labels[stage.label].name,
         node: stage.label.index(),
         predecessors: planned.predecessors().collect(),
         buffers: stage.uses.iter().map(|usage| usage.buffer.index()).collect(),
         work: match &stage.work {
-            Work::Kernel(call) => fusion::Work::Kernel(describe(call, stage, segment)),
+            StageKind::Kernel(call) => fusion::Work::Kernel(describe(call, stage, segment)),
             // An upload over a buffer that earlier stages use is no mere input.
-            Work::Command(Action::Upload(..)) if planned.predecessors().next().is_none() => {
+            StageKind::Command(Action::Upload(..)) if planned.predecessors().next().is_none() => {
                 fusion::Work::Upload
             }
-            Work::Command(Action::Fill(..)) if planned.predecessors().next().is_none() => {
+            StageKind::Command(Action::Fill(..)) if planned.predecessors().next().is_none() => {
                 fusion::Work::Fill
             }
             _ => fusion::Work::Other,
@@ -42,20 +45,24 @@ pub fn group<'a>(ordered: &'a Ordered, labels: &'a Labels) -> (Vec<fusion::Step<
     (steps, grouping)
 }
 
-fn describe<'a>(call: &'a KernelCall, stage: &Stage, segment: &'a Segment) -> fusion::Launch<'a> {
+fn describe<'a>(
+    call: &'a KernelCall,
+    stage: &Stage,
+    segment: &'a LoweredSegment,
+) -> fusion::Launch<'a> {
     let arguments = call.arguments.iter().map(|&argument| match argument {
-        Argument::Memory(buffer) | Argument::Shared(buffer, _) | Argument::View(buffer, _) => {
-            fusion::Operand::Buffer {
-                id: buffer.index(),
-                name: &segment.buffers[buffer].name,
-                writes: stage.use_of(buffer).is_some_and(|usage| usage.access == Access::Write),
-            }
-        }
+        KernelArgument::Memory(buffer)
+        | KernelArgument::Shared(buffer, _)
+        | KernelArgument::View(buffer, _) => fusion::Operand::Buffer {
+            id: buffer.index(),
+            name: &segment.buffers[buffer].name,
+            writes: stage.use_of(buffer).is_some_and(|usage| usage.access == Access::Write),
+        },
         // Should two cells get one key, `Choice` finds that their values differ.
-        Argument::Value(cell) => {
+        KernelArgument::Value(cell) => {
             fusion::Operand::Value(BuildHasherDefault::<DefaultHasher>::default().hash_one(cell))
         }
-        Argument::Null | Argument::Local(_) => fusion::Operand::Value(0),
+        KernelArgument::Null | KernelArgument::Local(_) => fusion::Operand::Value(0),
     });
     let source = &call.kernel.source;
     fusion::Launch {
@@ -92,18 +99,19 @@ impl Fused {
     /// The group as one command, with the cells that it adds to the row.
     pub fn launch(
         &self,
-        segment: &Segment,
+        segment: &LoweredSegment,
         row: &mut RowLayout,
-    ) -> (Launch<SegmentBuffer>, Choice) {
+    ) -> (KernelLaunch<SegmentBuffer>, Choice) {
         let choice = Choice::new(self, segment, row);
         let common = self.source.arguments.iter().map(|&origin| argument_of(segment, origin));
-        let common = common.chain(choice.zero.map(Argument::Value));
-        let last_arguments = [None, choice.wide.map(|wide| Argument::Value(wide.items))];
-        let variants = self.kernels.iter().zip(last_arguments).map(|(kernel, last)| Call {
-            kernel: kernel.clone(),
-            arguments: common.clone().chain(last).collect(),
-        });
+        let common = common.chain(choice.zero.map(KernelArgument::Value));
+        let last_arguments = [None, choice.wide.map(|wide| KernelArgument::Value(wide.items))];
+        let variants =
+            self.kernels.iter().zip(last_arguments).map(|(kernel, last)| LaunchVariant {
+                kernel: kernel.clone(),
+                arguments: common.clone().chain(last).collect(),
+            });
         let fused_stages = self.members.len() as u32;
-        (Launch { variants: variants.collect(), size: choice.size, fused_stages }, choice)
+        (KernelLaunch { variants: variants.collect(), size: choice.size, fused_stages }, choice)
     }
 }

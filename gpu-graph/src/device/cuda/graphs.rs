@@ -19,7 +19,7 @@ pub const MOST_NODES: usize = 1 << 15;
 const MOST_SIGHTINGS: usize = 4096;
 
 /// A graph of the driver's. Where it fails, the launches go one by one.
-pub trait Instance: Sized {
+pub trait Instantiated: Sized {
     type Maker: ?Sized;
 
     fn new(maker: &Self::Maker, recording: &Recording, wiring: &Wiring) -> Option<Self>;
@@ -30,7 +30,7 @@ pub trait Instance: Sized {
 
 /// Where a recording comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct RecordingKey {
     pub list: ListId,
     /// Launches of one graph wait for each other, so streams do not share any.
     pub stream: usize,
@@ -40,7 +40,7 @@ pub struct Source {
 
 /// Names a graph for as long as it is neither patched nor forgotten.
 #[derive(Clone, Copy, Debug)]
-pub struct Ticket {
+pub struct GraphVersion {
     key: u64,
     last_change: u64,
 }
@@ -62,7 +62,7 @@ struct Kept<G> {
     instance: G,
     /// As it was last launched.
     recording: Recording,
-    source: Source,
+    source: RecordingKey,
     wiring: Wiring,
     /// In the count of uses.
     last_use: u64,
@@ -75,25 +75,25 @@ impl<G> Default for Graphs<G> {
     }
 }
 
-impl<G: Instance> Graphs<G> {
+impl<G: Instantiated> Graphs<G> {
     /// A graph that does what `recording` says, if that has come often enough or `is_due` anyway.
     /// With a graph, `recording` is left with other contents. The `edges` must follow from the
     /// source and the nodes' commands, since they are only asked for once.
     pub fn find(
         &mut self,
         maker: &G::Maker,
-        source: Source,
+        source: RecordingKey,
         recording: &mut Recording,
         twins: Vec<bool>,
         edges: impl FnOnce(&Recording) -> Vec<Nodes>,
         is_due: bool,
-    ) -> Option<(Ticket, &G)> {
+    ) -> Option<(GraphVersion, &G)> {
         let key = fingerprint(source, recording, &twins);
         self.uses += 1;
         if let Some(kept) = self.kept.get_mut(&key) {
             kept.last_use = self.uses;
             if kept.source == source && kept.wiring.twins == twins && kept.update(recording) {
-                let ticket = Ticket { key, last_change: kept.last_change };
+                let ticket = GraphVersion { key, last_change: kept.last_change };
                 return self.kept.get(&key).map(|kept| (ticket, &kept.instance));
             }
             self.forget(key);
@@ -115,12 +115,12 @@ impl<G: Instance> Graphs<G> {
         let (recording, last_use, last_change) = (recording.clone(), self.uses, self.uses);
         let kept = Kept { instance, recording, source, wiring, last_use, last_change };
         let kept = self.kept.entry(key).insert_entry(kept).into_mut();
-        Some((Ticket { key, last_change }, &kept.instance))
+        Some((GraphVersion { key, last_change }, &kept.instance))
     }
 
     /// The graph, if it is as it was when the ticket was given.
     #[inline]
-    pub fn redeem(&mut self, ticket: Ticket) -> Option<&G> {
+    pub fn redeem(&mut self, ticket: GraphVersion) -> Option<&G> {
         let kept = self.kept.get_mut(&ticket.key)?;
         self.uses += 1;
         kept.last_use = self.uses;
@@ -128,7 +128,7 @@ impl<G: Instance> Graphs<G> {
     }
 
     /// Forgets the graph that [`find`](Self::find) has just given, and returns its recording.
-    pub fn withdraw(&mut self, ticket: Ticket) -> Recording {
+    pub fn withdraw(&mut self, ticket: GraphVersion) -> Recording {
         self.forget(ticket.key).expect("it was there a moment ago")
     }
 
@@ -149,7 +149,7 @@ impl<G: Instance> Graphs<G> {
     }
 }
 
-impl<G: Instance> Kept<G> {
+impl<G: Instantiated> Kept<G> {
     /// Says whether the graph now does what `recording` did. If not, it is of no more use.
     fn update(&mut self, recording: &mut Recording) -> bool {
         let mut pairs = self.recording.nodes().iter().zip(recording.nodes());
@@ -174,7 +174,7 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 /// Two that collide only cost time, since a graph is compared in full before it is used.
-fn fingerprint(source: Source, recording: &Recording, twins: &[bool]) -> u64 {
+fn fingerprint(source: RecordingKey, recording: &Recording, twins: &[bool]) -> u64 {
     let words = recording.nodes().iter().zip(twins).flat_map(|(node, &is_twin)| {
         [Arc::as_ptr(&node.function).addr() + usize::from(is_twin), node.position.command.index()]
     });

@@ -9,9 +9,9 @@ use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS, CUgraphEdgeData, CUstre
 use smallvec::SmallVec;
 
 use super::driver::{Failure, Raw, call, get, released};
-use super::graphs::Instance;
+use super::graphs::Instantiated;
 use super::owner::Owner;
-use super::recording::{Node, Recording};
+use super::recording::{GridNode, Recording};
 use super::wiring::Wiring;
 use crate::sync::warn;
 
@@ -54,7 +54,7 @@ fn describe<T>(
     is_twin: bool,
     with: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> T,
 ) -> T {
-    let Node { function, grid, shared_bytes, .. } = &recording.nodes()[node];
+    let GridNode { function, grid, shared_bytes, .. } = &recording.nodes()[node];
     let arguments = recording.arguments(node).map(|words| words.as_ptr().cast_mut().cast());
     let mut arguments: SmallVec<[*mut c_void; 24]> = arguments.collect();
     with(&CUDA_KERNEL_NODE_PARAMS {
@@ -74,7 +74,7 @@ fn describe<T>(
 }
 
 #[derive(Debug)]
-pub struct Graph {
+pub struct CudaGraph {
     /// Null until it is instantiated.
     executable: Raw<sys::CUgraphExec_st>,
     /// Patches name its nodes.
@@ -83,7 +83,7 @@ pub struct Graph {
     owner: Arc<Owner>,
 }
 
-impl Graph {
+impl CudaGraph {
     fn build(owner: &Arc<Owner>, recording: &Recording, wiring: &Wiring) -> Result<Self, Failure> {
         let template = get!(cuGraphCreate(0))?;
         let (executable, nodes, owner) = (Raw(null_mut()), Vec::new(), owner.clone());
@@ -108,7 +108,7 @@ impl Graph {
     }
 }
 
-impl Instance for Graph {
+impl Instantiated for CudaGraph {
     type Maker = Arc<Owner>;
 
     fn new(owner: &Arc<Owner>, recording: &Recording, wiring: &Wiring) -> Option<Self> {
@@ -127,7 +127,7 @@ impl Instance for Graph {
 }
 
 // The driver frees a graph that is in flight once that has ended.
-impl Drop for Graph {
+impl Drop for CudaGraph {
     fn drop(&mut self) {
         let _entered = self.owner.enter();
         if !self.executable.0.is_null() {

@@ -61,7 +61,7 @@ pub struct Cuda {
 
 /// What a [`Program`] holds.
 #[derive(Debug)]
-struct Built {
+struct LoadedProgram {
     compiled: Program,
     module: Arc<Module>,
 }
@@ -72,8 +72,8 @@ impl Cuda {
         start()?;
         // An OpenCL context costs up to half a second. And freeing waits for the work of every
         // context, so one owner must know all their streams.
-        static COMPILERS: Shared<OpenCl> = Shared(Mutex::new(Vec::new()));
-        static OWNERS: Shared<Owner> = Shared(Mutex::new(Vec::new()));
+        static COMPILERS: PerDevice<OpenCl> = PerDevice(Mutex::new(Vec::new()));
+        static OWNERS: PerDevice<Owner> = PerDevice(Mutex::new(Vec::new()));
         let Description { info, limits } = device.description.clone();
         let limits = Limits {
             image_extents: None,
@@ -108,15 +108,15 @@ impl Cuda {
         self.prints.fetch_or(module.prints, Relaxed);
         Ok(Program {
             is_loaded: compiled.is_loaded,
-            object: Object::new(Built { compiled, module }),
+            object: Object::new(LoadedProgram { compiled, module }),
         })
     }
 }
 
 /// What all contexts of a device share while any has it, by the device's id.
-struct Shared<T>(Mutex<Vec<Weak<T>>>);
+struct PerDevice<T>(Mutex<Vec<Weak<T>>>);
 
-impl<T> Shared<T> {
+impl<T> PerDevice<T> {
     fn get(&self, id: usize, make: impl FnOnce() -> Result<Arc<T>>) -> Result<Arc<T>> {
         let mut all = lock(&self.0);
         if all.len() <= id {
@@ -146,7 +146,7 @@ impl Device for Cuda {
     }
 
     fn binary(&self, program: &Program) -> Option<Vec<u8>> {
-        self.compiler.binary(&program.object.open::<Built>().compiled)
+        self.compiler.binary(&program.object.open::<LoadedProgram>().compiled)
     }
 
     fn load(&self, binary: &[u8], options: &str) -> Result<Program> {
@@ -154,7 +154,7 @@ impl Device for Cuda {
     }
 
     fn kernel(&self, program: &Program, name: &str) -> Result<Option<Kernel>> {
-        let Built { compiled, module } = program.object.open();
+        let LoadedProgram { compiled, module } = program.object.open();
         let Some(compiled) = self.compiler.kernel(compiled, name)? else { return Ok(None) };
         let _entered = self.owner.enter();
         let function = module.function(name)?;

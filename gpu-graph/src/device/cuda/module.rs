@@ -11,14 +11,14 @@ use cudarc::driver::sys::{self, CUfunction};
 use super::assembler::assemble;
 use super::driver::{Raw, call, get};
 use super::owner::{Owned, Owner, Resource};
-use super::ptx::{self, Entry, Parameter, Translation};
-use super::recording::Function;
+use super::ptx::{self, EntryPoint, PtxParameter, Translation};
+use super::recording::LoadedKernel;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub struct Module {
     raw: Raw<sys::CUmod_st>,
-    kernels: HashMap<String, Option<Entry>>,
+    kernels: HashMap<String, Option<EntryPoint>>,
     pub prints: bool,
     /// The most that a group can have.
     shared_memory: usize,
@@ -44,7 +44,7 @@ impl Module {
     }
 
     /// The context must have been entered.
-    pub fn function(self: &Arc<Self>, name: &str) -> Result<Arc<Function>> {
+    pub fn function(self: &Arc<Self>, name: &str) -> Result<Arc<LoadedKernel>> {
         let Some(Some(entry)) = self.kernels.get(name) else {
             let message = format!(
                 "the kernel `{name}` takes an image or a sampler, and there are none through CUDA; \
@@ -56,16 +56,16 @@ impl Module {
         let twin = entry.twin.as_ref().map(|twin| self.find(twin, entry)).transpose()?;
         let twin = twin.filter(|&(_, items)| items >= most_items).map(|(twin, _)| Raw(twin));
         let (plain, entry, _module) = (Raw(plain), entry.clone(), self.clone());
-        Ok(Arc::new(Function { plain, twin, entry, most_items, _module }))
+        Ok(Arc::new(LoadedKernel { plain, twin, entry, most_items, _module }))
     }
 
     /// A function, and the most work-items that a group of it can have.
-    fn find(&self, name: &str, entry: &Entry) -> Result<(CUfunction, usize)> {
+    fn find(&self, name: &str, entry: &EntryPoint) -> Result<(CUfunction, usize)> {
         let name = CString::new(name).expect("the text that it is from has no NUL");
         let function = get!(cuModuleGetFunction(self.raw.0, name.as_ptr()))?;
         let attribute = |name| get!(cuFuncGetAttribute(name, function)).map(|it: i32| it);
         // Padding may take a launch beyond what a kernel gets without asking.
-        if entry.parameters.iter().any(|it| matches!(it, Parameter::Local { .. })) {
+        if entry.parameters.iter().any(|it| matches!(it, PtxParameter::Local { .. })) {
             let room = self.shared_memory as i32 - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             let name = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             call!(cuFuncSetAttribute(function, name, room))?;

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{CUdeviceptr, CUstream};
 use super::driver::{Failure, call};
 use super::module::Module;
 use super::owner::Owner;
-use super::recording::{Function, Recording};
+use super::recording::{LoadedKernel, Recording};
 use crate::Result;
 use crate::device::operation::{Operation, Place};
 use crate::device::{Position, Word, WorkSize};
@@ -19,9 +19,9 @@ const GROUP: usize = 256;
 
 #[derive(Debug)]
 pub struct Movers {
-    fill: Arc<Function>,
-    copy: Arc<Function>,
-    linger: Arc<Function>,
+    fill: Arc<LoadedKernel>,
+    copy: Arc<LoadedKernel>,
+    linger: Arc<LoadedKernel>,
 }
 
 pub fn address(place: Place) -> CUdeviceptr {

@@ -8,8 +8,8 @@ use cudarc::driver::sys;
 
 use super::driver::Raw;
 use super::grid::{self, Grid};
-use super::ptx::{Entry, Parameter};
-use crate::device::{Argument, Binding, BoundLaunch, Position, Word, WorkSize};
+use super::ptx::{EntryPoint, PtxParameter};
+use crate::device::{Binding, BoundLaunch, KernelArgument, Position, Word, WorkSize};
 use crate::{Error, Result};
 
 /// For a `__local` argument whose type does not say, as with `void`.
@@ -17,11 +17,11 @@ const LEAST_ALIGNMENT: usize = 16;
 
 /// A kernel that is loaded.
 #[derive(Debug)]
-pub struct Function {
+pub struct LoadedKernel {
     pub plain: Raw<sys::CUfunc_st>,
     /// The same, for launching early.
     pub twin: Option<Raw<sys::CUfunc_st>>,
-    pub entry: Entry,
+    pub entry: EntryPoint,
     /// In one group.
     pub most_items: usize,
     pub _module: Arc<dyn Any + Send + Sync>,
@@ -29,8 +29,8 @@ pub struct Function {
 
 /// One launch of one grid.
 #[derive(Clone, Debug)]
-pub struct Node {
-    pub function: Arc<Function>,
+pub struct GridNode {
+    pub function: Arc<LoadedKernel>,
     pub grid: Grid,
     pub shared_bytes: u32,
     /// See [`BoundLaunch::is_brief`].
@@ -42,13 +42,13 @@ pub struct Node {
 
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
-    nodes: Vec<Node>,
+    nodes: Vec<GridNode>,
     /// Each argument starts a word, and zeros fill its last.
     words: Vec<Word>,
 }
 
 impl Recording {
-    pub fn nodes(&self) -> &[Node] {
+    pub fn nodes(&self) -> &[GridNode] {
         &self.nodes
     }
 
@@ -61,7 +61,7 @@ impl Recording {
     #[inline]
     pub fn push(
         &mut self,
-        function: &Arc<Function>,
+        function: &Arc<LoadedKernel>,
         launch: &BoundLaunch,
         position: Position,
     ) -> Result<()> {
@@ -81,7 +81,7 @@ impl Recording {
     /// The same for a kernel whose parameters are all words.
     pub fn push_words(
         &mut self,
-        function: &Arc<Function>,
+        function: &Arc<LoadedKernel>,
         size: &WorkSize,
         arguments: &[Word],
         position: Position,
@@ -94,7 +94,11 @@ impl Recording {
 
     /// Returns how much shared memory the `__local` ones take.
     #[inline]
-    fn write_arguments(&mut self, parameters: &[Parameter], launch: &BoundLaunch) -> Result<usize> {
+    fn write_arguments(
+        &mut self,
+        parameters: &[PtxParameter],
+        launch: &BoundLaunch,
+    ) -> Result<usize> {
         let BoundLaunch { arguments, memory, row, last_argument, .. } = *launch;
         let misfit = |position: usize| {
             Error::invalid(format!("argument {} does not fit the kernel's parameter", position + 1))
@@ -110,18 +114,18 @@ impl Recording {
             };
             let word;
             let bytes = match (arguments.get(position), parameter) {
-                (Some(Argument::Local(cell)), Parameter::Local { alignment }) => {
+                (Some(KernelArgument::Local(cell)), PtxParameter::Local { alignment }) => {
                     let offset = shared_bytes.next_multiple_of(alignment.max(LEAST_ALIGNMENT));
                     shared_bytes = offset + cell.get(row);
                     self.words.push(offset as Word);
                     continue;
                 }
-                (Some(Argument::Local(_)), _) | (_, Parameter::Local { .. }) => {
+                (Some(KernelArgument::Local(_)), _) | (_, PtxParameter::Local { .. }) => {
                     return Err(misfit(position));
                 }
                 (None, _) => last_argument,
-                (Some(Argument::Value(cell)), _) => cell.get(row),
-                (Some(&Argument::View(binding, span)), _) => {
+                (Some(KernelArgument::Value(cell)), _) => cell.get(row),
+                (Some(&KernelArgument::View(binding, span)), _) => {
                     let part = span.get(row).bytes();
                     word = address((!part.is_empty()).then_some(binding), part.start);
                     bytemuck::bytes_of(&word)
@@ -143,7 +147,7 @@ impl Recording {
     #[inline]
     fn push_grids(
         &mut self,
-        function: &Arc<Function>,
+        function: &Arc<LoadedKernel>,
         size: &WorkSize,
         shared_bytes: usize,
         start: usize,
@@ -159,14 +163,21 @@ impl Recording {
             let start = words.len() - own.len();
             append(words, bytemuck::bytes_of(&range));
             let (function, arguments) = (function.clone(), start..words.len());
-            nodes.push(Node { function, grid, shared_bytes, is_brief: false, position, arguments });
+            nodes.push(GridNode {
+                function,
+                grid,
+                shared_bytes,
+                is_brief: false,
+                position,
+                arguments,
+            });
         })
     }
 
     /// The words of each of a node's arguments, and then those of its range.
     #[inline]
     pub fn arguments(&self, node: usize) -> impl Iterator<Item = &[Word]> {
-        let Node { function, arguments, .. } = &self.nodes[node];
+        let GridNode { function, arguments, .. } = &self.nodes[node];
         let (mut rest, mut parameters) =
             (Some(&self.words[arguments.clone()]), function.entry.parameters.iter());
         std::iter::from_fn(move || match parameters.next() {

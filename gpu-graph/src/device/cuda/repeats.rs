@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::graphs::{MOST_GRAPHS, Source, Ticket};
+use super::graphs::{GraphVersion, MOST_GRAPHS, RecordingKey};
 use crate::Stats;
 use crate::device::operation::Table;
 use crate::device::{Position, Rows, Word};
@@ -13,7 +13,7 @@ use crate::device::{Position, Rows, Word};
 pub const MOST_SHORTCUTS: u32 = 15;
 
 /// A graph, and the first command that it ran.
-pub type Launched = (Ticket, Position);
+pub type Launched = (GraphVersion, Position);
 
 /// All that decides what a list's launches are given.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -58,11 +58,11 @@ pub struct Repeat {
 }
 
 #[derive(Debug, Default)]
-pub struct Repeats(HashMap<Source, Repeat>);
+pub struct Repeats(HashMap<RecordingKey, Repeat>);
 
 impl Repeats {
     #[inline]
-    pub fn find(&mut self, source: Source, inputs: &Inputs) -> Option<&Repeat> {
+    pub fn find(&mut self, source: RecordingKey, inputs: &Inputs) -> Option<&Repeat> {
         let last = self.0.get_mut(&source).filter(|last| last.inputs == *inputs)?;
         last.shortcuts_left = last.shortcuts_left.checked_sub(1)?;
         Some(last)
@@ -71,7 +71,7 @@ impl Repeats {
     /// For a submission that was nothing but these graphs. `inputs` is left with other contents.
     pub fn note(
         &mut self,
-        source: Source,
+        source: RecordingKey,
         inputs: &mut Inputs,
         graphs: &[Launched],
         counts: Counts,

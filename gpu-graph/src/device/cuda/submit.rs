@@ -13,11 +13,11 @@ use cudarc::driver::sys::CUstream;
 
 use super::driver::{Failure, call};
 use super::event::{Stamp, Stamps};
-use super::graphs::{self, Graphs, Source};
-use super::launch::{self, Graph};
+use super::graphs::{self, Graphs, RecordingKey};
+use super::launch::{self, CudaGraph};
 use super::movers::{self, Movers, address};
 use super::owner::Owner;
-use super::recording::{Function, Recording};
+use super::recording::{LoadedKernel, Recording};
 use super::repeats::{Counts, Inputs, Launched, Repeats};
 use super::wiring;
 use crate::device::objects::Object;
@@ -41,7 +41,7 @@ const MOST_BRANCHED_COMMANDS: usize = 4096;
 /// What a [`Kernel`] holds.
 #[derive(Debug)]
 pub struct Loaded {
-    pub function: Arc<Function>,
+    pub function: Arc<LoadedKernel>,
     /// OpenCL's, which knows its parameters.
     pub compiled: Kernel,
 }
@@ -51,7 +51,7 @@ pub struct Loaded {
 pub struct Submitter {
     /// See [`Device::warm_ups`](crate::device::Device::warm_ups).
     pub warm_ups: u64,
-    graphs: Graphs<Graph>,
+    graphs: Graphs<CudaGraph>,
     repeats: Repeats,
     /// These three belong to one submission, and are only kept for their room.
     inputs: Inputs,
@@ -106,7 +106,7 @@ impl Submitter {
         let stream = stream(queues[0]);
         let has_one_stream = queues.iter().all(|it| it.handle == queues[0].handle);
         let has_branches = has_one_stream && queues.len() > 1;
-        let source = Source { list: list.id, stream: stream.addr(), has_branches };
+        let source = RecordingKey { list: list.id, stream: stream.addr(), has_branches };
         let may_repeat = has_one_stream
             && waits.is_empty()
             && timings.is_none()
@@ -119,7 +119,7 @@ impl Submitter {
         }
         let before = Counts::of(stats);
         self.launched.clear();
-        let mut pass = Pass {
+        let mut pass = Delivery {
             with: self,
             list,
             stream,
@@ -136,7 +136,7 @@ impl Submitter {
         let outcome = replay(lent, &mut pass);
         // The list itself is known to repeat, or its branches would not share a stream.
         pass.send_recording(has_branches && pass.sent == 0);
-        let Pass { is_all_graphs, refusal, .. } = pass;
+        let Delivery { is_all_graphs, refusal, .. } = pass;
         let made = mem::take(&mut self.graphs.made);
         self.warm_ups += made;
         stats.cuda_graphs += made;
@@ -153,7 +153,7 @@ impl Submitter {
     #[inline]
     fn repeat(
         &mut self,
-        source: Source,
+        source: RecordingKey,
         stream: CUstream,
         stats: &mut Stats,
     ) -> Option<Result<(), Refusal>> {
@@ -169,7 +169,7 @@ impl Submitter {
 }
 
 /// One submission on its way.
-struct Pass<'a> {
+struct Delivery<'a> {
     with: &'a mut Submitter,
     list: &'a CommandList,
     /// That of the recording.
@@ -191,7 +191,7 @@ struct Pass<'a> {
     refusal: Option<Refusal>,
 }
 
-impl Pass<'_> {
+impl Delivery<'_> {
     /// Returns with the recording ready for a command.
     #[inline]
     fn turn_to(&mut self, to: Destination) -> Result<(), Failure> {
@@ -270,7 +270,7 @@ impl Pass<'_> {
         // What is left after the last full piece must not keep the submission from being repeated.
         let is_rest = self.is_all_graphs && !launched.is_empty();
         if len >= FEWEST_NODES || (has_branches && len > 1) || is_rest {
-            let source = Source { list: list.id, stream: self.stream.addr(), has_branches };
+            let source = RecordingKey { list: list.id, stream: self.stream.addr(), has_branches };
             let twins = wiring::twins(recording, *multiprocessors, self.branches);
             let edges = |recording: &Recording| match has_branches {
                 true => wiring::branches(recording, list),
@@ -306,7 +306,7 @@ impl Pass<'_> {
     }
 }
 
-impl Enqueue for Pass<'_> {
+impl Enqueue for Delivery<'_> {
     fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
         self.turn_to(to)?;
         self.perform(operation, to.position)?;

@@ -7,14 +7,16 @@ use std::sync::Arc;
 use index_vec::IndexSlice;
 
 use super::driver::Raw;
-use super::graphs::{DIRECT_RUNS, Graphs, Instance, MOST_GRAPHS, MOST_NODES, Source, Ticket};
-use super::ptx::{Entry, Parameter};
-use super::recording::{Function, Recording};
+use super::graphs::{
+    DIRECT_RUNS, GraphVersion, Graphs, Instantiated, MOST_GRAPHS, MOST_NODES, RecordingKey,
+};
+use super::ptx::{EntryPoint, PtxParameter};
+use super::recording::{LoadedKernel, Recording};
 use super::repeats::{Counts, Inputs, MOST_SHORTCUTS, Repeats};
 use super::wiring::{self, Wiring};
 use crate::device::objects::Object;
 use crate::device::{
-    Action, Argument, Binding, BoundLaunch, Branch, Command, CommandId, CommandList, Kernel,
+    Action, Binding, BoundLaunch, Branch, Command, CommandId, CommandList, Kernel, KernelArgument,
     Layout, Memory, Position, RowLayout, Rows, Span, Word, WorkSize,
 };
 
@@ -33,7 +35,7 @@ fn contents(recording: &Recording, node: usize) -> (usize, Vec<Word>) {
     (groups, recording.arguments(node).flatten().copied().collect())
 }
 
-impl Instance for Model {
+impl Instantiated for Model {
     /// Whether its graphs can be patched.
     type Maker = Flag<bool>;
 
@@ -48,14 +50,14 @@ impl Instance for Model {
     }
 }
 
-fn function(parameters: &[Parameter], has_twin: bool, has_loops: bool) -> Arc<Function> {
-    let entry = Entry { parameters: parameters.into(), twin: None, has_loops };
+fn function(parameters: &[PtxParameter], has_twin: bool, has_loops: bool) -> Arc<LoadedKernel> {
+    let entry = EntryPoint { parameters: parameters.into(), twin: None, has_loops };
     let (plain, twin) = (Raw(null_mut()), has_twin.then_some(Raw(null_mut())));
-    Arc::new(Function { plain, twin, entry, most_items: 1024, _module: Arc::new(()) })
+    Arc::new(LoadedKernel { plain, twin, entry, most_items: 1024, _module: Arc::new(()) })
 }
 
-fn of_one_word() -> Arc<Function> {
-    function(&[Parameter::Bytes(8)], true, false)
+fn of_one_word() -> Arc<LoadedKernel> {
+    function(&[PtxParameter::Bytes(8)], true, false)
 }
 
 fn kernel() -> Kernel {
@@ -81,12 +83,12 @@ fn at(command: usize) -> Position {
 }
 
 /// That of a new list.
-fn source() -> Source {
-    Source { list: CommandList::in_order([]).id, stream: 0, has_branches: false }
+fn source() -> RecordingKey {
+    RecordingKey { list: CommandList::in_order([]).id, stream: 0, has_branches: false }
 }
 
 /// Each launch has its groups and its argument.
-fn record(function: &Arc<Function>, launches: &[(usize, Word)]) -> Recording {
+fn record(function: &Arc<LoadedKernel>, launches: &[(usize, Word)]) -> Recording {
     let mut recording = Recording::default();
     for (command, &(count, word)) in launches.iter().enumerate() {
         recording.push_words(function, &groups(count), &[word], at(command)).unwrap();
@@ -98,9 +100,9 @@ fn record(function: &Arc<Function>, launches: &[(usize, Word)]) -> Recording {
 /// to date.
 fn find(
     graphs: &mut Graphs<Model>,
-    source: Source,
+    source: RecordingKey,
     mut recording: Recording,
-) -> Option<(Ticket, usize)> {
+) -> Option<(GraphVersion, usize)> {
     let wanted: Vec<_> = (0..recording.nodes().len()).map(|it| contents(&recording, it)).collect();
     let twins = wiring::twins(&recording, MULTIPROCESSORS, 1);
     let (ticket, graph) =
@@ -109,7 +111,7 @@ fn find(
     Some((ticket, graph.patches))
 }
 
-fn send(graphs: &mut Graphs<Model>, source: Source, recording: Recording) -> Option<usize> {
+fn send(graphs: &mut Graphs<Model>, source: RecordingKey, recording: Recording) -> Option<usize> {
     find(graphs, source, recording).map(|(_, patches)| patches)
 }
 
@@ -126,12 +128,12 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
     large.set(&mut row, 100);
     let (memory, x) = (Memory::new(0x1000, Layout::default(), ()), Binding::new(0));
     let arguments = [
-        Argument::Memory(x),
-        Argument::View(x, span),
-        Argument::View(x, empty),
-        Argument::Value(value),
-        Argument::Local(small),
-        Argument::Local(large),
+        KernelArgument::Memory(x),
+        KernelArgument::View(x, span),
+        KernelArgument::View(x, empty),
+        KernelArgument::Value(value),
+        KernelArgument::Local(small),
+        KernelArgument::Local(large),
     ];
     let table = [Some(&memory)];
     let launch = BoundLaunch {
@@ -144,8 +146,8 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
         fused_stages: 0,
         is_brief: false,
     };
-    let local = Parameter::Local { alignment: 64 };
-    let [address, twelve, four] = [8, 12, 4].map(Parameter::Bytes);
+    let local = PtxParameter::Local { alignment: 64 };
+    let [address, twelve, four] = [8, 12, 4].map(PtxParameter::Bytes);
     let mut parameters = [address, address, address, twelve, local, local, four];
     let mut recording = Recording::default();
     recording.push(&function(&parameters, false, false), &launch, at(0)).unwrap();
@@ -165,7 +167,7 @@ fn arguments_are_laid_out_as_the_driver_takes_them() {
         assert_eq!(recording.nodes()[node].shared_bytes, 164);
     }
 
-    parameters[3] = Parameter::Bytes(16);
+    parameters[3] = PtxParameter::Bytes(16);
     let refused = recording.push(&function(&parameters, false, false), &launch, at(1));
     assert!(refused.unwrap_err().to_string().contains("argument 4"));
     assert_eq!(recording.nodes().len(), 2);
@@ -191,7 +193,10 @@ fn other_kernels_and_other_streams_get_other_graphs() {
     let (here, launches) = (source(), [(1, 1); 3]);
     (0..=DIRECT_RUNS).for_each(|_| _ = send(&mut graphs, here, record(&kernel, &launches)));
     assert_eq!(send(&mut graphs, here, record(&other, &launches)), None);
-    assert_eq!(send(&mut graphs, Source { stream: 1, ..here }, record(&kernel, &launches)), None);
+    assert_eq!(
+        send(&mut graphs, RecordingKey { stream: 1, ..here }, record(&kernel, &launches)),
+        None
+    );
     assert_eq!(send(&mut graphs, here, record(&kernel, &launches)), Some(0));
 }
 
@@ -225,7 +230,7 @@ fn graphs_and_their_nodes_are_bounded_and_the_one_in_use_stays() {
 
 #[test]
 fn only_a_small_twin_after_another_comes_early() {
-    let words = [Parameter::Bytes(8)];
+    let words = [PtxParameter::Bytes(8)];
     let (brief, looping, single) =
         (of_one_word(), function(&words, true, true), function(&words, false, false));
     let launches = [
@@ -271,7 +276,7 @@ fn a_twin_with_a_loop_may_have_many_groups_if_it_is_brief() {
 
 #[test]
 fn branches_share_the_device_and_have_no_twins_with_loops() {
-    let (brief, looping) = (of_one_word(), function(&[Parameter::Bytes(8)], true, true));
+    let (brief, looping) = (of_one_word(), function(&[PtxParameter::Bytes(8)], true, true));
     let twins =
         |function, groups| wiring::twins(&record(function, &[(groups, 0)]), MULTIPROCESSORS, 4)[0];
     assert_eq!([twins(&brief, 100), twins(&brief, 101), twins(&looping, 1)], [true, false, false]);

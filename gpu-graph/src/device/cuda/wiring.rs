@@ -3,7 +3,7 @@
 use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use super::recording::{Node, Recording};
+use super::recording::{GridNode, Recording};
 use crate::device::{Branch, CommandId, CommandList};
 
 /// A launch that comes early takes its place on the device while it waits. That gains 1.4 times up to
@@ -27,7 +27,7 @@ pub struct Wiring {
 /// The nodes that gain from coming early, where so many branches share the multiprocessors.
 pub fn twins(recording: &Recording, multiprocessors: usize, branches: usize) -> Vec<bool> {
     let multiprocessors = multiprocessors / branches;
-    let gains = |Node { function, grid, is_brief, .. }: &Node| {
+    let gains = |GridNode { function, grid, is_brief, .. }: &GridNode| {
         let most =
             if function.entry.has_loops { MOST_EARLY_GROUPS_WITH_LOOPS } else { MOST_EARLY_GROUPS };
         // A kernel with a loop may be long, unless it was timed. Its groups must then not crowd one

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
-use crate::device::Argument;
+use crate::device::KernelArgument;
 use crate::device::operation::{BoundLaunch, Operation, Place};
 use crate::sync::lock;
 
@@ -19,7 +19,7 @@ pub struct MockKernel {
 
 /// A kernel's arguments, by position. Each is an array of `u32`, and a value is an array of one.
 #[derive(Debug)]
-pub struct Arguments(Vec<Region>);
+pub struct Arguments(Vec<StorageRange>);
 
 impl Arguments {
     pub fn get(&self, position: usize, index: usize) -> u32 {
@@ -42,9 +42,9 @@ impl Storage {
 }
 
 #[derive(Debug)]
-pub struct Region(Arc<Storage>, Range<usize>);
+pub struct StorageRange(Arc<Storage>, Range<usize>);
 
-impl Region {
+impl StorageRange {
     fn new(Place { memory, offset }: Place, bytes: usize) -> Self {
         Self(memory._object.open::<Arc<Storage>>().clone(), offset..offset + bytes)
     }
@@ -63,15 +63,15 @@ impl Region {
 pub enum Task {
     Nothing,
     Launch { kernel: MockKernel, items: Range<usize>, arguments: Arguments },
-    Write { from: usize, to: Region },
-    Read { from: Region, to: usize },
-    Copy { from: Region, to: Region },
-    Fill { to: Region, element: Vec<u8> },
+    Write { from: usize, to: StorageRange },
+    Read { from: StorageRange, to: usize },
+    Copy { from: StorageRange, to: StorageRange },
+    Fill { to: StorageRange, element: Vec<u8> },
 }
 
 impl Task {
     pub fn clear(storage: &Arc<Storage>, bytes: usize) -> Self {
-        Self::Fill { to: Region(storage.clone(), 0..bytes), element: vec![0] }
+        Self::Fill { to: StorageRange(storage.clone(), 0..bytes), element: vec![0] }
     }
 
     pub fn of(operation: Operation) -> Self {
@@ -81,28 +81,33 @@ impl Task {
                 let arguments = arguments.iter().map(|&argument| {
                     let memory = argument.buffer_in(row).and_then(|binding| memory[binding]);
                     let (memory, bytes) = match (argument, memory) {
-                        (Argument::Value(cell), _) => return Region::of_value(cell.get(row)),
-                        (_, None) => return Region::of_value(&[]),
-                        (Argument::View(_, span), Some(memory)) => (memory, span.get(row).bytes()),
+                        (KernelArgument::Value(cell), _) => {
+                            return StorageRange::of_value(cell.get(row));
+                        }
+                        (_, None) => return StorageRange::of_value(&[]),
+                        (KernelArgument::View(_, span), Some(memory)) => {
+                            (memory, span.get(row).bytes())
+                        }
                         (_, Some(memory)) => (memory, 0..memory.layout.bytes),
                     };
-                    Region::new(Place { memory, offset: bytes.start }, bytes.len())
+                    StorageRange::new(Place { memory, offset: bytes.start }, bytes.len())
                 });
                 let arguments = Arguments(arguments.collect());
                 let items = size.origin[0]..size.origin[0] + size.global[0];
                 Self::Launch { kernel: *kernel.object.open(), items, arguments }
             }
             Operation::Write { from, to, bytes } => {
-                Self::Write { from: from.expose_provenance(), to: Region::new(to, bytes) }
+                Self::Write { from: from.expose_provenance(), to: StorageRange::new(to, bytes) }
             }
             Operation::Read { from, to, bytes } => {
-                Self::Read { from: Region::new(from, bytes), to: to.expose_provenance() }
+                Self::Read { from: StorageRange::new(from, bytes), to: to.expose_provenance() }
             }
-            Operation::Copy { from, to, bytes } => {
-                Self::Copy { from: Region::new(from, bytes), to: Region::new(to, bytes) }
-            }
+            Operation::Copy { from, to, bytes } => Self::Copy {
+                from: StorageRange::new(from, bytes),
+                to: StorageRange::new(to, bytes),
+            },
             Operation::Fill { to, bytes, element } => {
-                Self::Fill { to: Region::new(to, bytes), element: element.into() }
+                Self::Fill { to: StorageRange::new(to, bytes), element: element.into() }
             }
         }
     }

@@ -13,11 +13,11 @@ pub struct Moment {
 
 #[derive(Debug, Default)]
 pub struct Timeline {
-    queues: Vec<Queue>,
+    queues: Vec<TaskQueue>,
 }
 
 #[derive(Debug, Default)]
-struct Queue {
+struct TaskQueue {
     pending: VecDeque<(Task, Vec<Moment>)>,
     /// These count from the queue's first command.
     ended: usize,
@@ -26,12 +26,12 @@ struct Queue {
 
 impl Timeline {
     pub fn add_queue(&mut self) -> usize {
-        self.queues.push(Queue::default());
+        self.queues.push(TaskQueue::default());
         self.queues.len() - 1
     }
 
     pub fn push(&mut self, queue: usize, task: Task, waits: Vec<Moment>) -> Moment {
-        let Queue { pending, ended, .. } = &mut self.queues[queue];
+        let TaskQueue { pending, ended, .. } = &mut self.queues[queue];
         pending.push_back((task, waits));
         Moment { queue, commands: *ended + pending.len() }
     }
@@ -47,7 +47,7 @@ impl Timeline {
 
     /// Counts one of the commands that may run as ended, and returns it with its queue.
     pub fn take_next(&mut self, choose: impl FnOnce(usize) -> usize) -> Option<(usize, Task)> {
-        let may_run = |Queue { pending, ended, flushed }: &Queue| {
+        let may_run = |TaskQueue { pending, ended, flushed }: &TaskQueue| {
             ended < flushed && pending[0].1.iter().all(|&wait| self.has_passed(wait))
         };
         let ready: Vec<_> =

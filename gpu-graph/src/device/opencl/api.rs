@@ -22,8 +22,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// Any OpenCL handle.
 pub type Raw = *mut c_void;
-type Status = *mut i32;
-type Sizes = *const usize;
+type StatusOut = *mut i32;
+type SizeArray = *const usize;
 
 /// Each group names the arguments that all its entry points end with, and what they return.
 macro_rules! entry_points {
@@ -84,7 +84,7 @@ entry_points! {
         clGetEventInfo(Raw);
         clGetEventProfilingInfo(Raw);
     }
-    (Status) -> Raw {
+    (StatusOut) -> Raw {
         clCreateContext(*const isize, u32, *const Raw, Raw, Raw);
         clCreateCommandQueue(Raw, Raw, u64);
         clCreateCommandQueueWithProperties(Raw, Raw, *const u64);
@@ -92,25 +92,25 @@ entry_points! {
         clCreateSubBuffer(Raw, u64, u32, *const c_void);
         clCreateImage(Raw, u64, *const cl_image_format, *const cl_image_desc, *mut c_void);
         clCreateSampler(Raw, u32, u32, u32);
-        clCreateProgramWithSource(Raw, u32, *const *const c_char, Sizes);
-        clCreateProgramWithBinary(Raw, u32, *const Raw, Sizes, *const *const u8, Status);
+        clCreateProgramWithSource(Raw, u32, *const *const c_char, SizeArray);
+        clCreateProgramWithBinary(Raw, u32, *const Raw, SizeArray, *const *const u8, StatusOut);
         clCreateKernel(Raw, *const c_char);
         clCreateUserEvent(Raw);
         clEnqueueMapBuffer(Raw, Raw, u32, u64, usize, usize, u32, *const Raw, *mut Raw);
     }
     (u32, *const Raw, *mut Raw) -> i32 {
-        clEnqueueNDRangeKernel(Raw, Raw, u32, Sizes, Sizes, Sizes);
+        clEnqueueNDRangeKernel(Raw, Raw, u32, SizeArray, SizeArray, SizeArray);
         clEnqueueBarrierWithWaitList(Raw);
         clEnqueueWriteBuffer(Raw, Raw, u32, usize, usize, *const c_void);
         clEnqueueReadBuffer(Raw, Raw, u32, usize, usize, *mut c_void);
         clEnqueueCopyBuffer(Raw, Raw, Raw, usize, usize, usize);
         clEnqueueFillBuffer(Raw, Raw, *const c_void, usize, usize, usize);
-        clEnqueueWriteImage(Raw, Raw, u32, Sizes, Sizes, usize, usize, *const c_void);
-        clEnqueueReadImage(Raw, Raw, u32, Sizes, Sizes, usize, usize, *mut c_void);
-        clEnqueueCopyImage(Raw, Raw, Raw, Sizes, Sizes, Sizes);
-        clEnqueueCopyImageToBuffer(Raw, Raw, Raw, Sizes, Sizes, usize);
-        clEnqueueCopyBufferToImage(Raw, Raw, Raw, usize, Sizes, Sizes);
-        clEnqueueFillImage(Raw, Raw, *const c_void, Sizes, Sizes);
+        clEnqueueWriteImage(Raw, Raw, u32, SizeArray, SizeArray, usize, usize, *const c_void);
+        clEnqueueReadImage(Raw, Raw, u32, SizeArray, SizeArray, usize, usize, *mut c_void);
+        clEnqueueCopyImage(Raw, Raw, Raw, SizeArray, SizeArray, SizeArray);
+        clEnqueueCopyImageToBuffer(Raw, Raw, Raw, SizeArray, SizeArray, usize);
+        clEnqueueCopyBufferToImage(Raw, Raw, Raw, usize, SizeArray, SizeArray);
+        clEnqueueFillImage(Raw, Raw, *const c_void, SizeArray, SizeArray);
         clEnqueueUnmapMemObject(Raw, Raw, *mut c_void);
     }
 }

@@ -12,7 +12,7 @@ use qcell::{QCell, QCellOwner, QCellOwnerID};
 
 use super::api::{Failure, Raw, call, create, handle};
 use super::program::ProgramHandle;
-use crate::device::{Argument, BoundLaunch};
+use crate::device::{BoundLaunch, KernelArgument};
 
 handle!(KernelHandle, clReleaseKernel);
 
@@ -23,12 +23,12 @@ const MISSES_PER_INSTANCE: usize = 8;
 
 pub struct Instances {
     first: usize,
-    state: QCell<State>,
+    state: QCell<InstanceSet>,
     program: Arc<ProgramHandle>,
     name: CString,
 }
 
-struct State {
+struct InstanceSet {
     all: Vec<Instance>,
     misses: usize,
 }
@@ -51,7 +51,7 @@ impl Instances {
         owner: QCellOwnerID,
     ) -> Self {
         let first = handle.0.expose_provenance();
-        let state = State { all: vec![Instance::new(handle, parameters)], misses: 0 };
+        let state = InstanceSet { all: vec![Instance::new(handle, parameters)], misses: 0 };
         Self { first, state: QCell::new(owner, state), program, name }
     }
 
@@ -78,17 +78,17 @@ impl Instances {
         let instance = &mut state.all[index];
         for (position, argument) in arguments.iter().enumerate() {
             match *argument {
-                Argument::Memory(_) | Argument::Shared(..) | Argument::Null => {
+                KernelArgument::Memory(_) | KernelArgument::Shared(..) | KernelArgument::Null => {
                     let memory = argument.buffer_in(row).and_then(|binding| memory[binding]);
                     let (handle, id) = memory.map_or((0, 0), |m| (m.handle, m.id));
                     instance.set(position, Some(id), size_of::<Raw>(), (&raw const handle).cast())
                 }
-                Argument::View(..) => unreachable!("`Views` has put memory in its place"),
-                Argument::Local(cell) => {
+                KernelArgument::View(..) => unreachable!("`Views` has put memory in its place"),
+                KernelArgument::Local(cell) => {
                     let bytes = *cell.get(row);
                     instance.set(position, Some(bytes as u64), bytes, ptr::null())
                 }
-                Argument::Value(cell) => {
+                KernelArgument::Value(cell) => {
                     let word = cell.as_word(row);
                     if word.is_some() && instance.current[position] == word {
                         continue;
@@ -112,7 +112,7 @@ impl Instances {
     }
 
     /// Returns the instance that is to take a set of buffers that none has.
-    fn make_room(&self, state: &mut State, buffers: u64) -> usize {
+    fn make_room(&self, state: &mut InstanceSet, buffers: u64) -> usize {
         state.misses = state.misses.wrapping_add(1);
         let may_grow =
             state.all.len() < MOST_INSTANCES && state.misses.is_multiple_of(MISSES_PER_INSTANCE);

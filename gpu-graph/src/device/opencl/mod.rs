@@ -183,12 +183,12 @@ fn own_event(handle: Arc<EventHandle>) -> Event {
 }
 
 /// It only exists inside `submit`.
-struct Submitter<'a> {
+struct Enqueuer<'a> {
     device: &'a OpenCl,
     kernels: &'a mut QCellOwner,
 }
 
-impl Submitter<'_> {
+impl Enqueuer<'_> {
     /// # Safety
     /// As for [`Device::submit`]. The launch has no views.
     #[inline(always)]
@@ -203,7 +203,7 @@ impl Submitter<'_> {
     }
 }
 
-impl Enqueue for Submitter<'_> {
+impl Enqueue for Enqueuer<'_> {
     fn enqueue(&mut self, operation: Operation, to: Destination) -> Result<Option<Event>> {
         let Destination { queue, waits, signals, .. } = to;
         let mut handles = SmallVec::<[Raw; 4]>::new();
@@ -337,7 +337,7 @@ impl Device for OpenCl {
 
     unsafe fn submit(&self, submission: Submission) -> Result<(), Refusal> {
         let _turn = self.take_turn();
-        replay(submission, &mut Submitter { device: self, kernels: &mut lock(&self.kernels) })
+        replay(submission, &mut Enqueuer { device: self, kernels: &mut lock(&self.kernels) })
     }
 
     fn mark(&self, queue: &Queue) -> Result<Event> {

@@ -14,7 +14,7 @@ use super::api::{Failure, Raw};
 use super::memory;
 use super::queue::{Enqueued, Target};
 use crate::device::operation::Place;
-use crate::device::{Argument, Binding, BoundLaunch, Layout, Limits, Memory, Span};
+use crate::device::{Binding, BoundLaunch, KernelArgument, Layout, Limits, Memory, Span};
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -25,9 +25,15 @@ const MOST_SUB_BUFFERS: usize = 1024;
 pub struct Views {
     alignment: usize,
     constant_bytes: usize,
-    /// By queue, and by place among a launch's views. A queue runs one launch at a time, so the
-    /// next can have the same memory.
-    staging: Mutex<HashMap<(usize, usize), Arc<Memory>>>,
+    staging: Mutex<HashMap<StagingKey, Arc<Memory>>>,
+}
+
+/// A queue runs one launch at a time, so the next can have the same memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct StagingKey {
+    queue: usize,
+    /// Among the launch's views.
+    place: usize,
 }
 
 /// A view of one launch, however many of its arguments have it.
@@ -66,14 +72,16 @@ impl Views {
         enqueue: impl FnOnce(&BoundLaunch, Target) -> Enqueued,
     ) -> Result<Enqueued> {
         let views = View::all_of(launch);
+        let queue = target.queue.addr();
         let stands = views
             .iter()
             .enumerate()
-            .map(|(place, view)| self.stand_for(view, context, (target.queue.addr(), place)));
+            .map(|(place, view)| self.stand_for(view, context, StagingKey { queue, place }));
         let stands = stands.collect::<Result<Vec<_>, _>>()?;
         let (mut table, mut staged) = (IndexVec::from(launch.memory.raw.to_vec()), Vec::new());
-        let no_view =
-            |&argument| if let Argument::View(..) = argument { Argument::Null } else { argument };
+        let no_view = |&argument| {
+            if let KernelArgument::View(..) = argument { KernelArgument::Null } else { argument }
+        };
         let mut arguments: Vec<_> = launch.arguments.iter().map(no_view).collect();
         for (view, stand) in views.iter().zip(&stands) {
             let binding: Binding = table.push(Some(match stand {
@@ -85,7 +93,7 @@ impl Views {
                     memory
                 }
             }));
-            view.positions.iter().for_each(|&at| arguments[at] = Argument::Memory(binding));
+            view.positions.iter().for_each(|&at| arguments[at] = KernelArgument::Memory(binding));
         }
         let launch = BoundLaunch { arguments: &arguments, memory: &table, ..*launch };
         Ok(match staged[..] {
@@ -94,7 +102,7 @@ impl Views {
         })
     }
 
-    fn stand_for(&self, view: &View, context: Raw, key: (usize, usize)) -> Result<Stand, Failure> {
+    fn stand_for(&self, view: &View, context: Raw, key: StagingKey) -> Result<Stand, Failure> {
         let Range { start, end } = view.bytes;
         // What is only read may be `__constant` memory, which a device refuses if it is too large.
         let may_have_room = view.is_written || end - start > self.constant_bytes;
@@ -145,7 +153,7 @@ impl<'m> View<'m> {
     fn all_of(launch: &BoundLaunch<'_, 'm>) -> Vec<Self> {
         let mut views = Vec::<Self>::new();
         for (position, argument) in launch.arguments.iter().enumerate() {
-            let Argument::View(binding, cell) = *argument else { continue };
+            let KernelArgument::View(binding, cell) = *argument else { continue };
             let span: &Span = cell.get(launch.row);
             let (bytes, is_written) = (span.bytes(), span.is_written());
             let Some(whole) = launch.memory[binding].filter(|_| !bytes.is_empty()) else {

@@ -12,7 +12,7 @@ use super::bind::{ArgumentBind, Bind, BufferNumber};
 use super::evaluator::Evaluator;
 use super::ledger::{Given, Ledger, Window};
 use super::{BufferRow, CallSite, Expression, Value};
-use crate::compile::{Kernel, Parameter};
+use crate::compile::{KnownKernel, Parameter};
 use crate::device::{Bytes, Cell, Copying, Device, Filling, Shape, Transfer, Word, WorkSize};
 use crate::schedule::{Batch, Engine, Extra, HostWork};
 use crate::{Error, Result};
@@ -177,7 +177,7 @@ impl Binder<'_, '_> {
         &mut self,
         (origin, global): (&[Option<Expression>], &[Expression]),
         local: &[Expression],
-        kernel: &Kernel,
+        kernel: &KnownKernel,
         to: Cell<WorkSize>,
     ) -> Result<()> {
         let mut size = WorkSize { dimensions: global.len(), ..WorkSize::default() };

@@ -8,7 +8,7 @@ use crate::device::Shape;
 use crate::record::bind::BufferNumber;
 use crate::record::ledger::Window;
 use crate::record::lend::read_only;
-use crate::record::value::{Picked, Source};
+use crate::record::value::{Picked, Referent};
 use crate::record::{Expression, Value};
 use crate::schedule::JobBufferId;
 use crate::{Error, Result};
@@ -35,21 +35,21 @@ impl Binder<'_, '_> {
     }
 
     #[inline]
-    fn find(&self, pick: BufferNumber, source: Source) -> Result<(Option<JobBufferId>, Window)> {
+    fn find(&self, pick: BufferNumber, source: Referent) -> Result<(Option<JobBufferId>, Window)> {
         Ok(match source {
-            Source::Null => (None, Window { is_missing: true, ..Window::default() }),
-            Source::Named(named) => {
+            Referent::Null => (None, Window { is_missing: true, ..Window::default() }),
+            Referent::Named(named) => {
                 let variable = self.site.part.buffers[named].variable;
                 let (window, scalar) =
                     (*self.window(named.into()), self.element(named.into()).scalar);
                 (variable.map(|variable| self.ledger.buffer(variable)), Window { scalar, ..window })
             }
-            Source::Member { is_writable: false, .. }
+            Referent::Member { is_writable: false, .. }
                 if self.about(pick).pick().is_some_and(|pick| pick.is_written) =>
             {
                 return Err(read_only());
             }
-            Source::Member { buffer, start, len, element, .. } => {
+            Referent::Member { buffer, start, len, element, .. } => {
                 let mut shape = Shape::buffer(len, element.size)?;
                 shape.image = self.ledger.image_shape(buffer);
                 (Some(buffer), Window { start, scalar: element.scalar, ..shape.into() })

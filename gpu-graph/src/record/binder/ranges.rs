@@ -11,13 +11,13 @@ use crate::record::bind::{BufferNumber, MOST_PICKED_FILL_BYTES};
 use crate::record::{Bounds, Expression, Value};
 use crate::{Error, Result};
 
-type Part = (BufferNumber, Bounds);
+type BufferRange = (BufferNumber, Bounds);
 
 impl Binder<'_, '_> {
     #[inline]
     pub(super) fn view(
         &mut self,
-        (buffer, bounds): Part,
+        (buffer, bounds): BufferRange,
         writes: bool,
         parameter: &Parameter,
         to: Cell<Span>,
@@ -54,7 +54,7 @@ impl Binder<'_, '_> {
     #[inline(never)]
     pub(super) fn fill(
         &mut self,
-        (buffer, bounds): Part,
+        (buffer, bounds): BufferRange,
         value: Expression,
         cell: Cell<Filling>,
     ) -> Result<()> {
@@ -89,7 +89,12 @@ impl Binder<'_, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn copy(&mut self, from: Part, to: Part, cell: Cell<Copying>) -> Result<()> {
+    pub(super) fn copy(
+        &mut self,
+        from: BufferRange,
+        to: BufferRange,
+        cell: Cell<Copying>,
+    ) -> Result<()> {
         let (source, target) = (self.range(from.0, from.1)?, self.range(to.0, to.1)?);
         let (a, b) = (self.shape(from.0), self.shape(to.0));
         let (from_name, to_name) = (self.about(from.0).name, self.about(to.0).name);

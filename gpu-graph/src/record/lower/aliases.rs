@@ -5,7 +5,7 @@ use gpu_graph_core::hazards::Access;
 use gpu_graph_core::plan::Plan;
 
 use super::segment::SegmentLowering;
-use crate::compile::{SizeClass, Stage, Use, Work};
+use crate::compile::{Stage, StageKind, StaticSize, Use};
 use crate::device::Action;
 use crate::record::Node;
 use crate::record::bind::Bind;
@@ -23,7 +23,7 @@ impl SegmentLowering<'_> {
         let tokens: Vec<_> = self
             .hazards
             .iter()
-            .map(|_| self.add_private("after", SizeClass::Empty, None))
+            .map(|_| self.add_private("after", StaticSize::Empty, None))
             .collect();
         let mut in_text: Vec<_> = (0..plan.len()).collect();
         in_text.sort_by_key(|&step| plan[step].0);
@@ -36,7 +36,7 @@ impl SegmentLowering<'_> {
                 let usage = Use { buffer: token, access: Access::new(writes), may_load: !writes };
                 steps[step].iter_mut().for_each(|stage| stage.uses.push(usage));
                 let name = definition.buffers[pair[0]].name;
-                accesses.push(dag::Access { buffer: token.index(), name, writes });
+                accesses.push(dag::BufferUse { buffer: token.index(), name, writes });
             }
             numbers[step] = builder.add(dag::Node::new(node.label, Kind::Kernel), accesses);
         }
@@ -72,7 +72,7 @@ impl SegmentLowering<'_> {
             ([0, 1].map(|n| node.uses[n].0), [0, 1].map(|n| stage.uses[n].buffer));
         let (name, shape) =
             (self.part.definition.buffers[first].name, self.part.buffers[first].shape);
-        let aside = self.add_private(name, SizeClass::Image(shape.index()), Some(shape));
+        let aside = self.add_private(name, StaticSize::Image(shape.index()), Some(shape));
         let cells = [(); 3].map(|()| self.segment.row.cell());
         self.bind(Bind::SwapByCopies([first.into(), second.into()], cells), Some(stage.label));
         let mut copy = |from, to, cell| {
@@ -83,7 +83,7 @@ impl SegmentLowering<'_> {
         let copies = [copy(a, aside, cells[0]), copy(b, a, cells[1])];
         stage.uses[1].may_load = true;
         stage.uses.push(Use::reads(aside));
-        stage.work = Work::Command(Action::Copy(aside, b, cells[2]));
+        stage.work = StageKind::Command(Action::Copy(aside, b, cells[2]));
         copies.into_iter().chain([stage]).collect()
     }
 }

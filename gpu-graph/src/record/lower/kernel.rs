@@ -10,9 +10,9 @@ use gpu_graph_core::opencl_c::{Data, Form, Space};
 use super::segment::SegmentLowering;
 use super::slot_rules::add_clear;
 use crate::compile::{
-    self, Kernel, KernelCall, Label, LabelId, Parameter, SegmentBuffer, SizeClass, Stage, Use,
+    self, KernelCall, KnownKernel, Label, LabelId, Parameter, SegmentBuffer, Stage, StaticSize, Use,
 };
-use crate::device::{Action, Argument, Bytes, Cell, Filling, WorkSize};
+use crate::device::{Action, Bytes, Cell, Filling, KernelArgument, WorkSize};
 use crate::record::bind::{ArgumentBind, Bind};
 use crate::record::built::ShapeId;
 use crate::record::outline::SizeKeys;
@@ -21,14 +21,15 @@ use crate::record::{BufferRow, Expression, Node, Operand, Work};
 use crate::{Error, ErrorKind, Result};
 
 /// Where the ids start and end, and the local size.
-type Sizes = (&'static [Option<Expression>], &'static [Expression], &'static [Expression]);
+type SizeExpressions =
+    (&'static [Option<Expression>], &'static [Expression], &'static [Expression]);
 /// A kernel's largest and required group, against which its sizes are checked.
 type GroupLimits = (usize, Option<[usize; 3]>);
 
 /// The cells of a segment's row that stages can share, so that each is bound once.
 #[derive(Default)]
 pub struct Cells {
-    sizes: HashMap<(Sizes, GroupLimits), Cell<WorkSize>>,
+    sizes: HashMap<(SizeExpressions, GroupLimits), Cell<WorkSize>>,
     size_keys: SizeKeys,
     measures: HashMap<ShapeId, Cell<usize>>,
     values: HashMap<(Expression, Form, Data), Bytes>,
@@ -41,7 +42,7 @@ impl SegmentLowering<'_> {
     pub(super) fn launch(
         &mut self,
         node: &Node,
-        kernel: &Arc<Kernel>,
+        kernel: &Arc<KnownKernel>,
         mut stage: Stage,
     ) -> Result<Vec<Stage>> {
         let Work::Kernel { global, origin, local, arguments: operands, .. } = node.work else {
@@ -60,16 +61,19 @@ impl SegmentLowering<'_> {
                         Some(integer) => ArgumentBind::Integer(expression, cell, integer),
                         None => ArgumentBind::Value(expression, cell),
                     };
-                    (Argument::Value(cell), is_new.then_some(bind))
+                    (KernelArgument::Value(cell), is_new.then_some(bind))
                 }
                 (Operand::Local(element, count), Form::Pointer(Space::Local))
                     if element.fits(parameter.data) =>
                 {
                     let cell = *locals.push_mut(self.segment.row.cell());
-                    (Argument::Local(cell), Some(ArgumentBind::Local(element.size, count, cell)))
+                    (
+                        KernelArgument::Local(cell),
+                        Some(ArgumentBind::Local(element.size, count, cell)),
+                    )
                 }
                 (Operand::Null, Form::Pointer(Space::Global | Space::Constant)) => {
-                    (Argument::Null, None)
+                    (KernelArgument::Null, None)
                 }
                 (Operand::Buffer { may_load, bounds, is_cast }, form) => {
                     let place = uses.next().unwrap_or_default();
@@ -99,7 +103,7 @@ impl SegmentLowering<'_> {
                     if kernel.needs_span(position) {
                         let (buffer, to) = (buffer.into(), self.segment.row.cell());
                         (
-                            Argument::View(own, to),
+                            KernelArgument::View(own, to),
                             Some(ArgumentBind::View { buffer, bounds, writes, to }),
                         )
                     } else {
@@ -138,14 +142,14 @@ impl SegmentLowering<'_> {
             size_key,
             arguments: kernel.arguments(arguments),
         };
-        stages.push(Stage { work: compile::Work::Kernel(call), ..stage });
+        stages.push(Stage { work: compile::StageKind::Kernel(call), ..stage });
         Ok(stages)
     }
 
     fn size(
         &mut self,
-        sizes @ (origin, global, local): Sizes,
-        kernel: &Arc<Kernel>,
+        sizes @ (origin, global, local): SizeExpressions,
+        kernel: &Arc<KnownKernel>,
         stage: &Stage,
     ) -> Cell<WorkSize> {
         let key = (sizes, (kernel.built.max_group_size, kernel.built.required_group));
@@ -162,9 +166,9 @@ impl SegmentLowering<'_> {
     }
 
     /// `buffer` is the definition's number for `own`.
-    fn memory(&mut self, buffer: usize, own: SegmentBuffer) -> Argument<SegmentBuffer> {
-        if !matches!(self.segment.buffers[own].private, Some(SizeClass::Buffer(_))) {
-            return Argument::Memory(own);
+    fn memory(&mut self, buffer: usize, own: SegmentBuffer) -> KernelArgument<SegmentBuffer> {
+        if !matches!(self.segment.buffers[own].private, Some(StaticSize::Buffer(_))) {
+            return KernelArgument::Memory(own);
         }
         let shape = self.part.buffers[buffer].shape;
         let bytes = self.cells.measures.get(&shape).copied().unwrap_or_else(|| {
@@ -173,7 +177,7 @@ impl SegmentLowering<'_> {
             cell
         });
         self.cells.measures.insert(shape, bytes);
-        Argument::Shared(own, bytes)
+        KernelArgument::Shared(own, bytes)
     }
 
     /// Writes are known by whole buffer, so the first may not be the one that covers this view.
@@ -233,7 +237,7 @@ impl SegmentLowering<'_> {
     ) -> Stage {
         let labels = &mut self.all.graph.labels;
         let label = labels.push(Label::helper(&labels[of.label], kind));
-        Stage { label, uses: uses.into_iter().collect(), work: compile::Work::Command(action) }
+        Stage { label, uses: uses.into_iter().collect(), work: compile::StageKind::Command(action) }
     }
 
     /// OpenCL leaves it undefined what a kernel reads from an image that it also writes. So the use
@@ -242,7 +246,7 @@ impl SegmentLowering<'_> {
         let (name, shape) =
             (self.part.definition.buffers[image].name, self.part.buffers[image].shape);
         let (original, cell) = (stage.uses[place].buffer, self.segment.row.cell());
-        let copy = self.add_private(name, SizeClass::Image(shape.index()), Some(shape));
+        let copy = self.add_private(name, StaticSize::Image(shape.index()), Some(shape));
         stage.uses[place] = Use { buffer: copy, access: Access::Read, may_load: true };
         self.bind(Bind::Duplicate(image.into(), cell), Some(stage.label));
         let uses = [Use::reads(original), Use::overwrites(copy)];
@@ -253,7 +257,7 @@ impl SegmentLowering<'_> {
 fn check_buffer(
     row: &BufferRow,
     is_cast: bool,
-    kernel: &Kernel,
+    kernel: &KnownKernel,
     parameter: &Parameter,
 ) -> Result<()> {
     let BufferRow { name, element, image, .. } = *row;
@@ -272,7 +276,7 @@ fn check_buffer(
     }
 }
 
-fn mismatch(kernel: &Kernel, parameter: &Parameter, given: &str) -> Error {
+fn mismatch(kernel: &KnownKernel, parameter: &Parameter, given: &str) -> Error {
     let (name, data) = (&kernel.name, parameter.data);
     let message =
         format!("on this device `{name}` takes {parameter} ({data}), but it is given {given}");

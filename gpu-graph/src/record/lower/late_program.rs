@@ -7,11 +7,11 @@
 use std::error::Error as _;
 
 use gpu_graph_core::opencl_c::{
-    self, Access, Data, Form, Location, Signature, Space, original_location,
+    self, BufferEffect, Data, Form, Location, Signature, Space, original_location,
 };
 
 use crate::build::ProgramText;
-use crate::compile::{Expected, Kernel, Programs, Reading};
+use crate::compile::{Expected, KnownKernel, Programs, Reading};
 use crate::record::overlaps::Manner;
 use crate::record::{KernelRow, LateText, Reliance, Settings};
 use crate::{Error, ErrorKind, Result};
@@ -36,7 +36,12 @@ impl LateProgram {
         Ok(Self { reading, embedded: text.source.is_none().then_some(program.text) })
     }
 
-    pub fn kernel(&self, all: &mut Programs, row: &KernelRow, manner: &Manner) -> Result<Kernel> {
+    pub fn kernel(
+        &self,
+        all: &mut Programs,
+        row: &KernelRow,
+        manner: &Manner,
+    ) -> Result<KnownKernel> {
         let (name, count) = (row.name, row.parameters.len());
         // The driver's own errors come first: a kernel with a typo may look like any mismatch.
         let built = self
@@ -109,10 +114,10 @@ impl LateProgram {
                 ));
             }
             let (at, deed, remedy) = match (&real.access, reliance) {
-                (Access::Writes(at), Reliance::Proof | Reliance::Promise) => {
+                (BufferEffect::Writes(at), Reliance::Proof | Reliance::Promise) => {
                     (at, "writes", String::new())
                 }
-                (Access::MayWrite(at), Reliance::Proof) => {
+                (BufferEffect::MayWrite(at), Reliance::Proof) => {
                     (at, "may write", format!(", or {PROMISE}"))
                 }
                 _ => return None,

@@ -18,7 +18,7 @@ use super::bind::{Bind, StagedBind};
 use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId, WrittenFields};
 use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
-use crate::compile::{Compiler, Graph, Kernel, Label, LabelId, Programs, SegmentId};
+use crate::compile::{Compiler, KnownKernel, Label, LabelId, LoweredGraph, Programs, SegmentId};
 use crate::schedule::Executable;
 use crate::{Api, Error, ErrorKind, Result};
 use programs::PartPrograms;
@@ -41,7 +41,7 @@ pub struct Builder<'a> {
 /// What all parts add to.
 #[derive(Debug, Default)]
 struct Lowered {
-    graph: Graph,
+    graph: LoweredGraph,
     drafts: IndexVec<SegmentId, DraftSlotRules>,
     variables: IndexVec<VariableId, Variable>,
     clear: Option<SegmentId>,
@@ -53,7 +53,7 @@ struct Lowered {
 /// A node, with what this build has made for it.
 struct Prepared {
     label: LabelId,
-    kernel: Option<Arc<Kernel>>,
+    kernel: Option<Arc<KnownKernel>>,
 }
 
 impl<'a> Builder<'a> {
@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
         let root = root(&mut builder)?;
         let Lowered { graph, drafts, mut variables, clear, written_fields, shapes, expressions } =
             builder.lowered;
-        let compiled = compiler.compile(Graph { name: name.into(), ..graph });
+        let compiled = compiler.compile(LoweredGraph { name: name.into(), ..graph });
         let slot_rules = drafts.into_iter().zip(&compiled.routines);
         let slot_rules =
             slot_rules.map(|(draft, routine)| draft.finish(routine, &mut variables)).collect();
@@ -99,7 +99,7 @@ impl<'a> Builder<'a> {
         let mut part = self.lay_out(definition, Box::new(constants));
         let mut programs = PartPrograms::new(definition, settings, self.compiler.device().info());
         let overlaps = Overlaps::new(definition, mem::take(&mut self.passed));
-        let (mut kernels, mut nodes) = (HashMap::<_, Arc<Kernel>>::new(), Vec::new());
+        let (mut kernels, mut nodes) = (HashMap::<_, Arc<KnownKernel>>::new(), Vec::new());
         for (number, node) in definition.nodes.iter().enumerate() {
             let (name, mut kernel) = (node.label_in(&self.path), None);
             let is_ruled_out = settings.rules_out(node);

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use super::late_program::LateProgram;
 use crate::Result;
-use crate::compile::{Kernel, Programs, Request};
+use crate::compile::{KnownKernel, Programs, Request};
 use crate::device::DeviceInfo;
 use crate::record::overlaps::Manner;
 use crate::record::{Definition, KernelRow, Settings};
@@ -28,12 +28,22 @@ impl<'a> PartPrograms<'a> {
         Self { definition, settings, device, prelude: settings.prelude(), late: HashMap::new() }
     }
 
-    pub fn kernel(&mut self, all: &mut Programs, row: usize, manner: &Manner) -> Result<Kernel> {
+    pub fn kernel(
+        &mut self,
+        all: &mut Programs,
+        row: usize,
+        manner: &Manner,
+    ) -> Result<KnownKernel> {
         let row = &self.definition.kernels[row];
         self.settings.with_types_on(self.device, || self.build(all, row, manner))
     }
 
-    fn build(&mut self, all: &mut Programs, row: &KernelRow, manner: &Manner) -> Result<Kernel> {
+    fn build(
+        &mut self,
+        all: &mut Programs,
+        row: &KernelRow,
+        manner: &Manner,
+    ) -> Result<KnownKernel> {
         let (program, prelude) = (&self.definition.programs[row.program], &*self.prelude);
         let Some(text) = self.settings.texts.iter().find(|text| text.program == row.program) else {
             let KernelRow { name, parameters, body, outline, .. } = *row;

@@ -9,7 +9,7 @@ use super::kernel::Cells;
 use super::slot_rules::{BufferScope, DraftSlotRules};
 use super::{Lowered, Prepared};
 use crate::compile::{
-    self, BufferInfo, ExtraId, HostPart, HostStage, LabelId, SegmentBuffer, SizeClass, Stage, Use,
+    self, BufferInfo, ExtraId, HostPart, HostStage, LabelId, SegmentBuffer, Stage, StaticSize, Use,
 };
 use crate::device::{Action, Device};
 use crate::record::bind::{Bind, BufferNumber, MOST_PICKED_FILL_BYTES, StagedBind};
@@ -28,7 +28,7 @@ pub struct SegmentLowering<'a> {
     nodes: &'a [Prepared],
     fences: &'a [VariableId],
     pub(super) device: &'a dyn Device,
-    pub(super) segment: compile::Segment,
+    pub(super) segment: compile::LoweredSegment,
     draft: DraftSlotRules,
     pub(super) cells: Cells,
     /// By the definition's buffer.
@@ -133,9 +133,9 @@ impl<'a> SegmentLowering<'a> {
                         (self.part.definition.expressions[len], row.element.size),
                         self.size_classes.len(),
                     );
-                    SizeClass::Buffer(*self.size_classes.entry(key).or_insert(next))
+                    StaticSize::Buffer(*self.size_classes.entry(key).or_insert(next))
                 }
-                _ => SizeClass::Image(keys.shape.index()),
+                _ => StaticSize::Image(keys.shape.index()),
             };
             let added = self.add_private(row.name, class, Some(keys.shape));
             self.buffers.insert(buffer, added);
@@ -145,7 +145,7 @@ impl<'a> SegmentLowering<'a> {
     pub(super) fn add_private(
         &mut self,
         name: &'static str,
-        class: SizeClass,
+        class: StaticSize,
         shape: Option<ShapeId>,
     ) -> SegmentBuffer {
         self.add_buffer(
@@ -158,7 +158,7 @@ impl<'a> SegmentLowering<'a> {
     fn add_buffer(
         &mut self,
         name: &str,
-        private: Option<SizeClass>,
+        private: Option<StaticSize>,
         scope: BufferScope,
     ) -> SegmentBuffer {
         self.draft.scopes.push(scope);
@@ -181,7 +181,7 @@ impl<'a> SegmentLowering<'a> {
         let mut stage = Stage {
             label: *label,
             uses: uses.collect(),
-            work: compile::Work::Command(Action::Nothing),
+            work: compile::StageKind::Command(Action::Nothing),
         };
         let lowered = match (kernel, &node.work) {
             (Some(kernel), _) => self.launch(node, kernel, stage),
@@ -214,7 +214,7 @@ impl<'a> SegmentLowering<'a> {
         Some(self.part.definition.buffers[view].name)
     }
 
-    fn work(&mut self, node: &Node, stage: &Stage) -> compile::Work {
+    fn work(&mut self, node: &Node, stage: &Stage) -> compile::StageKind {
         let (in_table, in_segment) =
             (|n: usize| BufferNumber::new(node.uses[n].0), |n: usize| stage.uses[n].buffer);
         let row = &mut self.segment.row;
@@ -244,17 +244,17 @@ impl<'a> SegmentLowering<'a> {
                 (Bind::Swap(in_table(0), in_table(1)), Action::Swap(in_segment(0), in_segment(1)))
             }
             Work::Gate(event) => {
-                return compile::Work::Gate(self.extra(Bind::Event(event), stage.label));
+                return compile::StageKind::Gate(self.extra(Bind::Event(event), stage.label));
             }
             Work::Host(ranges, code) => {
                 return self.host(node, stage, Some(ranges), ranges.len(), code);
             }
             Work::Raw(_, buffers, code) => return self.host(node, stage, None, buffers, code),
-            Work::Fence => return compile::Work::Command(Action::Nothing),
+            Work::Fence => return compile::StageKind::Command(Action::Nothing),
             Work::Kernel { .. } | Work::Subgraph { .. } => unreachable!("it is lowered elsewhere"),
         };
         self.bind(bind, Some(stage.label));
-        compile::Work::Command(action)
+        compile::StageKind::Command(action)
     }
 
     /// A raw stage has no ranges.
@@ -265,7 +265,7 @@ impl<'a> SegmentLowering<'a> {
         ranges: Option<&[Bounds]>,
         count: usize,
         code: Expression,
-    ) -> compile::Work {
+    ) -> compile::StageKind {
         let parts =
             stage.uses[..count].iter().enumerate().map(|(n, &Use { buffer, access, .. })| {
                 let range = self.segment.row.cell();
@@ -286,7 +286,7 @@ impl<'a> SegmentLowering<'a> {
             }
         }
         let code = self.extra(Bind::Code(code), stage.label);
-        compile::Work::Host(HostStage { code, parts, is_raw: ranges.is_none() })
+        compile::StageKind::Host(HostStage { code, parts, is_raw: ranges.is_none() })
     }
 
     fn extra(&mut self, bind: Bind, stage: LabelId) -> ExtraId {
@@ -310,7 +310,7 @@ impl<'a> SegmentLowering<'a> {
                 };
                 if !theirs.uses.iter().any(conflicts) {
                     let token = *tokens.entry(earlier).or_insert_with(|| {
-                        let token = self.add_private("after", SizeClass::Empty, None);
+                        let token = self.add_private("after", StaticSize::Empty, None);
                         steps[earlier]
                             .last_mut()
                             .into_iter()

@@ -8,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::Lowered;
 use crate::compile::{
-    Label, LabelId, Routine, Segment, SegmentBuffer, SegmentId, Slot, Stage, Use, Work,
+    Label, LabelId, LoweredSegment, Routine, SegmentBuffer, SegmentId, Slot, Stage, StageKind, Use,
 };
 use crate::device::{Action, Cell};
 use crate::record::built::{ShapeId, SlotRules, SlotSource, Variable, VariableId};
@@ -34,7 +34,7 @@ pub enum BufferScope {
 
 impl DraftSlotRules {
     /// Notes what the stages do with each buffer, and adds the routines that clear some.
-    pub(super) fn study(&mut self, segment: &Segment, all: &mut Lowered) {
+    pub(super) fn study(&mut self, segment: &LoweredSegment, all: &mut Lowered) {
         for stage in &segment.stages {
             for usage in &stage.uses {
                 let about = match &mut self.scopes[usage.buffer] {
@@ -43,7 +43,7 @@ impl DraftSlotRules {
                 };
                 about.is_swapped |= stage.is_swap();
                 about.is_constant |= stage.takes_as_constant(usage.buffer);
-                about.meets_host |= matches!(stage.work, Work::Host(_) | Work::Gate(_));
+                about.meets_host |= matches!(stage.work, StageKind::Host(_) | StageKind::Gate(_));
             }
             self.follow_contents(stage, all);
         }
@@ -53,7 +53,7 @@ impl DraftSlotRules {
         let earlier = |contents: &BTreeMap<_, _>, buffer| {
             contents.get(&buffer).copied().unwrap_or(Some(buffer))
         };
-        if let Work::Command(Action::Swap(a, b)) = stage.work {
+        if let StageKind::Command(Action::Swap(a, b)) = stage.work {
             let swapped = [(a, earlier(&self.contents, b)), (b, earlier(&self.contents, a))];
             return self.contents.extend(swapped);
         }
@@ -106,13 +106,13 @@ impl DraftSlotRules {
 
 /// Adds a segment that fills its one buffer, on behalf of a stage.
 pub(super) fn add_clear(stage: LabelId, all: &mut Lowered) -> SegmentId {
-    let mut segment = Segment::default();
+    let mut segment = LoweredSegment::default();
     let (buffer, helper) =
         (segment.add_buffer(""), Label::helper(&all.graph.labels[stage], Kind::Fill));
     segment.stages.push(Stage {
         label: all.graph.labels.push(helper),
         uses: [Use::overwrites(buffer)].into_iter().collect(),
-        work: Work::Command(Action::Fill(buffer, Cell::FIRST)),
+        work: StageKind::Command(Action::Fill(buffer, Cell::FIRST)),
     });
     // The frame fills its slot itself.
     let scopes = index_vec![BufferScope::Private { shape: None, about: Variable::default() }];

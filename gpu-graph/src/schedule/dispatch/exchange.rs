@@ -10,11 +10,11 @@ use index_vec::IndexSlice;
 
 use super::list::Crossings;
 use super::{Dispatcher, Obstacle, Resolved};
-use crate::compile::{List, Slot};
+use crate::compile::{PlannedList, Slot};
 use crate::device::{Action, Binding, Cell, CommandId, CommandList, Copying, Rows};
+use crate::points::Points;
 use crate::schedule::claims::BufferState;
 use crate::schedule::lanes::LaneSubmission;
-use crate::schedule::points::Points;
 
 /// Exchanges the contents of its first two bindings by way of the third.
 static EXCHANGE: LazyLock<CommandList> = LazyLock::new(|| {
@@ -25,14 +25,18 @@ static EXCHANGE: LazyLock<CommandList> = LazyLock::new(|| {
 
 impl Dispatcher<'_> {
     #[inline]
-    pub(super) fn swaps_adopted_memory(&self, at: &Resolved, list: &List) -> bool {
+    pub(super) fn swaps_adopted_memory(&self, at: &Resolved, list: &PlannedList) -> bool {
         let memory = |&slot: &Slot| self.buffer(at, slot).1.memory.as_deref();
         list.swaps.iter().flatten().filter_map(memory).any(|memory| memory.adopted.is_some())
     }
 
     /// For a list that does so. Returns how many rows are dealt with.
     #[cold]
-    pub(super) fn exchange(&mut self, at: &Resolved, list: &List) -> Result<usize, Obstacle> {
+    pub(super) fn exchange(
+        &mut self,
+        at: &Resolved,
+        list: &PlannedList,
+    ) -> Result<usize, Obstacle> {
         if at.step.has_parts() {
             return Err(Obstacle::Divided);
         }

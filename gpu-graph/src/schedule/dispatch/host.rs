@@ -14,9 +14,9 @@ use crate::Result;
 use crate::compile::{HostPart, HostStage, Slot};
 use crate::device::Transfer;
 use crate::memory::HostBlock;
-use crate::schedule::host_code::{self, Phase, StageResources};
+use crate::points::Points;
+use crate::schedule::host_code::{self, HostPhase, StageResources};
 use crate::schedule::job::{ReadBackState, TaskResult};
-use crate::schedule::points::Points;
 use crate::schedule::{Extra, HostWork};
 
 impl Dispatcher<'_> {
@@ -25,12 +25,12 @@ impl Dispatcher<'_> {
         at: &Resolved,
         stage: &HostStage<Slot>,
     ) -> Result<(), Obstacle> {
-        match mem::replace(&mut self.work(at, stage).phase, Phase::New) {
-            Phase::New => {
+        match mem::replace(&mut self.work(at, stage).phase, HostPhase::New) {
+            HostPhase::New => {
                 self.check(at)?;
                 self.start_host(at, stage)
             }
-            Phase::Pinned(resources, pinned) => {
+            HostPhase::Pinned(resources, pinned) => {
                 match pinned.map_err(Obstacle::from).and_then(|()| self.check(at)) {
                     Ok(()) => self.start_fetching(at, stage, resources),
                     Err(obstacle) => {
@@ -39,16 +39,16 @@ impl Dispatcher<'_> {
                     }
                 }
             }
-            Phase::Fetching(resources, points) if self.job.verdict.is_stopped() => {
-                self.work(at, stage).phase = Phase::Fetching(resources, points);
+            HostPhase::Fetching(resources, points) if self.job.verdict.is_stopped() => {
+                self.work(at, stage).phase = HostPhase::Fetching(resources, points);
                 Err(Obstacle::Stopped)
             }
-            Phase::Fetching(resources, points) => self.run_after(at, stage, resources, points),
-            Phase::Away => {
-                self.work(at, stage).phase = Phase::Away;
+            HostPhase::Fetching(resources, points) => self.run_after(at, stage, resources, points),
+            HostPhase::Away => {
+                self.work(at, stage).phase = HostPhase::Away;
                 Err(Obstacle::Away)
             }
-            Phase::Ran(resources, result, times) => {
+            HostPhase::Ran(resources, result, times) => {
                 if let (Some(node), Some(profiler)) = (resources.node, &mut self.job.profiler) {
                     profiler.note_host(node, times);
                 }
@@ -64,9 +64,10 @@ impl Dispatcher<'_> {
     /// For a stage that is skipped, in whatever phase.
     pub(super) fn abandon_host(&mut self, at: &Resolved, stage: &HostStage<Slot>) {
         let work = self.work(at, stage);
-        let (phase, is_read_back) = (mem::replace(&mut work.phase, Phase::New), work.is_read_back);
-        debug_assert!(!matches!(phase, Phase::Away), "a stage that is away keeps its buffers");
-        if let Phase::Fetching(resources, _) = phase {
+        let (phase, is_read_back) =
+            (mem::replace(&mut work.phase, HostPhase::New), work.is_read_back);
+        debug_assert!(!matches!(phase, HostPhase::Away), "a stage that is away keeps its buffers");
+        if let HostPhase::Fetching(resources, _) = phase {
             self.give_up(resources);
         }
         if is_read_back {
@@ -100,7 +101,7 @@ impl Dispatcher<'_> {
             let mut missing = sizes[resources.blocks.len()..].iter();
             let pinned = missing
                 .try_for_each(|&bytes| pool.take(bytes).map(|block| resources.blocks.push(block)));
-            Phase::Pinned(resources, pinned)
+            HostPhase::Pinned(resources, pinned)
         })
     }
 
@@ -109,9 +110,9 @@ impl Dispatcher<'_> {
         &mut self,
         at: &Resolved,
         stage: &HostStage<Slot>,
-        work: impl FnOnce() -> Phase + Send + 'static,
+        work: impl FnOnce() -> HostPhase + Send + 'static,
     ) -> Result<(), Obstacle> {
-        self.work(at, stage).phase = Phase::Away;
+        self.work(at, stage).phase = HostPhase::Away;
         let (rank, extra) = (self.rank(at), at.passes.extra_index(stage.code));
         let task = move || TaskResult::HostStage { rank, extra, phase: work() };
         self.job.attendance.spawn(self.signal, &mut self.shared.effects, task);
@@ -200,7 +201,7 @@ impl Dispatcher<'_> {
         points: Points,
     ) -> Result<(), Obstacle> {
         if !self.shared.lanes.have_passed(&points) {
-            self.work(at, stage).phase = Phase::Fetching(resources, points);
+            self.work(at, stage).phase = HostPhase::Fetching(resources, points);
             return Err(Obstacle::Waiting);
         }
         let mut handles = Vec::new();
@@ -231,7 +232,7 @@ impl Dispatcher<'_> {
             let result = host_code::run(code, &mut resources.blocks, &handles);
             let times = [queued, started, Instant::now()];
             resources.blocks.retain(|_| writes.next() == Some(true));
-            Phase::Ran(resources, result, times)
+            HostPhase::Ran(resources, result, times)
         })
     }
 

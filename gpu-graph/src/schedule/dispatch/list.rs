@@ -5,11 +5,11 @@ use smallvec::SmallVec;
 
 use super::{Dispatcher, Obstacle, Resolved};
 use crate::Result;
-use crate::compile::{List, Slot, StepKind};
+use crate::compile::{PlannedList, Slot, StepKind};
 use crate::device::{Branch, CommandId, Position, Refusal, Timing};
+use crate::points::{LaneId, MOST_LANES, Points};
 use crate::profile::{Activity, Granularity};
 use crate::schedule::lanes::{Crossing, LaneSubmission, Lanes};
-use crate::schedule::points::{LaneId, MOST_LANES, Point, Points};
 
 /// The lanes of one submission: one for each branch, or one for all.
 #[derive(Default)]
@@ -42,7 +42,11 @@ impl Crossings {
 impl Dispatcher<'_> {
     /// Returns how many rows are dealt with.
     #[inline]
-    pub(super) fn send_list(&mut self, at: &Resolved, list: &List) -> Result<usize, Obstacle> {
+    pub(super) fn send_list(
+        &mut self,
+        at: &Resolved,
+        list: &PlannedList,
+    ) -> Result<usize, Obstacle> {
         if list.last_on_device.is_none() {
             return Ok(self.swap_on_host(at, list));
         }
@@ -95,7 +99,7 @@ impl Dispatcher<'_> {
     }
 
     #[inline]
-    fn route(&mut self, at: &Resolved, list: &List) -> Result<Route> {
+    fn route(&mut self, at: &Resolved, list: &PlannedList) -> Result<Route> {
         let mut route = Route::default();
         let count = if self.job.routing.uses_one_lane() { 1 } else { list.branches.len() };
         // A profile times each command by itself, so its branches need lanes to overlap.
@@ -116,7 +120,7 @@ impl Dispatcher<'_> {
     }
 
     /// The same lane for each branch.
-    fn shared_route(&mut self, at: &Resolved, list: &List) -> Result<Route> {
+    fn shared_route(&mut self, at: &Resolved, list: &PlannedList) -> Result<Route> {
         let mut after = Points::default();
         after.merge(self.job.turn.starts_after());
         for entry in &list.entries {
@@ -128,7 +132,13 @@ impl Dispatcher<'_> {
 
     /// What a branch is known to follow from its first command on.
     #[inline]
-    fn waits_at_start(&self, at: &Resolved, list: &List, branch: Branch, route: &Route) -> Points {
+    fn waits_at_start(
+        &self,
+        at: &Resolved,
+        list: &PlannedList,
+        branch: Branch,
+        route: &Route,
+    ) -> Points {
         let mut after = Points::default();
         if let Some(parent) = list.branches[branch].forks_from {
             after.add(self.shared.lanes.tail(route.lane(parent)));
@@ -141,7 +151,7 @@ impl Dispatcher<'_> {
     }
 
     #[inline]
-    fn crossings(&self, at: &Resolved, list: &List, route: &Route) -> Crossings {
+    fn crossings(&self, at: &Resolved, list: &PlannedList, route: &Route) -> Crossings {
         let (lanes, mut crossings) = (&self.shared.lanes, Crossings::default());
         if !lanes.have_passed(self.job.turn.starts_after()) {
             for (branch, start) in list.branches.iter_enumerated() {
@@ -168,7 +178,7 @@ impl Dispatcher<'_> {
     }
 
     #[inline]
-    fn book_list(&mut self, at: &Resolved, list: &List, route: &Route, rows: usize) {
+    fn book_list(&mut self, at: &Resolved, list: &PlannedList, route: &Route, rows: usize) {
         for exit in &list.exits {
             let end = self.shared.lanes.tail(route.lane(exit.branch));
             self.book_access(at, exit.slot, exit.access, &end.into());
@@ -177,7 +187,7 @@ impl Dispatcher<'_> {
     }
 
     #[inline]
-    fn swap_memory(&mut self, at: &Resolved, list: &List, rows: usize) {
+    fn swap_memory(&mut self, at: &Resolved, list: &PlannedList, rows: usize) {
         // One swap undoes itself.
         let rows = if list.swaps.len() <= 1 { rows % 2 } else { rows };
         for &slots in (0..rows).flat_map(|_| &list.swaps) {
@@ -188,7 +198,7 @@ impl Dispatcher<'_> {
 
     /// Tells the lanes what later work may rely on, and what it is likely to wait for.
     #[inline]
-    fn note_order(&mut self, at: &Resolved, list: &List, route: &Route) {
+    fn note_order(&mut self, at: &Resolved, list: &PlannedList, route: &Route) {
         let lanes = &mut self.shared.lanes;
         // The tail of a lane that two branches share is beyond the end of one of them.
         if route.0.len() > 1 && !list.joins.is_empty() {
@@ -213,7 +223,7 @@ impl Dispatcher<'_> {
     }
 
     /// For a list of nothing but swaps and empty stages.
-    fn swap_on_host(&mut self, at: &Resolved, list: &List) -> usize {
+    fn swap_on_host(&mut self, at: &Resolved, list: &PlannedList) -> usize {
         if self.job.profiler.is_some() {
             let launches = (0..at.item.rows).flat_map(|_| at.routine.launches(at.item.step));
             launches.for_each(|step| _ = self.profile(&self.resolve(at.item.part(step))));
@@ -225,7 +235,13 @@ impl Dispatcher<'_> {
     /// Books what went before a command that the device refused, fails that, and tries the rest of
     /// its row by itself. Returns how many rows are dealt with.
     #[cold]
-    fn recover(&mut self, at: &Resolved, list: &List, route: &Route, refusal: Refusal) -> usize {
+    fn recover(
+        &mut self,
+        at: &Resolved,
+        list: &PlannedList,
+        route: &Route,
+        refusal: Refusal,
+    ) -> usize {
         let Refusal { position: Position { row, command: refused }, error } = refusal;
         if row > 0 {
             self.book_list(at, list, route, row);
@@ -257,7 +273,7 @@ impl Dispatcher<'_> {
     fn profile_list(
         &mut self,
         at: &Resolved,
-        list: &List,
+        list: &PlannedList,
         route: &Route,
         rows: usize,
         timings: Vec<Timing>,
@@ -275,11 +291,10 @@ impl Dispatcher<'_> {
                     residents.extend(command.action.needs_device().then_some(node));
                 }
                 if let Some(timing) = timings.next_if(|timing| timing.last == here) {
-                    let Point { lane, position } =
-                        self.shared.lanes.tail(route.lane(command.branch));
+                    let end = self.shared.lanes.tail(route.lane(command.branch));
                     let part =
                         profiler.note_residents(residents.drain(..)).unwrap_or(Activity::Whole);
-                    profiler.note_command(node, part, timing, lane.index(), position);
+                    profiler.note_command(node, part, timing, end);
                 }
             }
         }

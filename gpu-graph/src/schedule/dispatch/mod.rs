@@ -19,12 +19,12 @@ use gpu_graph_core::hazards::Access;
 use super::batch::PassesId;
 use super::claims::BufferState;
 use super::job::{Flight, FlightState, Item, Job, JobBuffer, JobState, Rank};
-use super::points::Points;
 use super::resources::Resources;
 use super::{Extra, JobBufferId, Passes, Signal};
 use crate::compile::{Compiled, ExtraId, Routine, Slot, Step, StepKind};
 use crate::device::{Action, Word};
-use crate::profile::{Granularity, Node};
+use crate::points::Points;
+use crate::profile::{Granularity, Iteration};
 use crate::{Error, ErrorKind};
 
 /// Scans the flights of a job that have steps left.
@@ -379,10 +379,9 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Tells the profiler, if there is one, that a step is going.
-    fn profile(&mut self, at: &Resolved) -> Option<Node> {
+    fn profile(&mut self, at: &Resolved) -> Option<Iteration> {
         let buffers = self.flight.batch.buffers_of(&at.passes);
-        let accesses =
-            at.step.accesses.iter().map(|&(slot, access)| (buffers[slot].index(), access));
+        let accesses = at.step.accesses.iter().map(|&(slot, access)| (buffers[slot], access));
         Some(self.job.profiler.as_mut()?.begin(at.step.label, accesses))
     }
 

@@ -11,9 +11,9 @@ use super::{Dispatcher, Resolved};
 use crate::Result;
 use crate::compile::Slot;
 use crate::device::{Action, Binding, Cell, CommandId, CommandList, Rows, Transfer};
-use crate::profile::{Activity, Node};
+use crate::points::{LaneId, Points};
+use crate::profile::{Activity, Iteration};
 use crate::schedule::lanes::LaneSubmission;
-use crate::schedule::points::{LaneId, Point, Points};
 
 const ONLY: Binding = Binding::from_raw_unchecked(0);
 static DOWNLOAD: LazyLock<CommandList> =
@@ -29,7 +29,7 @@ impl Dispatcher<'_> {
         moved: (Slot, Transfer),
         lane: LaneId,
         after: &Points,
-        node: Option<Node>,
+        node: Option<Iteration>,
     ) -> Result<()> {
         let timed = node.map(|node| (node, Activity::Fetch));
         self.send_one(at, &DOWNLOAD, Some(moved), lane, after, timed)
@@ -41,7 +41,7 @@ impl Dispatcher<'_> {
         moved: (Slot, Transfer),
         lane: LaneId,
         after: &Points,
-        node: Option<Node>,
+        node: Option<Iteration>,
     ) -> Result<()> {
         let timed = node.map(|node| (node, Activity::Store));
         self.send_one(at, &UPLOAD, Some(moved), lane, after, timed)
@@ -58,7 +58,7 @@ impl Dispatcher<'_> {
         moved: Option<(Slot, Transfer)>,
         lane: LaneId,
         after: &Points,
-        timed: Option<(Node, Activity)>,
+        timed: Option<(Iteration, Activity)>,
     ) -> Result<()> {
         let (mut crossings, mut timings) = (Crossings::default(), Vec::new());
         crossings.add(&self.shared.lanes, CommandId::new(0), lane, after);
@@ -77,13 +77,13 @@ impl Dispatcher<'_> {
         // SAFETY: the recorder checked the range, and the stage, staging or the flight keeps that part
         // of the block untouched until the lane has passed.
         let sent = unsafe { self.shared.lanes.submit(submission) };
-        let tail @ Point { position, .. } = self.shared.lanes.tail(lane);
-        self.flight.points.add(tail);
+        let end = self.shared.lanes.tail(lane);
+        self.flight.points.add(end);
         self.flight.last_sent = Some(at.step.label);
         if let (Some((node, part)), Some(timing), Some(profiler)) =
             (timed, timings.pop(), &mut self.job.profiler)
         {
-            profiler.note_command(node, part, timing, lane.index(), position);
+            profiler.note_command(node, part, timing, end);
         }
         sent.map_err(|refusal| refusal.error)
     }

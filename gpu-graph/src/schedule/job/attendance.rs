@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Rank;
 use crate::schedule::effects::Effects;
-use crate::schedule::host_code::Phase;
+use crate::schedule::host_code::HostPhase;
 use crate::schedule::workers::{HostTask, Runner};
 use crate::schedule::{Batch, Progress, Signal, current_run};
 
@@ -15,7 +15,7 @@ pub enum TaskResult {
     HostStage {
         rank: Rank,
         extra: usize,
-        phase: Phase,
+        phase: HostPhase,
     },
 }
 

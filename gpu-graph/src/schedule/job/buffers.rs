@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gpu_graph_core::hazards::{Access, Hazards};
 use index_vec::IndexVec;
 
-use super::holds::{Holds, Rank};
+use super::holds::{HeldItems, Rank};
 use super::verdict::Ending;
 use crate::Error;
 use crate::device::Layout;
@@ -51,7 +51,7 @@ pub struct JobBuffers {
     unreleased: usize,
     scratch_bytes: usize,
     /// Most jobs never hold a step.
-    holds: Option<Box<Holds>>,
+    holds: Option<Box<HeldItems>>,
     /// Those of which the job may be able to hand more on than when it last looked.
     under_review: Vec<JobBufferId>,
     has_code_ended: bool,
@@ -141,12 +141,12 @@ impl JobBuffers {
         }
     }
 
-    pub fn holds(&mut self) -> &mut Holds {
+    pub fn holds(&mut self) -> &mut HeldItems {
         self.holds.get_or_insert_default()
     }
 
     #[inline]
-    pub fn holds_if_any(&mut self) -> Option<&mut Holds> {
+    pub fn holds_if_any(&mut self) -> Option<&mut HeldItems> {
         self.holds.as_deref_mut()
     }
 

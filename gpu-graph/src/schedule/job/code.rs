@@ -19,7 +19,7 @@ const LARGEST_QUOTA: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Code {
-    state: State,
+    state: CodeState,
     read_back: ReadBackState,
     batches: u64,
     /// When it was last resumed for want of room, and how long before that the time before.
@@ -27,7 +27,7 @@ pub struct Code {
 }
 
 #[derive(Debug, Default)]
-enum State {
+enum CodeState {
     Suspended(Body, Until),
     #[default]
     Running,
@@ -47,7 +47,7 @@ pub enum ReadBackState {
 impl Code {
     #[inline]
     pub fn ending(&self) -> Option<Ending> {
-        if let State::Ended(ending, _) = self.state { Some(ending) } else { None }
+        if let CodeState::Ended(ending, _) = self.state { Some(ending) } else { None }
     }
 
     pub fn read_back(&mut self) -> &mut ReadBackState {
@@ -55,7 +55,7 @@ impl Code {
     }
 
     pub fn take_output(&mut self) -> Option<Output> {
-        if let State::Ended(_, output) = &mut self.state { output.take() } else { None }
+        if let CodeState::Ended(_, output) = &mut self.state { output.take() } else { None }
     }
 
     /// Returns the number of the batch that came with it.
@@ -66,14 +66,14 @@ impl Code {
         compiled: &Compiled,
         verdict: &mut Verdict,
     ) -> u64 {
-        debug_assert!(matches!(self.state, State::Running));
+        debug_assert!(matches!(self.state, CodeState::Running));
         self.read_back = ReadBackState::Pending;
         self.state = match progress {
-            Progress::Suspended(body, until) => State::Suspended(body, until),
-            Progress::Finished(output) => State::Ended(Ending::Complete, Some(output)),
+            Progress::Suspended(body, until) => CodeState::Suspended(body, until),
+            Progress::Finished(output) => CodeState::Ended(Ending::Complete, Some(output)),
             Progress::Failed(error) => {
                 verdict.fail(error, compiled, None);
-                State::Ended(Ending::Early, None)
+                CodeState::Ended(Ending::Early, None)
             }
         };
         self.batches += 1;
@@ -89,7 +89,7 @@ impl Code {
         shared: &mut Resources,
     ) {
         let is_lost = verdict.is_stopped() || self.read_back == ReadBackState::Skipped;
-        if is_lost && let Some((body, _)) = self.take_body(State::Ended(Ending::Early, None)) {
+        if is_lost && let Some((body, _)) = self.take_body(CodeState::Ended(Ending::Early, None)) {
             shared.effects.garbage.push(Garbage::Body(body));
             verdict.note_loss(compiled, None);
         }
@@ -98,7 +98,7 @@ impl Code {
     /// `None` unless it is suspended.
     #[inline]
     pub fn may_resume(&self, batches_in_flight: usize) -> Option<bool> {
-        let State::Suspended(_, until) = self.state else { return None };
+        let CodeState::Suspended(_, until) = self.state else { return None };
         Some(match until {
             Until::Room => batches_in_flight <= 1,
             Until::ReadBack => {
@@ -114,7 +114,7 @@ impl Code {
         verdict: &Verdict,
         device: &dyn Device,
     ) -> Option<(Body, Mailbox)> {
-        let (body, until) = self.take_body(State::Running)?;
+        let (body, until) = self.take_body(CodeState::Running)?;
         let has_failed = verdict.error().is_some();
         let mut mailbox = Mailbox { quota: body.quota, has_failed, ..Mailbox::default() };
         buffers.take_freed(&mut mailbox.freed);
@@ -130,10 +130,10 @@ impl Code {
         Some((body, mailbox))
     }
 
-    fn take_body(&mut self, next: State) -> Option<(Body, Until)> {
-        matches!(self.state, State::Suspended(..)).then(|| {
+    fn take_body(&mut self, next: CodeState) -> Option<(Body, Until)> {
+        matches!(self.state, CodeState::Suspended(..)).then(|| {
             match mem::replace(&mut self.state, next) {
-                State::Suspended(body, until) => (body, until),
+                CodeState::Suspended(body, until) => (body, until),
                 _ => unreachable!(),
             }
         })
@@ -142,7 +142,7 @@ impl Code {
     /// How long the device is sure to be busy with a batch that it has in full.
     pub fn slack(&self) -> Duration {
         match (&self.state, self.rhythm) {
-            (State::Suspended(_, Until::Room), Some((_, batch_time))) => {
+            (CodeState::Suspended(_, Until::Room), Some((_, batch_time))) => {
                 batch_time.min(BATCH_TIME) / 4
             }
             _ => Duration::ZERO,

@@ -1,8 +1,8 @@
 //! A batch, from its arrival until the device is done with it.
 
 use crate::compile::{LabelId, StepId};
+use crate::points::Points;
 use crate::schedule::batch::{Batch, PassesId};
-use crate::schedule::points::Points;
 
 #[derive(Debug)]
 pub struct Flight {

@@ -27,7 +27,7 @@ impl Rank {
 }
 
 #[derive(Debug, Default)]
-pub struct Holds {
+pub struct HeldItems {
     items: BTreeMap<Rank, Item>,
     uses: BTreeSet<(JobBufferId, Access, Rank)>,
     /// Those that wait for something outside the job, and so are due in every scan.
@@ -36,7 +36,7 @@ pub struct Holds {
     due: BTreeSet<Rank>,
 }
 
-impl Holds {
+impl HeldItems {
     pub fn add(
         &mut self,
         rank: Rank,

@@ -24,7 +24,6 @@ pub use verdict::Verdict;
 use super::claims::Claim;
 use super::effects::{Effects, Garbage};
 use super::lanes::{DeviceFault, Lanes};
-use super::points::Point;
 use super::ready::JobId;
 use super::resources::Resources;
 use super::{Batch, Claimed, Extra, Progress, Signal, StreamTurn};
@@ -141,7 +140,7 @@ impl Job {
     fn accept(&mut self, mut batch: Box<Batch>, progress: Progress, shared: &mut Resources) {
         for (id, declaration) in batch.declared.drain(..) {
             self.state.buffers.declare(id, declaration, self.state.id, &mut shared.buffers);
-            self.state.profiler.iter_mut().for_each(|profiler| profiler.forget(id.index()));
+            self.state.profiler.iter_mut().for_each(|profiler| profiler.forget(id));
         }
         let number = self.state.code.accept(
             progress,
@@ -227,9 +226,7 @@ impl Job {
         }
         if let Some(profiler) = &mut self.state.profiler {
             let lanes = &shared.lanes;
-            profiler.collect(lanes.device(), |lane, position| {
-                lanes.has_passed(Point { lane: lane.into(), position })
-            });
+            profiler.collect(lanes.device(), |point| lanes.has_passed(point));
         }
     }
 

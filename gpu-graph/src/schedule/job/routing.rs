@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use crate::Result;
 use crate::device::{Api, Device, Priority, QueueClass};
+use crate::points::{LaneId, Points};
 use crate::profile::{Granularity, Profiler};
 use crate::schedule::Executable;
 use crate::schedule::lanes::Lanes;
-use crate::schedule::pace::{Pacing, Sample};
-use crate::schedule::points::{LaneId, Points};
+use crate::schedule::pace::{Observation, Pacing};
 use crate::sync::lock;
 
 #[derive(Debug)]
@@ -83,7 +83,7 @@ impl Routing {
     /// For a run that has succeeded.
     pub fn learn(&self, executable: &Executable, device: &dyn Device) {
         if let (Some(pace), Some(started)) = (&executable.pace, self.pacing.started) {
-            let sample = Sample {
+            let sample = Observation {
                 elapsed: device.now() - started,
                 commands: self.commands,
                 // A chain in a CUDA Graph is launched early, and starts before all of it is recorded.

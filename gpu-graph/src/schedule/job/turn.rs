@@ -4,9 +4,9 @@ use gpu_graph_core::hazards::Access;
 
 use super::{Flight, Verdict};
 use crate::compile::Compiled;
+use crate::points::Points;
 use crate::schedule::StreamTurn;
 use crate::schedule::claims::{Buffers, Claim};
-use crate::schedule::points::Points;
 use crate::schedule::ready::JobId;
 use crate::schedule::resources::Resources;
 use crate::sync::lock;

@@ -14,7 +14,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use super::syntax::{Function, Instruction, Statement, words};
+use super::syntax::{PtxFunction, PtxInstruction, Statement, words};
 
 /// The first that has `griddepcontrol`.
 pub const FIRST_ARCHITECTURE: u32 = 90;
@@ -23,9 +23,9 @@ const MOST_INSTRUCTIONS: usize = 3000;
 const WAIT: &str = "griddepcontrol.wait";
 const LAUNCH_NEXT: &str = "griddepcontrol.launch_dependents";
 
-pub fn twin(kernel: &Function) -> Option<Function> {
+pub fn twin(kernel: &PtxFunction) -> Option<PtxFunction> {
     let is_plain =
-        |it: &Instruction| !matches!(it.verb(), "call" | "brx" | "ldu" | "griddepcontrol");
+        |it: &PtxInstruction| !matches!(it.verb(), "call" | "brx" | "ldu" | "griddepcontrol");
     let needs_read_only_loads = kernel.instructions().any(|it| it.has("nc"))
         && (loads_after_a_store(kernel) || may_contract(kernel));
     if kernel.instructions().count() > MOST_INSTRUCTIONS
@@ -34,7 +34,8 @@ pub fn twin(kernel: &Function) -> Option<Function> {
     {
         return None;
     }
-    let mut twin = Function { name: format!("{}_gpu_graph_early", kernel.name), ..kernel.clone() };
+    let mut twin =
+        PtxFunction { name: format!("{}_gpu_graph_early", kernel.name), ..kernel.clone() };
     twin.instructions_mut().for_each(|instruction| instruction.replace("nc", ""));
     if loops(kernel).is_empty() {
         twin.body = twin.body.map(|body| with_waits(body, &[WAIT]));
@@ -72,12 +73,12 @@ fn may_precede_the_wait(statement: &Statement) -> bool {
     }
 }
 
-fn may_leave(instruction: &Instruction) -> bool {
+fn may_leave(instruction: &PtxInstruction) -> bool {
     matches!(instruction.verb(), "bra" | "ret") && !instruction.guard.is_empty()
 }
 
 /// The statements from a label to a branch back to it.
-pub fn loops(function: &Function) -> Vec<RangeInclusive<usize>> {
+pub fn loops(function: &PtxFunction) -> Vec<RangeInclusive<usize>> {
     let (mut labels, mut found) = (HashMap::new(), Vec::new());
     for (place, statement) in function.body.iter().flatten().enumerate() {
         match statement {
@@ -92,8 +93,8 @@ pub fn loops(function: &Function) -> Vec<RangeInclusive<usize>> {
 }
 
 /// Whether a read-only load can follow a store to global memory, which a plain one could not pass.
-fn loads_after_a_store(kernel: &Function) -> bool {
-    let stores = |it: &Instruction| {
+fn loads_after_a_store(kernel: &PtxFunction) -> bool {
+    let stores = |it: &PtxInstruction| {
         matches!(it.verb(), "st" | "atom" | "red") && !it.has("shared") && !it.has("local")
     };
     let (body, loops) = (kernel.body.as_deref().unwrap_or_default(), loops(kernel));
@@ -107,8 +108,8 @@ fn loads_after_a_store(kernel: &Function) -> bool {
 }
 
 /// Whether a product is left that the assembler may fuse with a sum, or not, as the code suits it.
-fn may_contract(kernel: &Function) -> bool {
-    let is_open = |it: &&Instruction| {
+fn may_contract(kernel: &PtxFunction) -> bool {
+    let is_open = |it: &&PtxInstruction| {
         let is_float = it.opcode.split('.').any(|part| part.starts_with('f') && part != "ftz");
         // A quotient that need not be exact is a product with a reciprocal.
         matches!(it.verb(), "mul" | "div")

@@ -8,6 +8,6 @@ mod syntax;
 mod tests;
 mod translate;
 
-pub use parameters::Parameter;
+pub use parameters::PtxParameter;
 pub use range::Range;
-pub use translate::{Entry, Translation, translate};
+pub use translate::{EntryPoint, Translation, translate};

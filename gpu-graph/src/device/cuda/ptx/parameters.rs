@@ -1,20 +1,20 @@
 //! Gives a kernel the kinds of parameter that CUDA does not have.
 
-use super::syntax::{Function, Statement, Unknown, words};
+use super::syntax::{PtxFunction, Statement, Unknown, words};
 
 /// All `__local` arguments of a launch lie in this.
 pub const POOL: &str = ".extern .shared .align 128 .b8 gpu_graph_local_pool[]";
 
 /// What a launch passes for a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Parameter {
+pub enum PtxParameter {
     /// This many bytes: a value, or an address.
     Bytes(usize),
     /// Eight bytes that give an offset in the launch's dynamic shared memory.
     Local { alignment: usize },
 }
 
-impl Parameter {
+impl PtxParameter {
     pub fn bytes(self) -> usize {
         if let Self::Bytes(bytes) = self { bytes } else { size_of::<u64>() }
     }
@@ -25,7 +25,7 @@ pub fn points_to(declaration: &str, space: &str) -> bool {
 }
 
 /// Turns each pointer into a plain number, and says what the kernel takes.
-pub fn lower(kernel: &mut Function) -> Result<Vec<Parameter>, Unknown> {
+pub fn lower(kernel: &mut PtxFunction) -> Result<Vec<PtxParameter>, Unknown> {
     let mut all = Vec::new();
     for position in 0..kernel.parameters.len() {
         let declaration = kernel.parameters[position].clone();
@@ -33,18 +33,20 @@ pub fn lower(kernel: &mut Function) -> Result<Vec<Parameter>, Unknown> {
         let parts: Vec<_> = words(&declaration).collect();
         let number = |text: &str| text.parse::<usize>().map_err(|_| unknown());
         all.push(match parts[..] {
-            [".param", ".u64", ".ptr", ".global", ".align", _, _] => Parameter::Bytes(8),
+            [".param", ".u64", ".ptr", ".global", ".align", _, _] => PtxParameter::Bytes(8),
             [".param", ".u64", ".ptr", space @ (".const" | ".shared"), ".align", align, name] => {
                 kernel.parameters[position] = format!(".param .u64 {name}");
                 if space == ".const" {
-                    Parameter::Bytes(8)
+                    PtxParameter::Bytes(8)
                 } else {
                     add_pool(kernel, name)?;
-                    Parameter::Local { alignment: number(align)? }
+                    PtxParameter::Local { alignment: number(align)? }
                 }
             }
-            [".param", ".align", _, ".b8", _, bytes] => Parameter::Bytes(number(bytes)?),
-            [".param", scalar, _] => Parameter::Bytes(number(scalar.get(2..).unwrap_or(""))? / 8),
+            [".param", ".align", _, ".b8", _, bytes] => PtxParameter::Bytes(number(bytes)?),
+            [".param", scalar, _] => {
+                PtxParameter::Bytes(number(scalar.get(2..).unwrap_or(""))? / 8)
+            }
             _ => return Err(unknown()),
         });
     }
@@ -52,7 +54,7 @@ pub fn lower(kernel: &mut Function) -> Result<Vec<Parameter>, Unknown> {
 }
 
 /// Makes each load of the parameter `name`, which is an offset, give an address.
-fn add_pool(kernel: &mut Function, name: &str) -> Result<(), Unknown> {
+fn add_pool(kernel: &mut PtxFunction, name: &str) -> Result<(), Unknown> {
     for statement in kernel.body.iter_mut().flatten() {
         let Some(load) = statement.instruction() else { continue };
         let operands: Vec<_> = words(&load.operands).collect();

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::syntax::{Function, Unknown, words};
+use super::syntax::{PtxFunction, Unknown, words};
 
 /// The registers' values, in their order. Kernels take each as a signed number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,12 +29,12 @@ unsafe impl Pod for Range {}
 
 const REGISTERS: usize = size_of::<Range>() / size_of::<u32>();
 
-pub fn is_read_by(function: &Function) -> bool {
+pub fn is_read_by(function: &PtxFunction) -> bool {
     function.instructions().any(|instruction| instruction.operands.contains("%envreg"))
 }
 
 /// Renames the registers, and has a kernel load them from its new last parameter.
-pub fn rename(function: &mut Function) -> Result<(), Unknown> {
+pub fn rename(function: &mut PtxFunction) -> Result<(), Unknown> {
     for instruction in function.instructions_mut() {
         let unknown = words(&instruction.operands)
             .filter_map(|word| word.strip_prefix("%envreg"))
@@ -56,7 +56,7 @@ pub fn rename(function: &mut Function) -> Result<(), Unknown> {
 }
 
 /// Hands the registers down through every call of a function that `is_defined` here.
-pub fn pass_on(function: &mut Function, is_defined: impl Fn(&str) -> bool) {
+pub fn pass_on(function: &mut PtxFunction, is_defined: impl Fn(&str) -> bool) {
     let registers = || (0..REGISTERS).map(|n| format!("%gpu_graph_range{n}"));
     if !function.is_kernel && is_defined(&function.name) {
         function.parameters.extend(registers().map(|name| format!(".reg .b32 {name}")));

@@ -6,27 +6,27 @@ use std::fmt;
 pub type Unknown = String;
 
 #[derive(Debug, Default)]
-pub struct Module {
+pub struct PtxModule {
     /// Such as `.version 9.0`.
     pub version: String,
     /// The 90 of `sm_90`.
     pub architecture: u32,
     /// As `.target` names it.
     pub target: String,
-    pub items: Vec<Item>,
+    pub items: Vec<PtxItem>,
 }
 
 #[derive(Debug)]
-pub enum Item {
+pub enum PtxItem {
     /// Without its semicolon.
     Variable(String),
-    Function(Function),
+    Function(PtxFunction),
     /// The names that `.loc` refers to.
     LineTable(String),
 }
 
 #[derive(Clone, Debug)]
-pub struct Function {
+pub struct PtxFunction {
     pub is_kernel: bool,
     /// All that stands before its name.
     pub heading: String,
@@ -41,13 +41,13 @@ pub struct Function {
 #[derive(Clone, Debug)]
 pub enum Statement {
     Label(String),
-    Instruction(Instruction),
+    Instruction(PtxInstruction),
     /// A declaration, a directive, a brace of a scope, or code of ours that touches no memory.
     Other(String),
 }
 
 #[derive(Clone, Debug)]
-pub struct Instruction {
+pub struct PtxInstruction {
     /// Such as `@%p1`, or empty.
     pub guard: String,
     pub opcode: String,
@@ -63,7 +63,7 @@ fn is_in_word(c: char) -> bool {
     c.is_alphanumeric() || "_$%.".contains(c)
 }
 
-impl Module {
+impl PtxModule {
     pub fn parse(text: &str) -> Result<Self, Unknown> {
         let text = without_comments(text);
         let (mut module, mut rest) = (Self::default(), text.trim_matches(['\0', '\n', '\r', ' ']));
@@ -83,14 +83,14 @@ impl Module {
                 }
                 ".address_size" if words(line).nth(1) == Some("64") => after_line,
                 ".file" => {
-                    module.items.push(Item::LineTable(line.into()));
+                    module.items.push(PtxItem::LineTable(line.into()));
                     after_line
                 }
                 // Metadata is for OpenCL's driver, and all but names for a debugger.
                 ".metadata_section" | ".section" => {
                     let end = end_of_block(rest).ok_or_else(unknown)?;
                     if words(line).nth(1) == Some(".debug_str") {
-                        module.items.push(Item::LineTable(rest[..end].into()));
+                        module.items.push(PtxItem::LineTable(rest[..end].into()));
                     }
                     &rest[end..]
                 }
@@ -108,20 +108,20 @@ impl Module {
         }
     }
 
-    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+    pub fn functions(&self) -> impl Iterator<Item = &PtxFunction> {
         self.items.iter().filter_map(|item| match item {
-            Item::Function(function) => Some(function),
+            PtxItem::Function(function) => Some(function),
             _ => None,
         })
     }
 }
 
 /// The variable or function that the text starts with, and its length.
-fn item(text: &str) -> Option<(Item, usize)> {
+fn item(text: &str) -> Option<(PtxItem, usize)> {
     let kind = words(text).find(|word| !matches!(*word, ".visible" | ".weak" | ".extern"))?;
     if matches!(kind, ".global" | ".const" | ".shared") {
         let end = text.find(';')?;
-        return Some((Item::Variable(text[..end].into()), end + 1));
+        return Some((PtxItem::Variable(text[..end].into()), end + 1));
     }
     let is_kernel = [".func", ".entry"].iter().position(|known| *known == kind)? == 1;
     let head = &text[..text.find(['{', ';'])?];
@@ -141,7 +141,7 @@ fn item(text: &str) -> Option<(Item, usize)> {
         let end = end_of_block(text)?;
         (Some(statements(&text[head.len() + 1..end - 1])?), end)
     };
-    let function = Function {
+    let function = PtxFunction {
         is_kernel,
         heading: head[..head.len() - named.len()].trim().into(),
         name: name.into(),
@@ -149,7 +149,7 @@ fn item(text: &str) -> Option<(Item, usize)> {
         attributes: attributes.trim().into(),
         body,
     };
-    Some((Item::Function(function), end))
+    Some((PtxItem::Function(function), end))
 }
 
 fn statements(body: &str) -> Option<Vec<Statement>> {
@@ -165,7 +165,7 @@ fn statements(body: &str) -> Option<Vec<Statement>> {
             _ if after_word.starts_with(':') => (Statement::Label(word.into()), &after_word[1..]),
             _ => {
                 let (text, after) = rest.split_once(';')?;
-                (Statement::Instruction(Instruction::parse(text)), after)
+                (Statement::Instruction(PtxInstruction::parse(text)), after)
             }
         };
         all.push(statement);
@@ -208,12 +208,12 @@ fn without_comments(text: &str) -> String {
     kept + rest
 }
 
-impl Function {
-    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+impl PtxFunction {
+    pub fn instructions(&self) -> impl Iterator<Item = &PtxInstruction> {
         self.body.iter().flatten().filter_map(Statement::instruction)
     }
 
-    pub fn instructions_mut(&mut self) -> impl Iterator<Item = &mut Instruction> {
+    pub fn instructions_mut(&mut self) -> impl Iterator<Item = &mut PtxInstruction> {
         self.body.iter_mut().flatten().filter_map(|statement| match statement {
             Statement::Instruction(instruction) => Some(instruction),
             _ => None,
@@ -227,12 +227,12 @@ impl Function {
 }
 
 impl Statement {
-    pub fn instruction(&self) -> Option<&Instruction> {
+    pub fn instruction(&self) -> Option<&PtxInstruction> {
         if let Self::Instruction(instruction) = self { Some(instruction) } else { None }
     }
 }
 
-impl Instruction {
+impl PtxInstruction {
     fn parse(text: &str) -> Self {
         let mut pieces = text.split_whitespace().peekable();
         let guard = pieces.next_if(|piece| piece.starts_with('@')).unwrap_or("").into();
@@ -265,18 +265,18 @@ impl Instruction {
     }
 }
 
-impl fmt::Display for Module {
+impl fmt::Display for PtxModule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}\n.target {}\n.address_size 64", self.version, self.target)?;
         self.items.iter().try_for_each(|item| match item {
-            Item::Variable(text) => writeln!(f, "{text};"),
-            Item::Function(function) => writeln!(f, "{function}"),
-            Item::LineTable(text) => writeln!(f, "{text}"),
+            PtxItem::Variable(text) => writeln!(f, "{text};"),
+            PtxItem::Function(function) => writeln!(f, "{function}"),
+            PtxItem::LineTable(text) => writeln!(f, "{text}"),
         })
     }
 }
 
-impl fmt::Display for Function {
+impl fmt::Display for PtxFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { heading, name, parameters, attributes, body, .. } = self;
         write!(f, "{heading} {name}({}) {attributes}", parameters.join(", "))?;
@@ -285,7 +285,7 @@ impl fmt::Display for Function {
         body.iter().try_for_each(|statement| match statement {
             Statement::Label(name) => writeln!(f, "{name}:"),
             Statement::Other(text) => writeln!(f, "{text}"),
-            Statement::Instruction(Instruction { guard, opcode, operands }) => {
+            Statement::Instruction(PtxInstruction { guard, opcode, operands }) => {
                 writeln!(f, "{guard} {opcode} {operands};")
             }
         })?;

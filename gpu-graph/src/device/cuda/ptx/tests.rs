@@ -3,21 +3,21 @@
 use std::fs;
 use std::process::Command;
 
-use super::parameters::Parameter::{Bytes, Local};
-use super::syntax::{Function, Module};
-use super::translate::{Entry, Translation, translate};
+use super::parameters::PtxParameter::{Bytes, Local};
+use super::syntax::{PtxFunction, PtxModule};
+use super::translate::{EntryPoint, Translation, translate};
 
 const PLACES: &str = include_str!("samples/places.ptx");
 const PARAMETERS: &str = include_str!("samples/parameters.ptx");
 const IMAGES: &str = include_str!("samples/images.ptx");
 const LOADS: &str = include_str!("samples/loads.ptx");
 
-fn entry<'a>(translation: &'a Translation, name: &str) -> &'a Entry {
+fn entry<'a>(translation: &'a Translation, name: &str) -> &'a EntryPoint {
     translation.kernels[name].as_ref().unwrap()
 }
 
-fn function(translation: &Translation, name: &str) -> Function {
-    Module::parse(&translation.text)
+fn function(translation: &Translation, name: &str) -> PtxFunction {
+    PtxModule::parse(&translation.text)
         .unwrap()
         .functions()
         .find(|it| it.name == name)

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::parameters::{self, Parameter};
-use super::syntax::{Function, Item, Module, Unknown, words};
+use super::parameters::{self, PtxParameter};
+use super::syntax::{PtxFunction, PtxItem, PtxModule, Unknown, words};
 use super::{early, range};
 
 /// The only function that CUDA's driver provides.
@@ -13,7 +13,7 @@ const PRINT: &str = "vprintf";
 pub struct Translation {
     pub text: String,
     /// By name. A kernel that takes images is not in the text, and has `None`.
-    pub kernels: HashMap<String, Option<Entry>>,
+    pub kernels: HashMap<String, Option<EntryPoint>>,
     pub prints: bool,
     /// Whether any function was not inlined.
     pub has_calls: bool,
@@ -21,16 +21,16 @@ pub struct Translation {
 
 /// What a launch must know of a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
+pub struct EntryPoint {
     /// A [`Range`](range::Range) follows them.
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<PtxParameter>,
     /// The name of a twin that may be [launched early](early).
     pub twin: Option<String>,
     pub has_loops: bool,
 }
 
 pub fn translate(text: &str) -> Result<Translation, Unknown> {
-    let mut module = Module::parse(text)?;
+    let mut module = PtxModule::parse(text)?;
     let mut kernels = remove_images(&mut module);
     let defined = module.functions().filter(|function| function.body.is_some());
     let defined: HashSet<_> = defined.map(|function| function.name.clone()).collect();
@@ -39,19 +39,19 @@ pub fn translate(text: &str) -> Result<Translation, Unknown> {
         check_formats(&module)?;
     }
     let has_calls =
-        module.functions().flat_map(Function::instructions).any(|it| it.verb() == "call");
+        module.functions().flat_map(PtxFunction::instructions).any(|it| it.verb() == "call");
     let takes_constants = module
         .functions()
         .flat_map(|function| &function.parameters)
         .any(|it| parameters::points_to(it, ".const"));
     let passes_range = module.functions().any(|it| !it.is_kernel && range::is_read_by(it));
 
-    let mut items = vec![Item::Variable(parameters::POOL.into())];
+    let mut items = vec![PtxItem::Variable(parameters::POOL.into())];
     for mut item in std::mem::take(&mut module.items) {
         if takes_constants {
             make_constants_global(&mut item);
         }
-        let Item::Function(mut function) = item else {
+        let PtxItem::Function(mut function) = item else {
             items.push(item);
             continue;
         };
@@ -59,7 +59,7 @@ pub fn translate(text: &str) -> Result<Translation, Unknown> {
             // Without `.extern`, CUDA's driver crashes on a function that has no body.
             if function.name == PRINT {
                 let heading = format!(".extern {}", function.heading.replace(".extern", ""));
-                items.push(Item::Function(Function { heading, ..function }));
+                items.push(PtxItem::Function(PtxFunction { heading, ..function }));
             }
             continue;
         }
@@ -76,23 +76,23 @@ pub fn translate(text: &str) -> Result<Translation, Unknown> {
             let twin = has_early_launch.then(|| early::twin(&function)).flatten();
             let has_loops = !early::loops(&function).is_empty();
             let entry =
-                Entry { parameters, twin: twin.as_ref().map(|it| it.name.clone()), has_loops };
+                EntryPoint { parameters, twin: twin.as_ref().map(|it| it.name.clone()), has_loops };
             kernels.insert(function.name.clone(), Some(entry));
-            items.extend(twin.map(Item::Function));
+            items.extend(twin.map(PtxItem::Function));
         }
-        items.push(Item::Function(function));
+        items.push(PtxItem::Function(function));
     }
-    Ok(Translation { text: Module { items, ..module }.to_string(), kernels, prints, has_calls })
+    Ok(Translation { text: PtxModule { items, ..module }.to_string(), kernels, prints, has_calls })
 }
 
 /// Leaves out all that has to do with images, so that the program's other kernels still load.
 /// Returns the kernels that are gone.
-fn remove_images(module: &mut Module) -> HashMap<String, Option<Entry>> {
+fn remove_images(module: &mut PtxModule) -> HashMap<String, Option<EntryPoint>> {
     let is_opaque =
         |text: &str| words(text).any(|it| matches!(it, ".texref" | ".surfref" | ".samplerref"));
-    module.items.retain(|item| !matches!(item, Item::Variable(text) if is_opaque(text)));
+    module.items.retain(|item| !matches!(item, PtxItem::Variable(text) if is_opaque(text)));
     let mut gone = HashSet::new();
-    let uses_images = |function: &Function, gone: &HashSet<String>| {
+    let uses_images = |function: &PtxFunction, gone: &HashSet<String>| {
         function.parameters.iter().any(|parameter| is_opaque(parameter))
             || function.instructions().any(|it| {
                 matches!(it.verb(), "tex" | "tld4" | "txq" | "suld" | "sust" | "suq")
@@ -104,13 +104,14 @@ fn remove_images(module: &mut Module) -> HashMap<String, Option<Entry>> {
     {
         gone.insert(next.name.clone());
     }
-    module.items.retain(|item| !matches!(item, Item::Function(it) if gone.contains(&it.name)));
+    module.items.retain(|item| !matches!(item, PtxItem::Function(it) if gone.contains(&it.name)));
     gone.into_iter().map(|name| (name, None)).collect()
 }
 
 /// Returns whether anything prints.
-fn check_calls(module: &Module, defined: &HashSet<String>) -> Result<bool, Unknown> {
-    let callees = module.functions().flat_map(Function::instructions).filter_map(|it| it.callee());
+fn check_calls(module: &PtxModule, defined: &HashSet<String>) -> Result<bool, Unknown> {
+    let callees =
+        module.functions().flat_map(PtxFunction::instructions).filter_map(|it| it.callee());
     let mut outside = callees.filter(|callee| !defined.contains(*callee)).peekable();
     let prints = outside.peek().is_some();
     match outside.find(|callee| *callee != PRINT) {
@@ -120,9 +121,9 @@ fn check_calls(module: &Module, defined: &HashSet<String>) -> Result<bool, Unkno
 }
 
 /// CUDA's `printf` has no vectors, and would print one as something else.
-fn check_formats(module: &Module) -> Result<(), Unknown> {
+fn check_formats(module: &PtxModule) -> Result<(), Unknown> {
     for item in &module.items {
-        let Item::Variable(variable) = item else { continue };
+        let PtxItem::Variable(variable) = item else { continue };
         let Some((_, bytes)) = variable.split_once('=').filter(|it| it.0.contains("$_str")) else {
             continue;
         };
@@ -142,12 +143,12 @@ fn check_formats(module: &Module) -> Result<(), Unknown> {
 
 /// A buffer cannot be bound to CUDA's constant memory. A `__constant` pointer may point to a
 /// buffer or to a variable, so the variables move too.
-fn make_constants_global(item: &mut Item) {
+fn make_constants_global(item: &mut PtxItem) {
     match item {
-        Item::Variable(text) if words(text).take(2).any(|word| word == ".const") => {
+        PtxItem::Variable(text) if words(text).take(2).any(|word| word == ".const") => {
             *text = text.replacen(".const", ".global", 1);
         }
-        Item::Function(function) => function.instructions_mut().for_each(|it| {
+        PtxItem::Function(function) => function.instructions_mut().for_each(|it| {
             it.replace("const", if it.verb() == "ld" { "global.nc" } else { "global" });
         }),
         _ => {}
