@@ -130,14 +130,17 @@ impl Workers {
     }
 
     fn supervise(self: &Arc<Self>) {
-        let mut last_seen = None;
+        let mut expected = None;
         loop {
             let mut state = lock(&self.state);
             if state.queue.is_empty() {
                 state.is_supervised = false;
                 return;
             }
-            match last_seen.replace(state.started) == Some(state.started) {
+            let has_stalled = expected == Some(state.started);
+            // The task that a new thread takes is no sign that the others move.
+            expected = Some(state.started + u64::from(has_stalled));
+            match has_stalled {
                 true => self.hire(state, Duty::Newest),
                 false => drop(state),
             }
