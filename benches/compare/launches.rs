@@ -167,6 +167,7 @@ pub fn spin_rate(Bench { hand, .. }: &Bench) -> Result<f64> {
 }
 
 pub fn branches(bench: &mut Bench) -> Result {
+    const LANE_CHOICE_RUNS: usize = 32;
     let (rate, data) = (spin_rate(bench)?, random(GROUP));
     let (graph, queues) = (Branches::new(&bench.ctx)?, [(); 16].map(|()| bench.hand.new_queue(0)));
     for microseconds in [2.0, 20.0, 200.0] {
@@ -175,6 +176,8 @@ pub fn branches(bench: &mut Bench) -> Result {
         let rounds = (microseconds * rate) as i32;
         let buffers = (0..16).map(|_| ctx.upload(&data)).collect::<gpu_graph::Result<Vec<_>>>()?;
         let mut buffers: [_; 16] = buffers.try_into().map_err(|_| "there are 16")?;
+        // The graph only asks for a resident kernel once it has found that one lane will do.
+        (0..LANE_CHOICE_RUNS).try_for_each(|_| run_branches(&graph, rounds, &mut buffers))?;
         settle(ctx, || graph.explain(), || run_branches(&graph, rounds, &mut buffers))?;
         buffers.iter_mut().try_for_each(|buffer| buffer.write(&data))?;
         let memories = [(); 2].map(|()| [(); 16].map(|()| hand.upload(&data)));
