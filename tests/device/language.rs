@@ -81,6 +81,30 @@ fn a_wrong_length_or_a_false_require_queues_nothing() -> Result {
 }
 
 #[test]
+fn a_fill_reaches_exactly_its_range_at_any_alignment() -> Result {
+    fn check<T: bytemuck::Pod + PartialEq + std::fmt::Debug>(ctx: &Context, value: T) -> Result {
+        for (start, len) in
+            [0, 1, 2, 4, 8, 16].into_iter().flat_map(|at| [1, 2, 6, 16, 48].map(|len| (at, len)))
+        {
+            let mut want = vec![T::zeroed(); 80];
+            let mut x = ctx.upload(&want)?;
+            x.slice_mut(start..start + len)?.fill(value)?;
+            want[start..start + len].fill(value);
+            assert_eq!(x.to_vec()?, want, "{len} from {start}");
+        }
+        Ok(())
+    }
+    let ctx = open();
+    check(&ctx, 7u8)?;
+    check(&ctx, 0x0102u16)?;
+    check(&ctx, 1.5f32)?;
+    check(&ctx, [9u32; 3])?;
+    check(&ctx, [1u32, 2, 3])?;
+    check(&ctx, [[1u32, 2]; 8])?;
+    check(&ctx, [1u64, 2, 3, 4])
+}
+
+#[test]
 fn fills_and_copies_take_ranges_and_any_element() -> Result {
     let out = Ranges::new(&open())?.run(&[0, 1, 2, 3, 4, 5])?;
     assert_eq!(out.y, [1, 2, 9, 9, 7, 1]);

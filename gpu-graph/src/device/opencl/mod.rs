@@ -5,6 +5,7 @@ mod api;
 mod arguments;
 mod discovery;
 mod event;
+mod fill_pattern;
 mod huge_launch;
 mod memory;
 mod program;
@@ -61,6 +62,8 @@ pub struct OpenCl {
     vigil: Option<Vigil>,
     /// NVIDIA's results are visible once an event is complete, and its wait costs a microsecond.
     is_polling_enough: bool,
+    /// The size of pattern that its driver is known to fill with fastest.
+    fill_pattern: Option<usize>,
     context: ContextHandle,
     device: Candidate,
     _sub_device: Option<SubDeviceHandle>,
@@ -109,6 +112,7 @@ impl OpenCl {
             views: Views::new(&device.description.limits),
             vigil: Vigil::of(info),
             is_polling_enough: info.platform == NVIDIA,
+            fill_pattern: (info.platform == NVIDIA).then_some(fill_pattern::FASTEST_ON_NVIDIA),
             context,
             device,
             _sub_device: sub_device,
@@ -227,7 +231,9 @@ impl Enqueue for Enqueuer<'_> {
                     }
                     sent => sent,
                 },
-                Operation::Fill { to, bytes, element } => target.fill(to, bytes, element),
+                Operation::Fill { to, bytes, element } => {
+                    target.fill(to, bytes, element, self.device.fill_pattern)
+                }
                 Operation::Marker => target.marker(),
             }
         };
@@ -305,7 +311,7 @@ impl Device for OpenCl {
         let cleared = memory::create(self.context.0, layout).and_then(|memory| {
             let (to, zeros) = (Place { memory: &memory, offset: 0 }, Filling::zeros(layout.bytes));
             // SAFETY: the zeros are static.
-            unsafe { self.target(queue, &[], false).fill(to, layout.bytes, zeros) }?;
+            unsafe { self.target(queue, &[], false).fill(to, layout.bytes, zeros, None) }?;
             Ok(memory)
         });
         cleared.map_err(|failure| match failure.code {

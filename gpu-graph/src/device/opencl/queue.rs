@@ -8,6 +8,7 @@ use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
 
 use super::api::{Failure, Raw, call, create, handle, raw};
 use super::event::EventHandle;
+use super::fill_pattern::FillPattern;
 use super::vigil::Vigil;
 use crate::device::operation::Place;
 use crate::device::{ImageShape, Memory, Priority, QueueClass, WorkSize};
@@ -142,7 +143,13 @@ impl Target<'_> {
 
     /// # Safety
     /// `element` stays valid, and unchanged, until the command ends.
-    pub unsafe fn fill(self, to: Place, bytes: usize, element: &[u8]) -> Enqueued {
+    pub unsafe fn fill(
+        self,
+        to: Place,
+        bytes: usize,
+        element: &[u8],
+        preferred_pattern: Option<usize>,
+    ) -> Enqueued {
         let memory = object(to);
         if let Some(image) = image(to) {
             let colour = image.format.fill_colour(element);
@@ -152,12 +159,13 @@ impl Target<'_> {
         // What the driver cannot fill is copied from the start of the range, which it can.
         let reach = FILL_REACH.saturating_sub(to.offset) / element.len() * element.len();
         let [first, middle, last] = self.split();
-        let mut filled = match repeating_pattern(element).filter(|_| reach > 0) {
+        let pattern = FillPattern::new(element, [to.offset, bytes.min(reach)], preferred_pattern);
+        let mut filled = match pattern.filter(|_| reach > 0) {
             // SAFETY: the caller's promise.
             None => unsafe { first.write(element.as_ptr(), to, element.len()) }
                 .map(|_| element.len())?,
             Some(pattern) => {
-                let (start, size) = (pattern.as_ptr().cast(), pattern.len());
+                let (start, size) = (pattern.bytes().as_ptr().cast(), pattern.bytes().len());
                 let fill = |target: Self, bytes| {
                     enqueue!(target.clEnqueueFillBuffer(memory, start, size, to.offset, bytes))
                 };
@@ -201,11 +209,4 @@ fn image(place: Place<'_>) -> Option<&ImageShape> {
 
 fn extent(place: Place) -> Option<*const usize> {
     image(place).map(|image| image.extent.as_ptr())
-}
-
-/// The longest start of `element` that it repeats and that `clEnqueueFillBuffer` accepts.
-fn repeating_pattern(element: &[u8]) -> Option<&[u8]> {
-    let size = 1 << element.len().trailing_zeros().min(7);
-    let pattern = element.get(..size)?;
-    element.chunks(size).all(|chunk| chunk == pattern).then_some(pattern)
 }
