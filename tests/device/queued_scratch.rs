@@ -1,17 +1,17 @@
 //! Queued launches that cannot finish at once do not each take scratch, and all finish anyway.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex};
 
-use gpu_graph::{Buffer, Context, ErrorKind, Event, gpu_graph};
+use gpu_graph::{Buffer, Context, ErrorKind, Event, Run, gpu_graph};
 
 use crate::support::{Result, eventually, fails, open};
 
 /// Of 8 MiB.
 const SCRATCH: usize = 2 << 20;
-const LAUNCHES: u32 = 200;
-/// They hold 64 MiB where nothing stalls, and 1,600 MiB if each has its own. A stall of 20 s fits.
-const MOST_BYTES: u64 = 640 << 20;
+const LAUNCHES: u32 = 400;
+/// Less than half of what they would hold if each had its own. That leaves room for stalls.
+const MOST_BYTES: u64 = 1400 << 20;
 
 gpu_graph! {
     /// Adds `amount` to `sum` in each pass, by way of its scratch.
@@ -31,13 +31,10 @@ gpu_graph! {
         take[1](t, sum) after go;
     }
 
-    graph Hosted(sum: &mut Buffer<u32>, amount: u32, meeting: Arc<Barrier>) {
+    graph Hosted(sum: &mut Buffer<u32>, amount: u32) {
         let t: [u32; SCRATCH];
         fill(t[..1], amount);
-        host(&t[..1], &mut sum) {
-            meeting.wait();
-            sum[0] += t[0];
-        };
+        host(&t[..1], &mut sum) { sum[0] += t[0] };
     }
 
     /// Its large scratch only comes after a read-back.
@@ -91,10 +88,10 @@ fn with_a_loop() -> Result {
 
 #[test]
 fn with_a_host_stage() -> Result {
-    let (ctx, alone) = (open(), Arc::new(Barrier::new(1)));
+    let ctx = open();
     [1, LAUNCHES].into_iter().try_for_each(|sums| {
         let graph = Hosted::new(&ctx)?;
-        queue(&ctx, sums, |sum, amount| graph.launch(sum, amount, alone.clone()), || {})
+        queue(&ctx, sums, |sum, amount| graph.launch(sum, amount), || {})
     })
 }
 
@@ -110,10 +107,8 @@ fn with_scratch_that_comes_late() -> Result {
 #[test]
 fn with_a_last_stage_that_waits_for_an_event() -> Result {
     let ctx = open();
-    [1, LAUNCHES].into_iter().try_for_each(|sums| {
-        let (graph, (trigger, go)) = (Gated::new(&ctx)?, ctx.user_event()?);
-        queue(&ctx, sums, |sum, amount| graph.launch(sum, amount, &go), || trigger.complete())
-    })
+    let (graph, (trigger, go)) = (Gated::new(&ctx)?, ctx.user_event()?);
+    queue(&ctx, 1, |sum, amount| graph.launch(sum, amount, &go), || trigger.complete())
 }
 
 #[test]
@@ -128,31 +123,79 @@ fn behind_a_launch_of_another_graph() -> Result {
 }
 
 #[test]
-fn the_last_may_get_its_event_first() -> Result {
+fn stages_that_need_not_wait_for_an_event_go_ahead_in_every_launch() -> Result {
+    gpu_graph! {
+        graph Preview(early: &mut Buffer<u32>, late: &mut Buffer<u32>, value: u32, go: &Event) {
+            let t: [u32; SCRATCH];
+            fill(t[..1], value);
+            copy(t[..1], early);
+            copy(t[..1], late) after go;
+        }
+    }
     let ctx = open();
-    let (graph, mut queued) = (Gated::new(&ctx)?, Vec::new());
-    for amount in 0..LAUNCHES {
-        let (mut sum, (trigger, go)) = (ctx.zeros(1)?, ctx.user_event()?);
-        graph.launch(&mut sum, amount, &go)?;
-        queued.push((amount, sum, trigger));
+    let (graph, (trigger, go), mut late) = (Preview::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
+    for value in 0..20 {
+        let mut early = ctx.zeros(1)?;
+        let before = ctx.stats().commands;
+        graph.launch(&mut early, &mut late, value, &go)?;
+        assert_eq!(ctx.stats().commands - before, 2, "launch {value} was held back");
+        assert_eq!(early.to_vec()?, [value]);
     }
-    for (amount, sum, trigger) in queued.into_iter().rev() {
-        trigger.complete();
-        assert_eq!(sum.to_vec()?, [amount]);
-        assert!(ctx.stats().device_bytes <= MOST_BYTES, "{:?}", ctx.stats());
-    }
+    trigger.complete();
+    assert_eq!(late.to_vec()?, [19]);
     Ok(())
 }
 
 #[test]
-fn launches_that_wait_for_one_another_all_get_in() -> Result {
-    let ctx = open();
-    let (graph, meeting) = (Hosted::new(&ctx)?, Arc::new(Barrier::new(20)));
-    let mut sums = (0..20).map(|_| ctx.zeros(1)).collect::<gpu_graph::Result<Vec<_>>>()?;
-    for _ in 0..3 {
-        sums.iter_mut().try_for_each(|sum| graph.launch(sum, 5, meeting.clone()).map(drop))?;
+fn a_small_launch_and_one_from_a_host_stage_do_not_stand_in_line() -> Result {
+    gpu_graph! {
+        graph OfSize(sum: &mut Buffer<u32>, len: usize, go: &Event) {
+            let t: [u32; len];
+            fill(t[..1], 1);
+            copy(t[..1], sum) after go;
+        }
+
+        graph Calling(code: Arc<dyn Fn() + Send + Sync>) { host() { code() }; }
     }
-    sums.iter().try_for_each(|sum| sum.to_vec().map(|sum| assert_eq!(sum, [15])))?;
+    let ctx = open();
+    let (graph, (trigger, go), mut sum) = (OfSize::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
+    (0..LAUNCHES).try_for_each(|_| graph.launch(&mut sum, SCRATCH, &go).map(drop))?;
+    let (context, sum) = (ctx.clone(), Mutex::new(sum));
+    // Each size is new to the pool, so the launch has gone ahead if that has been allocated.
+    let goes_ahead = move |len: usize| {
+        let bytes = || context.stats().device_bytes as usize % (4 * SCRATCH);
+        let before = bytes();
+        graph.launch(&mut sum.lock().unwrap(), len, &go).unwrap();
+        bytes() != before
+    };
+    assert!(!goes_ahead(SCRATCH / 4) && goes_ahead(4096));
+    Calling::new(&ctx)?.run(Arc::new(move || assert!(goes_ahead(SCRATCH / 2))))?;
+    trigger.complete();
+    Ok(ctx.synchronize()?)
+}
+
+#[test]
+fn launches_that_wait_for_one_another_all_get_in() -> Result {
+    /// More than may be in a host stage at first.
+    const MEMBERS: usize = 70;
+    gpu_graph! {
+        graph Meet(meeting: Arc<Barrier>) -> (last: [u32; 1]) {
+            let t: [u32; SCRATCH];
+            host(&mut t[..1]) { t[0] = u32::from(meeting.wait().is_leader()) };
+            copy(t[..1], last);
+        }
+    }
+    let ctx = open();
+    let (graph, meeting) = (Meet::new(&ctx)?, Arc::new(Barrier::new(MEMBERS)));
+    let launch = |_| graph.launch(meeting.clone());
+    let runs = (0..MEMBERS).map(launch).collect::<gpu_graph::Result<Vec<_>>>()?;
+    // Then a stage that is woken has no host memory, and must not lose its place over that.
+    eventually(|| {
+        ctx.trim();
+        runs.iter().all(Run::is_complete)
+    });
+    let leaders = runs.into_iter().map(|run| Ok(run.wait()?.last[0]));
+    assert_eq!(leaders.sum::<gpu_graph::Result<u32>>()?, 1);
     Ok(())
 }
 
@@ -179,20 +222,29 @@ fn endless_loops_keep_no_launch_from_starting() -> Result {
 
 #[test]
 fn a_launch_that_is_cancelled_gives_up_its_place() -> Result {
-    let ctx = open();
-    let (graph, (trigger, go), mut queued) = (Gated::new(&ctx)?, ctx.user_event()?, Vec::new());
-    for amount in 0..40 {
-        let mut sum = ctx.zeros(1)?;
-        queued.push((amount, graph.launch(&mut sum, amount, &go)?, sum));
+    gpu_graph! {
+        graph Reading(source: &Buffer<u32>, value: u32) -> (both: [u32; 2]) {
+            let t: [u32; SCRATCH];
+            fill(t[..2], value);
+            copy(source, t[..1]);
+            copy(t[..2], both);
+        }
     }
-    for (_, run, _) in queued.extract_if(.., |(amount, ..)| *amount % 3 != 0) {
+    let ctx = open();
+    let (graph, (trigger, go), mut source) =
+        (Reading::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
+    Gated::new(&ctx)?.launch(&mut source, 7, &go)?;
+    let launch = |value| Ok((value, graph.launch(&source, value)?));
+    let mut queued = (0..40).map(launch).collect::<gpu_graph::Result<Vec<_>>>()?;
+    for (_, run) in queued.extract_if(.., |(value, _)| *value % 3 != 0) {
         run.cancel();
         fails(run.wait(), ErrorKind::Cancelled, &[]);
     }
     trigger.complete();
-    for (amount, _, sum) in queued {
-        assert_eq!(sum.to_vec()?, [amount]);
+    for (value, run) in queued {
+        assert_eq!(run.wait()?.both, [7, value]);
     }
+    drop(source);
     ctx.synchronize()?;
     ctx.trim();
     assert_eq!(ctx.stats().device_bytes, 0);

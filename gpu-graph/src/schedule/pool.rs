@@ -115,8 +115,10 @@ impl Pool {
         let mut close = self.fitting(block, close_enough);
         let mut found = close.clone().find(|(.., free)| costs_no_wait(&free.busy_until));
         if found.is_none() {
-            let crowd = self.oldest_of_a_crowd(block, lanes);
-            if crowd.is_some() || close.nth(SEARCH_DEPTH - 1).is_some() {
+            // Looking for a crowd takes longer the more blocks there are.
+            let has_many = close.nth(SEARCH_DEPTH - 1).is_some();
+            let crowd = if has_many { None } else { self.oldest_of_a_crowd(block, lanes) };
+            if has_many || crowd.is_some() {
                 // A small buffer may be `__constant` memory, which must not be much larger.
                 let most = if block.bytes < 1 << 20 {
                     close_enough

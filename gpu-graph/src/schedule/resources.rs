@@ -24,7 +24,8 @@ pub struct Resources {
 impl Resources {
     pub fn new(device: &Arc<dyn Device>) -> Self {
         let (lanes, pool) = (Lanes::new(device.clone()), Pool::new(device.info()));
-        let (buffers, admission, staging, ready, effects) = Default::default();
+        let (buffers, staging, ready, effects) = Default::default();
+        let admission = Admission::new(device.info().total_memory);
         Self { lanes, buffers, pool, admission, staging, ready, effects }
     }
 }

@@ -11,8 +11,11 @@ use crate::profile::{self, Granularity, Profiler};
 
 impl Engine {
     pub fn start(self: &Arc<Self>, mut launch: Launch) -> Arc<Signal> {
+        let is_inside_a_run = current_run::is_inside_a_run();
+        // A thread or a stream has one launch under way, and a run may be waiting for its own.
+        let skips_the_line = launch.is_awaited || launch.stream.is_some() || is_inside_a_run;
         // Such a wait may be refused, and then nobody would take the job's tasks.
-        launch.is_awaited = launch.is_awaited && !current_run::is_inside_a_run();
+        launch.is_awaited &= !is_inside_a_run;
         let compiled = &launch.executable.compiled;
         if launch.profiler.is_none() && profile::is_tracing() {
             launch.profiler = Some(Profiler::new(compiled, Granularity::Stage));
@@ -35,7 +38,15 @@ impl Engine {
             launch;
         // In the batch, they would keep buffers that the user drops from the pool.
         let claims = std::mem::take(&mut batch.claims);
-        let start = Start { claims: &claims, batch, progress, stream, profiler, is_awaited };
+        let start = Start {
+            claims: &claims,
+            batch,
+            progress,
+            stream,
+            profiler,
+            is_awaited,
+            skips_the_line,
+        };
         let begin = |scheduler: &mut Scheduler| {
             let signal = |id| Signal::new(self, EndedBy::Job { id, executable, run });
             scheduler.start(signal, start, unwaited)

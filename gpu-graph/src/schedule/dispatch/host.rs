@@ -52,8 +52,12 @@ impl Dispatcher<'_> {
                 if let (Some(node), Some(profiler)) = (resources.node, &mut self.job.profiler) {
                     profiler.note_host(node, times);
                 }
+                let is_read_back = self.work(at, stage).is_read_back;
+                if !is_read_back {
+                    self.job.ticket.leave_host_stage();
+                }
                 self.finish_host(at, stage, resources, result)?;
-                if self.work(at, stage).is_read_back {
+                if is_read_back {
                     *self.job.code.read_back() = ReadBackState::Ran;
                 }
                 Ok(())
@@ -83,6 +87,12 @@ impl Dispatcher<'_> {
     }
 
     fn start_host(&mut self, at: &Resolved, stage: &HostStage<Slot>) -> Result<(), Obstacle> {
+        // A stage that went away to pin memory first would lose its place in line.
+        for part in &stage.parts {
+            if self.lacks_memory(at, part.buffer) {
+                self.await_admission(at, part.buffer)?;
+            }
+        }
         let moved = stage.parts.iter().filter(|_| !stage.is_raw);
         let sizes: Vec<_> = moved.map(|part| part.range.get(self.row(at)).bytes).collect();
         let Some(admitted) = self.shared.staging.admit(sizes.iter().sum(), self.job.id) else {
@@ -222,6 +232,10 @@ impl Dispatcher<'_> {
             .into_iter();
         let engine = (resources.admitted > 0).then(|| self.signal.engine.clone());
         let device = resources.lane.map(|_| self.shared.lanes.shared_device());
+        // A read-back is a part of the graph's running, and seldom blocks.
+        if !self.work(at, stage).is_read_back {
+            self.job.ticket.enter_host_stage();
+        }
         let queued = Instant::now();
         self.send_away(at, stage, move || {
             if let Some(engine) = engine {

@@ -1,16 +1,11 @@
 //! Gives a buffer memory when a step first needs it.
 
-use std::time::Instant;
-
 use gpu_graph_core::hazards::Access;
 
 use super::{Dispatcher, Obstacle, Resolved};
 use crate::compile::Slot;
 use crate::device::{Layout, Memory};
 use crate::points::{LaneId, Points};
-use crate::schedule::JobBufferId;
-use crate::schedule::admission::Applicant;
-use crate::schedule::claims::Claim;
 use crate::schedule::pool::Advice;
 use crate::schedule::resources::Resources;
 use crate::{Error, ErrorKind};
@@ -45,7 +40,7 @@ impl Dispatcher<'_> {
                 // The user may ask for a new buffer's handle at once, so only scratch waits.
                 let taken = match state.has_handle() {
                     true => self.take_from_pool(layout, lane, after, false),
-                    false => self.take_scratch(self.job_buffer(at, slot), lane, after),
+                    false => self.take_scratch((at, slot), lane, after),
                 };
                 taken.map_err(|obstacle| self.explain(obstacle, name, layout))?
             }
@@ -57,55 +52,20 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    /// Waits while the older launches of the graph hold plenty, or what the device lacks.
     fn take_scratch(
         &mut self,
-        buffer: JobBufferId,
+        (at, slot): (&Resolved, Slot),
         lane: LaneId,
         after: &Points,
     ) -> Result<(Box<Memory>, Points), Obstacle> {
-        let (layout, doublings) =
-            (self.job.buffers[buffer].layout, &self.signal.executable().doublings);
-        // Whether it really is parked takes longer to find out.
-        let may_be_refused = !self.job.ticket.is_exempt()
-            && self.shared.admission.is_crowded(self.applicant(true), doublings);
-        if may_be_refused {
-            let (applicant, now) = (self.applicant(self.is_parked()), self.now());
-            if !self.shared.admission.admits(applicant, doublings, now) {
-                return Err(self.stand_in_line(applicant));
-            }
-        }
+        self.await_admission(at, slot)?;
+        let (buffer, layout) = (self.job_buffer(at, slot), self.buffer(at, slot).0.layout);
         match self.take_from_pool(layout, lane, after, true) {
             Err(Obstacle::Failed(error)) if error.kind() == ErrorKind::OutOfMemory => {
-                let (applicant, now) = (self.applicant(self.is_parked()), self.now());
-                match self.shared.admission.expects_room(applicant, layout.bytes, now) {
-                    true => Err(self.stand_in_line(applicant)),
-                    false => Err(error.into()),
-                }
+                Err(self.await_room(layout.bytes, error))
             }
             taken => taken.inspect(|_| self.job.buffers.count_as_scratch(buffer)),
         }
-    }
-
-    fn applicant(&self, is_parked: bool) -> Applicant {
-        Applicant { graph: self.signal.executable().address(), is_parked, job: self.job.id }
-    }
-
-    /// Whether it will come to an event or to another job that it must wait for.
-    fn is_parked(&self) -> bool {
-        let is_blocked =
-            |claim: &Claim| !self.shared.buffers[claim.buffer()].allows(claim, claim.access());
-        self.job.buffers.claims().any(is_blocked)
-            || self.flight.batch.events().any(|event| event.outcome().is_none())
-    }
-
-    fn now(&self) -> Instant {
-        self.shared.lanes.device().now()
-    }
-
-    fn stand_in_line(&mut self, applicant: Applicant) -> Obstacle {
-        self.job.ticket.note_refusal(applicant);
-        Obstacle::Waiting
     }
 
     pub(super) fn take_from_pool(

@@ -8,6 +8,7 @@ mod exchange;
 mod host;
 mod list;
 mod memory;
+mod scratch;
 mod single;
 mod upload;
 

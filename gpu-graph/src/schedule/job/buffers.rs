@@ -48,6 +48,8 @@ enum Life {
 #[derive(Debug, Default)]
 pub struct JobBuffers {
     all: IndexVec<JobBufferId, JobBuffer>,
+    /// How many the job was launched with.
+    claimed: usize,
     unreleased: usize,
     scratch_bytes: usize,
     /// Most jobs never hold a step.
@@ -93,7 +95,7 @@ impl JobBuffers {
             let claim = buffers.claim(handle.id(), *access, job);
             self.all.push(JobBuffer::new(name, handle.shape.layout(), claim));
         }
-        self.unreleased = claims.len();
+        (self.claimed, self.unreleased) = (claims.len(), claims.len());
     }
 
     /// For another job, unless it is too large to keep.
@@ -258,8 +260,17 @@ impl JobBuffers {
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {
-        self.all.iter().filter(|buffer| buffer.life < Life::Released).map(|buffer| &buffer.claim)
+        open_claims(&self.all.raw)
     }
+
+    /// Those on the buffers that it was launched with, or that have taken their numbers since.
+    pub fn users_claims(&self) -> impl Iterator<Item = &Claim> {
+        open_claims(&self.all.raw[..self.claimed])
+    }
+}
+
+fn open_claims(buffers: &[JobBuffer]) -> impl Iterator<Item = &Claim> {
+    buffers.iter().filter(|buffer| buffer.life < Life::Released).map(|buffer| &buffer.claim)
 }
 
 impl Index<JobBufferId> for JobBuffers {

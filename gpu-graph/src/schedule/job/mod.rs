@@ -21,6 +21,7 @@ pub use holds::Rank;
 pub use routing::Routing;
 pub use verdict::Verdict;
 
+use super::admission::Seat;
 use super::claims::Claim;
 use super::effects::{Effects, Garbage};
 use super::lanes::{DeviceFault, Lanes};
@@ -39,6 +40,8 @@ pub struct Start<'a> {
     pub stream: Option<StreamTurn>,
     pub profiler: Option<Box<Profiler>>,
     pub is_awaited: bool,
+    /// It takes scratch whatever other launches hold.
+    pub skips_the_line: bool,
 }
 
 /// Empty lists that one job has left for another, which then allocates nothing.
@@ -86,7 +89,7 @@ impl Job {
         SpareLists { flights, mut buffers }: SpareLists,
         shared: &mut Resources,
     ) -> Self {
-        let Start { claims, batch, progress, stream, profiler, is_awaited } = start;
+        let Start { claims, batch, progress, stream, profiler, is_awaited, skips_the_line } = start;
         let executable = signal.executable();
         let involves_host = !matches!(progress, Progress::Finished(_))
             || batch
@@ -106,7 +109,7 @@ impl Job {
             id,
             buffers,
             code: Code::default(),
-            ticket: Ticket::new(is_awaited || stream.is_some()),
+            ticket: Ticket::new(skips_the_line),
             turn: Turn::new(stream, id, &mut shared.buffers),
             routing,
             verdict: Verdict::default(),
@@ -193,7 +196,8 @@ impl Job {
     #[inline]
     pub fn book_scratch(&mut self, shared: &mut Resources) {
         let JobState { id, ticket, buffers, .. } = &mut self.state;
-        ticket.book((self.signal.executable().address(), *id), buffers.scratch_bytes(), shared);
+        let seat = Seat { graph: self.signal.executable().address(), kind: (), job: *id };
+        ticket.book(seat, buffers.scratch_bytes(), shared);
     }
 
     /// A run that was cancelled has its result before its turns have come.

@@ -2,29 +2,38 @@
 
 use std::mem;
 
-use crate::schedule::admission::{Applicant, Standing};
-use crate::schedule::ready::JobId;
+use crate::schedule::admission::{LEAST_COUNTED_BYTES, Line, Occupation, Seat, Standing};
 use crate::schedule::resources::Resources;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Ticket {
-    /// Streams and blocked threads are few, so their launches neither stand in line nor count.
     is_exempt: bool,
+    /// Those whose code is running, or waits for a thread.
+    host_stages: u32,
     /// What the current scan has met.
     is_parked: bool,
-    was_refused: bool,
-    booked: Option<Applicant>,
+    refused_in: Option<Line>,
+    booked: Standing,
 }
 
 impl Ticket {
+    /// A job that is exempt neither counts nor waits, unless the device is full.
     #[inline]
     pub fn new(is_exempt: bool) -> Self {
-        Self { is_exempt, is_parked: false, was_refused: false, booked: None }
+        Self { is_exempt, ..Self::default() }
     }
 
     #[inline]
-    pub fn is_exempt(&self) -> bool {
-        self.is_exempt
+    pub fn counts_with(&self, scratch_bytes: usize) -> bool {
+        scratch_bytes >= LEAST_COUNTED_BYTES && !self.is_exempt
+    }
+
+    pub fn enter_host_stage(&mut self) {
+        self.host_stages += 1;
+    }
+
+    pub fn leave_host_stage(&mut self) {
+        self.host_stages -= 1;
     }
 
     /// A step waits for an event, or for another job.
@@ -32,21 +41,24 @@ impl Ticket {
         self.is_parked = true;
     }
 
-    pub fn note_refusal(&mut self, applicant: Applicant) {
-        self.is_parked |= applicant.is_parked;
-        self.was_refused = true;
+    pub fn note_refusal(&mut self, line: Line) {
+        self.is_parked |= line == Line::Behind;
+        self.refused_in = Some(line);
     }
 
     /// Comes after each scan.
     #[inline]
-    pub fn book(&mut self, launch: (usize, JobId), scratch_bytes: usize, shared: &mut Resources) {
-        let standing = Standing {
-            scratch_bytes: if self.is_exempt { 0 } else { scratch_bytes },
-            is_parked: mem::take(&mut self.is_parked),
-            was_refused: mem::take(&mut self.was_refused),
+    pub fn book(&mut self, seat: Seat<()>, scratch_bytes: usize, shared: &mut Resources) {
+        let occupation = match (mem::take(&mut self.is_parked), self.host_stages) {
+            (true, _) => Occupation::Parked,
+            (false, 1..) => Occupation::InHostStage,
+            (false, 0) => Occupation::Running,
         };
-        if standing.counts() || self.booked.is_some() {
-            self.booked = shared.admission.book(self.booked, launch, standing, &mut shared.ready);
+        let holds = self.counts_with(scratch_bytes).then_some((occupation, scratch_bytes));
+        let new = Standing { holds, waits_in: self.refused_in.take() };
+        if new != self.booked {
+            let old = mem::replace(&mut self.booked, new);
+            shared.admission.book(seat, [old, new], &mut shared.ready);
         }
     }
 }

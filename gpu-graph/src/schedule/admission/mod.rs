@@ -1,0 +1,216 @@
+//! Bounds the scratch that the unfinished launches of one graph hold.
+//!
+//! The [pool](super::pool) only sees memory whose last command has been submitted. A launch with a
+//! loop, a host stage or something to wait for keeps its scratch for longer. So once the older
+//! launches of a graph hold plenty, the next one waits in line before it takes any more.
+//!
+//! A launch that could give the user something only waits for work that is moving. That work may
+//! still never end, or wait for the launch in the user's code. So whenever a line stands still, twice
+//! as many are let in.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::ready::{JobId, Ready};
+
+/// A launch with less is not worth the bookkeeping.
+pub const LEAST_COUNTED_BYTES: usize = 64 << 10;
+/// Host stages may block, so this many times more launches may be in one: as many as there are workers.
+const HOST_STAGE_FACTOR: usize = 8;
+/// How long a line stands still before the first doubling.
+const FIRST_PATIENCE: Duration = Duration::from_millis(250);
+/// The least before one that might take half the device.
+const PATIENCE_WHEN_SCARCE: Duration = Duration::from_secs(30);
+/// How long a full device must be idle before a launch gives up on older ones making room.
+const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(10);
+/// Room may also come from a buffer that is dropped, or from another process.
+const RETRY_WHEN_FULL: Duration = Duration::from_millis(50);
+
+/// Whether so many launches, with so many bytes in all, are enough to keep a device busy.
+fn is_plenty(launches: usize, bytes: usize) -> bool {
+    (launches >= 8 && bytes >= 64 << 20) || (launches >= 3 && bytes >= 256 << 20)
+}
+
+/// How often a graph's limit has doubled. It stays, so that launches which need each other are only
+/// held up once.
+#[derive(Debug, Default)]
+pub struct Doublings(AtomicU32);
+
+/// What a launch that holds scratch is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Occupation {
+    #[default]
+    Running,
+    InHostStage,
+    /// It waits for an event, or for another launch.
+    Parked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Line {
+    /// For launches that could give the user something. Parked ones do not count against them.
+    Free,
+    /// For those whose every output waits for an earlier launch. All older ones count.
+    Behind,
+}
+
+/// A launch among those of its graph that are of the same `Kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seat<Kind> {
+    /// The graph's address.
+    pub graph: usize,
+    pub kind: Kind,
+    pub job: JobId,
+}
+
+impl<Kind: Copy> Seat<Kind> {
+    fn among<Other>(self, kind: Other) -> Seat<Other> {
+        Seat { graph: self.graph, kind, job: self.job }
+    }
+
+    fn foremost(self) -> Self {
+        Self { job: JobId::FIRST, ..self }
+    }
+}
+
+/// What a scan has left a job with. The default is that of one that does not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// With its bytes.
+    pub holds: Option<(Occupation, usize)>,
+    pub waits_in: Option<Line>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Alarm {
+    since: Instant,
+    due: Instant,
+}
+
+#[derive(Debug, Default)]
+pub struct Admission {
+    /// With their bytes.
+    holders: BTreeMap<Seat<Occupation>, usize>,
+    waiters: BTreeSet<Seat<Line>>,
+    /// Of the waiters that have been first in their line.
+    alarms: BTreeMap<JobId, Alarm>,
+    /// Only watched while there are alarms.
+    device_idle_since: Option<Instant>,
+    device_bytes: u64,
+}
+
+impl Admission {
+    pub fn new(device_bytes: u64) -> Self {
+        Self { device_bytes, ..Self::default() }
+    }
+
+    /// Whether any launch would be admitted.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.holders.is_empty()
+    }
+
+    /// Whether a launch may take memory now. If not, it is woken when that may have changed.
+    pub fn admits(&mut self, seat: Seat<Line>, doublings: &Doublings, now: Instant) -> bool {
+        let Some(mut since) = self.first_in_line_since(seat, now) else { return false };
+        let Some(bytes) = self.bytes_of_crowd(seat, doublings) else { return true };
+        let is_scarce = bytes as u64 > self.device_bytes / 4;
+        let least = if is_scarce { PATIENCE_WHEN_SCARCE } else { Duration::ZERO };
+        // Twice the memory takes four times as long, so that a long wait costs little.
+        let patience =
+            || least.max(FIRST_PATIENCE * 4u32.saturating_pow(doublings.0.load(Relaxed)));
+        let is_overdue = now - since >= patience();
+        if is_overdue {
+            doublings.0.fetch_add(1, Relaxed);
+            since = now;
+        }
+        self.alarms.insert(seat.job, Alarm { since, due: since + patience() });
+        is_overdue && self.bytes_of_crowd(seat, doublings).is_none()
+    }
+
+    /// Whether a launch that has found the device full should wait for older ones, and not fail.
+    pub fn expects_room(&mut self, seat: Seat<Line>, bytes: usize, now: Instant) -> bool {
+        let is_stuck =
+            self.device_idle_since.is_some_and(|since| now - since >= PATIENCE_WHEN_FULL);
+        if is_stuck || self.held_against(seat).map(|(_, bytes)| bytes).sum::<usize>() < bytes {
+            return false;
+        }
+        if let Some(since) = self.first_in_line_since(seat, now) {
+            self.alarms.insert(seat.job, Alarm { since, due: now + RETRY_WHEN_FULL });
+        }
+        true
+    }
+
+    /// Takes note of a change in a job's standing.
+    pub fn book(&mut self, seat: Seat<()>, [old, new]: [Standing; 2], ready: &mut Ready) {
+        if let Some((occupation, _)) = old.holds {
+            self.holders.remove(&seat.among(occupation));
+        }
+        if let Some(line) = old.waits_in {
+            self.waiters.remove(&seat.among(line));
+        }
+        self.holders.extend(new.holds.map(|(occupation, bytes)| (seat.among(occupation), bytes)));
+        self.waiters.extend(new.waits_in.map(|line| seat.among(line)));
+        if new.waits_in.is_none() {
+            self.alarms.remove(&seat.job);
+        }
+        if self.waiters.is_empty() {
+            self.device_idle_since = None;
+        } else if old != Standing::default() {
+            // Whoever gets in wakes the next.
+            let firsts = [Line::Free, Line::Behind].map(|line| self.first_in(seat.among(line)));
+            firsts.into_iter().flatten().for_each(|job| ready.push(job));
+        }
+    }
+
+    #[inline]
+    pub fn needs_polling(&self) -> bool {
+        !self.alarms.is_empty()
+    }
+
+    /// Wakes those whose patience has run out.
+    pub fn poll(&mut self, now: Instant, is_device_busy: bool, ready: &mut Ready) {
+        self.device_idle_since = self.device_idle_since.or(Some(now)).filter(|_| !is_device_busy);
+        let overdue = self.alarms.iter().filter(|(_, alarm)| alarm.due <= now);
+        overdue.for_each(|(&job, _)| ready.push(job));
+    }
+
+    /// The bytes of as many older launches as make up the graph's limit, if there are so many.
+    fn bytes_of_crowd(&self, seat: Seat<Line>, doublings: &Doublings) -> Option<usize> {
+        let scale = HOST_STAGE_FACTOR << doublings.0.load(Relaxed);
+        let (mut weighted_launches, mut weighted_bytes, mut bytes) = (0, 0, 0);
+        self.held_against(seat).find_map(|(occupation, held)| {
+            let is_light = (seat.kind, occupation) == (Line::Free, Occupation::InHostStage);
+            let weight = if is_light { 1 } else { HOST_STAGE_FACTOR };
+            weighted_launches += weight;
+            weighted_bytes += weight * held;
+            bytes += held;
+            is_plenty(weighted_launches / scale, weighted_bytes / scale).then_some(bytes)
+        })
+    }
+
+    /// The older launches that count against one, with their bytes.
+    fn held_against(&self, seat: Seat<Line>) -> impl Iterator<Item = (Occupation, usize)> {
+        let parked = (seat.kind == Line::Behind).then_some(Occupation::Parked);
+        let counted = [Occupation::Running, Occupation::InHostStage].into_iter().chain(parked);
+        counted
+            .map(move |occupation| seat.among(occupation))
+            .flat_map(|end| self.holders.range(end.foremost()..end))
+            .map(|(holder, &bytes)| (holder.kind, bytes))
+    }
+
+    fn first_in(&self, line_of: Seat<Line>) -> Option<JobId> {
+        let first = self.waiters.range(line_of.foremost()..).next()?;
+        (first.foremost() == line_of.foremost()).then_some(first.job)
+    }
+
+    /// One that has been first keeps its time, so that older ones cannot put it off for ever.
+    fn first_in_line_since(&self, seat: Seat<Line>, now: Instant) -> Option<Instant> {
+        let is_first = self.first_in(seat).is_none_or(|first| first >= seat.job);
+        self.alarms.get(&seat.job).map(|alarm| alarm.since).or(is_first.then_some(now))
+    }
+}
