@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier, Mutex};
 
 use gpu_graph::{Buffer, Context, ErrorKind, Event, Run, gpu_graph};
 
-use crate::support::{Result, eventually, fails, open};
+use crate::support::{GatedSet, Result, eventually, fails, open};
 
 /// Of 8 MiB.
 const SCRATCH: usize = 2 << 20;
@@ -105,13 +105,6 @@ fn with_scratch_that_comes_late() -> Result {
 }
 
 #[test]
-fn with_a_last_stage_that_waits_for_an_event() -> Result {
-    let ctx = open();
-    let (graph, (trigger, go)) = (Gated::new(&ctx)?, ctx.user_event()?);
-    queue(&ctx, 1, |sum, amount| graph.launch(sum, amount, &go), || trigger.complete())
-}
-
-#[test]
 fn behind_a_launch_of_another_graph() -> Result {
     let ctx = open();
     let (gated, graph, (trigger, go)) = (Gated::new(&ctx)?, Looping::new(&ctx)?, ctx.user_event()?);
@@ -124,48 +117,39 @@ fn behind_a_launch_of_another_graph() -> Result {
 
 #[test]
 fn stages_that_need_not_wait_for_an_event_go_ahead_in_every_launch() -> Result {
-    gpu_graph! {
-        graph Preview(early: &mut Buffer<u32>, late: &mut Buffer<u32>, value: u32, go: &Event) {
-            let t: [u32; SCRATCH];
-            fill(t[..1], value);
-            copy(t[..1], early);
-            copy(t[..1], late) after go;
-        }
-    }
     let ctx = open();
-    let (graph, (trigger, go), mut late) = (Preview::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
-    for value in 0..20 {
-        let mut early = ctx.zeros(1)?;
+    let (graph, (trigger, go), mut sum) = (Gated::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
+    for amount in 0..20 {
         let before = ctx.stats().commands;
-        graph.launch(&mut early, &mut late, value, &go)?;
-        assert_eq!(ctx.stats().commands - before, 2, "launch {value} was held back");
-        assert_eq!(early.to_vec()?, [value]);
+        graph.launch(&mut sum, amount, &go)?;
+        assert_eq!(ctx.stats().commands - before, 1, "launch {amount} was held back");
     }
     trigger.complete();
-    assert_eq!(late.to_vec()?, [19]);
+    assert_eq!(sum.to_vec()?, [190]);
     Ok(())
 }
 
 #[test]
 fn a_small_launch_and_one_from_a_host_stage_do_not_stand_in_line() -> Result {
     gpu_graph! {
-        graph OfSize(sum: &mut Buffer<u32>, len: usize, go: &Event) {
+        graph OfSize(sum: &mut Buffer<u32>, len: usize) {
             let t: [u32; len];
             fill(t[..1], 1);
-            copy(t[..1], sum) after go;
+            copy(t[..1], sum);
         }
 
         graph Calling(code: Arc<dyn Fn() + Send + Sync>) { host() { code() }; }
     }
     let ctx = open();
     let (graph, (trigger, go), mut sum) = (OfSize::new(&ctx)?, ctx.user_event()?, ctx.zeros(1)?);
-    (0..LAUNCHES).try_for_each(|_| graph.launch(&mut sum, SCRATCH, &go).map(drop))?;
+    GatedSet::new(&ctx)?.launch(&mut sum, 0, &go)?;
+    (0..LAUNCHES).try_for_each(|_| graph.launch(&mut sum, SCRATCH).map(drop))?;
     let (context, sum) = (ctx.clone(), Mutex::new(sum));
     // Each size is new to the pool, so the launch has gone ahead if that has been allocated.
     let goes_ahead = move |len: usize| {
         let bytes = || context.stats().device_bytes as usize % (4 * SCRATCH);
         let before = bytes();
-        graph.launch(&mut sum.lock().unwrap(), len, &go).unwrap();
+        graph.launch(&mut sum.lock().unwrap(), len).unwrap();
         bytes() != before
     };
     assert!(!goes_ahead(SCRATCH / 4) && goes_ahead(4096));

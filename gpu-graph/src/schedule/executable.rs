@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use index_vec::{IndexVec, index_vec};
 
-use super::admission::Doublings;
+use super::admission::ScratchLimit;
 use super::pace::Pace;
 use crate::compile::{Compiled, Routine, SegmentId, StepId, StepKind};
 
@@ -13,7 +13,7 @@ pub struct Executable {
     pub compiled: Compiled,
     /// Missing where no two commands could overlap.
     pub(super) pace: Option<Mutex<Pace>>,
-    pub(super) doublings: Doublings,
+    pub(super) scratch_limit: Mutex<ScratchLimit>,
     /// Each step's place in the order of its pass. Its parts come right after it.
     pub(super) step_order: IndexVec<SegmentId, IndexVec<StepId, u32>>,
 }
@@ -28,7 +28,7 @@ impl Executable {
         let may_overlap = branches.sum::<usize>() > 1 && !compiled.name.is_empty();
         let step_order = compiled.routines.iter().map(order_of_steps).collect();
         let pace = may_overlap.then(Mutex::default);
-        Arc::new(Self { compiled, pace, doublings: Doublings::default(), step_order })
+        Arc::new(Self { compiled, pace, scratch_limit: Mutex::default(), step_order })
     }
 
     /// Tells it from any other, for as long as it has a job.

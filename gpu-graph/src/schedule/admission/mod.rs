@@ -1,18 +1,17 @@
 //! Bounds the scratch that the unfinished launches of one graph hold.
 //!
 //! The [pool](super::pool) only sees memory whose last command has been submitted. A launch with a
-//! loop, a host stage or something to wait for keeps its scratch for longer. So once the older
+//! loop, a host stage or an earlier launch to wait for keeps its scratch for longer. So once the older
 //! launches of a graph hold plenty, the next one waits in line before it takes any more.
 //!
-//! A launch that could give the user something only waits for work that is moving. That work may
-//! still never end, or wait for the launch in the user's code. So whenever a line stands still, twice
-//! as many are let in.
+//! A launch that waits for an event does not count, since the user may only complete that once later
+//! ones have come some way. The others may still never end, or wait for a later one in a way that the
+//! library cannot see. So whenever a line stands still, twice as many are let in.
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::ready::{JobId, Ready};
@@ -35,10 +34,20 @@ fn is_plenty(launches: usize, bytes: usize) -> bool {
     (launches >= 8 && bytes >= 64 << 20) || (launches >= 3 && bytes >= 256 << 20)
 }
 
-/// How often a graph's limit has doubled. It stays, so that launches which need each other are only
-/// held up once.
+/// What a graph has learnt. It stays, so that launches which need each other are only held up once.
 #[derive(Debug, Default)]
-pub struct Doublings(AtomicU32);
+pub struct ScratchLimit {
+    doublings: u32,
+    /// Since when it has admitted nobody. That outlasts waiters that are cancelled.
+    refuses_since: Option<Instant>,
+}
+
+impl ScratchLimit {
+    /// Twice the memory takes four times as long, so that a long wait costs little.
+    fn patience(&self) -> Duration {
+        FIRST_PATIENCE * 4u32.saturating_pow(self.doublings)
+    }
+}
 
 /// What a launch that holds scratch is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,13 +55,13 @@ pub enum Occupation {
     #[default]
     Running,
     InHostStage,
-    /// It waits for an event, or for another launch.
+    /// It waits for an earlier launch.
     Parked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Line {
-    /// For launches that could give the user something. Parked ones do not count against them.
+    /// For launches that could write a buffer of the user's, or finish. Parked ones do not count against them.
     Free,
     /// For those whose every output waits for an earlier launch. All older ones count.
     Behind,
@@ -115,21 +124,22 @@ impl Admission {
     }
 
     /// Whether a launch may take memory now. If not, it is woken when that may have changed.
-    pub fn admits(&mut self, seat: Seat<Line>, doublings: &Doublings, now: Instant) -> bool {
-        let Some(mut since) = self.first_in_line_since(seat, now) else { return false };
-        let Some(bytes) = self.bytes_of_crowd(seat, doublings) else { return true };
-        let is_scarce = bytes as u64 > self.device_bytes / 4;
-        let least = if is_scarce { PATIENCE_WHEN_SCARCE } else { Duration::ZERO };
-        // Twice the memory takes four times as long, so that a long wait costs little.
-        let patience =
-            || least.max(FIRST_PATIENCE * 4u32.saturating_pow(doublings.0.load(Relaxed)));
-        let is_overdue = now - since >= patience();
-        if is_overdue {
-            doublings.0.fetch_add(1, Relaxed);
-            since = now;
+    pub fn admits(&mut self, seat: Seat<Line>, limit: &mut ScratchLimit, now: Instant) -> bool {
+        let Some(mut first_since) = self.first_in_line_since(seat, now) else { return false };
+        while let Some(bytes) = self.bytes_of_crowd(seat, limit) {
+            let is_scarce = bytes as u64 > self.device_bytes / 4;
+            let least = if is_scarce { PATIENCE_WHEN_SCARCE } else { Duration::ZERO };
+            let since = first_since.min(*limit.refuses_since.get_or_insert(now));
+            let due = since + limit.patience().max(least);
+            if now < due {
+                self.alarms.insert(seat.job, Alarm { since, due });
+                return false;
+            }
+            *limit = ScratchLimit { doublings: limit.doublings + 1, refuses_since: None };
+            first_since = now;
         }
-        self.alarms.insert(seat.job, Alarm { since, due: since + patience() });
-        is_overdue && self.bytes_of_crowd(seat, doublings).is_none()
+        limit.refuses_since = None;
+        true
     }
 
     /// Whether a launch that has found the device full should wait for older ones, and not fail.
@@ -180,12 +190,11 @@ impl Admission {
     }
 
     /// The bytes of as many older launches as make up the graph's limit, if there are so many.
-    fn bytes_of_crowd(&self, seat: Seat<Line>, doublings: &Doublings) -> Option<usize> {
-        let scale = HOST_STAGE_FACTOR << doublings.0.load(Relaxed);
+    fn bytes_of_crowd(&self, seat: Seat<Line>, limit: &ScratchLimit) -> Option<usize> {
+        let scale = HOST_STAGE_FACTOR << limit.doublings;
         let (mut weighted_launches, mut weighted_bytes, mut bytes) = (0, 0, 0);
         self.held_against(seat).find_map(|(occupation, held)| {
-            let is_light = (seat.kind, occupation) == (Line::Free, Occupation::InHostStage);
-            let weight = if is_light { 1 } else { HOST_STAGE_FACTOR };
+            let weight = if occupation == Occupation::InHostStage { 1 } else { HOST_STAGE_FACTOR };
             weighted_launches += weight;
             weighted_bytes += weight * held;
             bytes += held;

@@ -10,7 +10,7 @@ const MIB: usize = 1 << 20;
 /// The launches of one graph, with a clock that only the test moves.
 struct Launches {
     admission: Admission,
-    doublings: Doublings,
+    limit: ScratchLimit,
     ready: Ready,
     standings: BTreeMap<u64, Standing>,
     now: Instant,
@@ -22,9 +22,9 @@ fn seat<Kind>(number: u64, kind: Kind) -> Seat<Kind> {
 
 impl Launches {
     fn on_device_of(gibibytes: u64) -> Self {
-        let (admission, (doublings, ready, standings)) =
+        let (admission, (limit, ready, standings)) =
             (Admission::new(gibibytes << 30), Default::default());
-        Self { admission, doublings, ready, standings, now: Instant::now() }
+        Self { admission, limit, ready, standings, now: Instant::now() }
     }
 
     fn new() -> Self {
@@ -39,7 +39,7 @@ impl Launches {
     }
 
     fn ask(&mut self, number: u64, line: Line, holds: (Occupation, usize)) -> bool {
-        let is_in = self.admission.admits(seat(number, line), &self.doublings, self.now);
+        let is_in = self.admission.admits(seat(number, line), &mut self.limit, self.now);
         let (holds, waits_in) = (is_in.then_some(holds), (!is_in).then_some(line));
         self.book(number, Standing { holds, waits_in });
         is_in
@@ -75,7 +75,7 @@ fn a_free_launch_only_waits_for_work_that_moves() {
     let admitted = |line| {
         [Running, InHostStage, Parked].map(|it| Launches::new().queue(0..100, line, (it, 8 * MIB)))
     };
-    assert_eq!([Free, Behind].map(admitted), [[8, 64, 100], [8, 8, 8]]);
+    assert_eq!([Free, Behind].map(admitted), [[8, 64, 100], [8, 64, 8]]);
 }
 
 #[test]
@@ -109,6 +109,19 @@ fn a_line_that_stands_still_doubles_ever_more_slowly() {
 }
 
 #[test]
+fn waiters_that_give_up_still_count_towards_a_doubling() {
+    let mut launches = Launches::new();
+    launches.queue(0..8, Free, (Running, 8 * MIB));
+    let admitted = [8, 9, 10].map(|number| {
+        let is_in =
+            launches.ask(number, Free, (Running, 8 * MIB)) || launches.after(100) == [number];
+        launches.book(number, Standing::default());
+        is_in
+    });
+    assert_eq!(admitted, [false, false, true]);
+}
+
+#[test]
 fn it_is_slow_to_take_half_the_device() {
     let mut launches = Launches::on_device_of(1);
     assert_eq!(launches.queue(0..6, Behind, (Parked, 100 * MIB)), 3);
@@ -120,8 +133,8 @@ fn nothing_counts_against_an_older_launch_or_another_graph() {
     let mut launches = Launches::new();
     launches.queue(1..20, Free, (Running, 8 * MIB));
     let seats = [seat(0, Free), Seat { graph: 2, ..seat(20, Free) }, seat(20, Free)];
-    let Launches { admission, doublings, now, .. } = &mut launches;
-    assert_eq!(seats.map(|seat| admission.admits(seat, doublings, *now)), [true, true, false]);
+    let Launches { admission, limit, now, .. } = &mut launches;
+    assert_eq!(seats.map(|seat| admission.admits(seat, limit, *now)), [true, true, false]);
 }
 
 #[test]

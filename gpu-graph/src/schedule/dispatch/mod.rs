@@ -290,7 +290,7 @@ impl<'a> Dispatcher<'a> {
                     signal.wake_job_at_end(self.job.id);
                     self.job.attendance.need_polling(&mut self.shared.effects);
                 }
-                self.job.ticket.note_parked();
+                self.job.ticket.note_gated();
                 return Err(Obstacle::Waiting);
             }
         }

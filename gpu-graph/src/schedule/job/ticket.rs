@@ -11,13 +11,14 @@ pub struct Ticket {
     /// Those whose code is running, or waits for a thread.
     host_stages: u32,
     /// What the current scan has met.
+    is_gated: bool,
     is_parked: bool,
     refused_in: Option<Line>,
     booked: Standing,
 }
 
 impl Ticket {
-    /// A job that is exempt neither counts nor waits, unless the device is full.
+    /// A job that is exempt neither counts nor waits.
     #[inline]
     pub fn new(is_exempt: bool) -> Self {
         Self { is_exempt, ..Self::default() }
@@ -36,7 +37,12 @@ impl Ticket {
         self.host_stages -= 1;
     }
 
-    /// A step waits for an event, or for another job.
+    /// A step waits for an event.
+    pub fn note_gated(&mut self) {
+        self.is_gated = true;
+    }
+
+    /// A step waits for another job.
     pub fn note_parked(&mut self) {
         self.is_parked = true;
     }
@@ -50,11 +56,12 @@ impl Ticket {
     #[inline]
     pub fn book(&mut self, seat: Seat<()>, scratch_bytes: usize, shared: &mut Resources) {
         let occupation = match (mem::take(&mut self.is_parked), self.host_stages) {
-            (true, _) => Occupation::Parked,
-            (false, 1..) => Occupation::InHostStage,
+            (_, 1..) => Occupation::InHostStage,
+            (true, 0) => Occupation::Parked,
             (false, 0) => Occupation::Running,
         };
-        let holds = self.counts_with(scratch_bytes).then_some((occupation, scratch_bytes));
+        let counts = !mem::take(&mut self.is_gated) && self.counts_with(scratch_bytes);
+        let holds = counts.then_some((occupation, scratch_bytes));
         let new = Standing { holds, waits_in: self.refused_in.take() };
         if new != self.booked {
             let old = mem::replace(&mut self.booked, new);
