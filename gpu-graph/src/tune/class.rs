@@ -50,20 +50,16 @@ enum Phase {
 
 #[derive(Debug)]
 pub struct Class {
-    pub size: SizeClass,
-    /// How the first launch went. Any launch can go so.
-    pub first: Way,
-    pub best: Way,
-    /// Whether the launch costs more than the kernel.
-    pub is_brief: bool,
-    /// What it was last measured at; zero if never.
-    pub time: Duration,
-    pub special: Option<Arc<Special>>,
-    /// As a step of tapes, and as their leader.
+    /// As a step of tapes, and as their leader. The search never looks at these.
     pub tenancy: Tenancy,
     pub leadership: Tenancy,
-    /// Set when it settles, for whoever saves the result.
-    pub has_news: bool,
+    size: SizeClass,
+    first: Way,
+    best: Way,
+    is_brief: bool,
+    time: Duration,
+    special: Option<Arc<Special>>,
+    has_news: bool,
     integers: SteadyIntegers,
     phase: Phase,
     /// The size and the form of its last launch, if the next of that size may simply go so too.
@@ -132,6 +128,44 @@ impl Class {
             }
             Some(_) => self.phase = Phase::Resting(4),
         }
+    }
+
+    #[inline]
+    pub fn size(&self) -> SizeClass {
+        self.size
+    }
+
+    /// How the first launch went. Any launch can go so.
+    #[inline]
+    pub fn first(&self) -> Way {
+        self.first
+    }
+
+    #[inline]
+    pub fn best(&self) -> Way {
+        self.best
+    }
+
+    /// Whether the launch costs more than the kernel.
+    #[inline]
+    pub fn is_brief(&self) -> bool {
+        self.is_brief
+    }
+
+    /// What it was last measured at; zero if never.
+    pub fn time(&self) -> Duration {
+        self.time
+    }
+
+    /// What its special build takes for granted, if it has one.
+    pub fn specialisation(&self) -> Option<&Specialisation> {
+        self.special.as_ref().map(|special| &special.known)
+    }
+
+    /// True once after it has settled, for whoever saves the result.
+    #[inline]
+    pub fn take_news(&mut self) -> bool {
+        mem::take(&mut self.has_news)
     }
 
     pub fn is_tuning(&self) -> bool {

@@ -35,7 +35,7 @@ impl Tuner {
         }];
         let state = self.state();
         let mut classes: Vec<_> = state.classes.iter().collect();
-        classes.sort_by_key(|class| std::cmp::Reverse(class.size.most_items()));
+        classes.sort_by_key(|class| std::cmp::Reverse(class.size().most_items()));
         let may_reside = state.members.iter().flatten().any(Option::is_some);
         lines.extend(
             classes.iter().take(MOST_SHOWN).map(|class| self.explain_class(class, may_reside)),
@@ -58,8 +58,9 @@ impl Tuner {
         refuse("no other build", freedom.code.err());
         if freedom.code.is_ok() {
             refuse("no integers as constants", freedom.constants.err());
-            let is_wanted =
-                classes.iter().any(|class| class.is_brief && class.size.most_items() <= MOST_ITEMS);
+            let is_wanted = classes
+                .iter()
+                .any(|class| class.is_brief() && class.size().most_items() <= MOST_ITEMS);
             refuse("a launch for each stage", resident::obstacle(subject).filter(|_| is_wanted));
         }
         lines
@@ -72,14 +73,14 @@ impl Tuner {
     }
 
     fn explain_class(&self, class: &Class, may_reside: bool) -> String {
-        let (way, dimensions) = (class.best, class.size.dimensions);
-        let mut parts = vec![match way.group.or(class.size.own_group()) {
+        let (way, dimensions) = (class.best(), class.size().dimensions);
+        let mut parts = vec![match way.group.or(class.size().own_group()) {
             Some(group) => format!("groups of {}", show(group, dimensions)),
             None => "groups of the driver's choice".into(),
         }];
-        match (way.entry, &class.special) {
+        match (way.entry, class.specialisation()) {
             (Some(Entry::Plain), _) => parts.push("as it is written, which is fastest".into()),
-            (Some(entry), Some(special)) => {
+            (Some(entry), Some(known)) => {
                 parts.extend(
                     (entry.items() > 1)
                         .then(|| format!("{} items for each work-item", entry.items())),
@@ -89,7 +90,7 @@ impl Tuner {
                         .then(|| "`restrict` pointers".into()),
                 );
                 let all = &self.subject.kernel.parameter_names;
-                let names = list(special.known.integers.iter().map(|&(at, _)| all[at].as_str()));
+                let names = list(known.integers.iter().map(|&(at, _)| all[at].as_str()));
                 parts.extend((!names.is_empty()).then(|| format!("constants for {names}")));
             }
             _ => {}
@@ -98,7 +99,7 @@ impl Tuner {
             may_reside && self.residence.as_ref().is_some_and(|residence| residence.is_awaited());
         let state = match &class.tenancy {
             _ if class.is_tuning() => "tuning",
-            _ if !class.is_brief => "settled",
+            _ if !class.is_brief() => "settled",
             _ if class.leadership.has_begun && !class.leadership.has_ended() => {
                 "brief, so it leads a resident group"
             }
@@ -109,7 +110,7 @@ impl Tuner {
         };
         format!(
             "up to {} items: {}; {state}",
-            show(class.size.bounds(), dimensions),
+            show(class.size().bounds(), dimensions),
             parts.join(", ")
         )
     }

@@ -84,7 +84,8 @@ impl<'m> Relay<'m> {
         let (subject, (place, class)) = (&tuner.subject, state.current());
         class.tenancy.has_begun = true;
         // With no loop and one item for each work-item, it cannot be slow.
-        let may_be_slow = subject.kernel.outline.conduct.has_loops || class.size.most_items() > 256;
+        let may_be_slow =
+            subject.kernel.outline.conduct.has_loops || class.size().most_items() > 256;
         let is_checked = may_be_slow && !subject.is_exhaustive && open.leader.is_none();
         if is_checked && class.tenancy.note_step(subject, subject.launch_time()) {
             self.wants_times = true;
@@ -134,7 +135,8 @@ impl<'m> Relay<'m> {
         };
         let leader = ClassOf(launch.kernel.tuner.clone()?, place);
         class.leadership.has_begun = true;
-        let wants_time = !subject.is_exhaustive && class.leadership.note_step(subject, class.time);
+        let wants_time =
+            !subject.is_exhaustive && class.leadership.note_step(subject, class.time());
         self.wants_times |= wants_time;
         let watchers = Vec::from_iter((wants_time && self.may_time).then(|| leader.clone()));
         self.open = Some(Box::new(Open { tape, leader: Some(leader), watchers }));
@@ -181,7 +183,7 @@ impl<'m> Relay<'m> {
         let (_, class) = state.current();
         self.wants_times |= class.wants_times();
         self.is_searching |= !class.is_at_rest() || tuner.subject.is_exhaustive;
-        let way = if self.may_time { class.way() } else { (class.best, false) };
+        let way = if self.may_time { class.way() } else { (class.best(), false) };
         tuner.send(class, way, launch, to, sender)
     }
 }

@@ -53,14 +53,15 @@ impl Saved {
     /// It writes to the disk in the background.
     pub fn note(&mut self, class: &Class, subject: &Subject) {
         let (workshop, SizeClass { dimensions, exponents, local }) =
-            (&subject.kernel.source.workshop, class.size);
+            (&subject.kernel.source.workshop, class.size());
         let Some(cache) = workshop.cache().cloned() else { return };
-        let entry = ENTRIES.iter().position(|&entry| entry == class.best.entry).unwrap_or(0) as u8;
-        let integers = class.special.as_ref().map(|special| special.known.integers.clone());
-        self.rows.retain(|row| !is_about(row, class.size));
+        let entry =
+            ENTRIES.iter().position(|&entry| entry == class.best().entry).unwrap_or(0) as u8;
+        let integers = class.specialisation().map(|known| known.integers.clone());
+        self.rows.retain(|row| !is_about(row, class.size()));
         self.rows.insert(
             0,
-            (dimensions, exponents, local, entry, class.best.group, integers.unwrap_or_default()),
+            (dimensions, exponents, local, entry, class.best().group, integers.unwrap_or_default()),
         );
         self.rows.truncate(MOST_ROWS);
         let (key, rows) = (self.key, self.rows.clone());

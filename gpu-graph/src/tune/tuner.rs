@@ -80,17 +80,18 @@ impl Tuner {
     #[inline]
     pub(super) fn note(&self, state: &mut TunerState, launch: &BoundLaunch) -> Option<Part> {
         let (subject, size) = (&self.subject, SizeClass::of(launch.size));
-        if state.classes.get(state.current).is_none_or(|class| class.size != size) {
+        if state.classes.get(state.current).is_none_or(|class| class.size() != size) {
             state.turn_to(size, subject, launch);
         }
         let TunerState { classes, current, specials, saved, could_lead, .. } = state;
         let class = &mut classes[*current];
         class.advance(launch, Means { subject, specials });
-        if std::mem::take(&mut class.has_news) {
+        if class.take_news() {
             saved.note(class, subject);
         }
         let is_measuring = class.is_measuring(subject);
-        let may_reside = self.residence.is_some() && class.is_brief && launch.size.starts_at_zero();
+        let may_reside =
+            self.residence.is_some() && class.is_brief() && launch.size.starts_at_zero();
         let is_step = may_reside && !class.tenancy.has_ended() && self.suits_one_group(launch.size);
         self.was_fit_for_a_tape.store(is_step, Relaxed);
         *could_lead = may_reside && self.may_lead && !is_step && !class.leadership.has_ended();
@@ -105,7 +106,7 @@ impl Tuner {
         size: &WorkSize,
         widest: usize,
     ) -> Option<WorkSize> {
-        let group = match class.first.group {
+        let group = match class.first().group {
             Some(group) if group.iter().product::<usize>() <= widest => group,
             Some(_) => [widest, 1, 1],
             None => *size.group()?,
@@ -147,7 +148,7 @@ impl Tuner {
         let (kernel, form) = class.by_habit(launch, &self.subject)?;
         let sent = form.send(kernel, launch, (to, false), sender);
         Some(sent.or_else(|refusal| {
-            self.draw_back(class, (class.best, false), refusal)?;
+            self.draw_back(class, (class.best(), false), refusal)?;
             self.send_plainly(class, launch, to, sender)
         }))
     }
@@ -189,7 +190,7 @@ impl Tuner {
         (way, is_timed): (Way, bool),
         refusal: Refusal,
     ) -> Result<(), Refusal> {
-        if way == class.first {
+        if way == class.first() {
             return class.narrow_first_way(&self.subject).then_some(()).ok_or(refusal);
         }
         // A trial that gets no time cannot win.
@@ -208,7 +209,7 @@ impl Tuner {
         to: Destination,
         sender: &mut Sender,
     ) -> Result<Option<Event>, Refusal> {
-        let mut ways = [class.first, Way { entry: None, group: None }].into_iter();
+        let mut ways = [class.first(), Way { entry: None, group: None }].into_iter();
         let found = ways.find_map(|way| class.form(way, launch.size, &self.subject));
         let (kernel, form) = found.expect("any launch can go with its own sizes");
         form.send(kernel, launch, (to, false), sender)
@@ -224,7 +225,7 @@ impl TunerState {
     #[inline(never)]
     fn turn_to(&mut self, size: SizeClass, subject: &Arc<Subject>, launch: &BoundLaunch) {
         self.current =
-            self.classes.iter().position(|class| class.size == size).unwrap_or_else(|| {
+            self.classes.iter().position(|class| class.size() == size).unwrap_or_else(|| {
                 let mut class = Class::new(size, subject, launch);
                 if self.classes.len() >= MOST_CLASSES {
                     self.classes.truncate(MOST_CLASSES);
