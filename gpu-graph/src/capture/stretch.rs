@@ -73,7 +73,10 @@ impl Stretch {
             StageKind::Host(stage) => {
                 let mut stage =
                     HostStage { code: stage.code + shift.extras, ..stage.renamed(rename) };
-                stage.parts.iter_mut().for_each(|part| part.range = part.range.shifted(words));
+                for part in &mut stage.parts {
+                    part.range = part.range.shifted(words);
+                    part.is_unwritten = part.is_unwritten.map(|cell| cell.shifted(words));
+                }
                 StageKind::Host(stage)
             }
             StageKind::Gate(event) => StageKind::Gate(*event + shift.extras),

@@ -10,7 +10,7 @@ use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use super::KnownKernel;
-use crate::device::{Action, Cell, KernelArgument, RowLayout, Transfer, WorkSize};
+use crate::device::{Action, Cell, KernelArgument, RowLayout, Transfer, Word, WorkSize};
 use crate::index::indices;
 
 indices! {
@@ -124,8 +124,8 @@ pub struct HostPart<B> {
     pub access: Access,
     /// Its host address is filled in when the stage starts.
     pub range: Cell<Transfer>,
-    /// Set by compiling, if whatever its slot holds is another buffer's.
-    pub is_unwritten: bool,
+    /// Not zero in a pass where nothing has written the buffer yet. Its memory is no sign of that.
+    pub is_unwritten: Option<Cell<Word>>,
 }
 
 impl Label {

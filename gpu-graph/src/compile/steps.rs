@@ -4,7 +4,7 @@
 //! host stage, which must wait for the device, and after a command that a host stage waits for, so
 //! that the stage need not wait for the rest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gpu_graph_core::dag::Kind;
@@ -31,8 +31,6 @@ struct Unit {
 struct Cutter<'a> {
     segment: &'a LoweredSegment,
     slot_of: IndexVec<SegmentBuffer, Slot>,
-    /// Each private buffer, with the place of its first stage.
-    births: BTreeSet<(usize, SegmentBuffer)>,
     labels: &'a mut Labels,
     row: RowLayout,
     steps: IndexVec<StepId, Step>,
@@ -51,8 +49,7 @@ pub fn cut(
         owners.iter().for_each(|&owner| slot_of[owner] = slot);
     }
     let (row, steps, choices) = (segment.row, IndexVec::new(), Vec::new());
-    let births = births(&segment);
-    let mut cutter = Cutter { segment: &segment, slot_of, births, labels, row, steps, choices };
+    let mut cutter = Cutter { segment: &segment, slot_of, labels, row, steps, choices };
 
     let (plan, members) = contract(&stage_plan, fused);
     let units = plan.steps.iter().map(|planned| {
@@ -77,18 +74,6 @@ pub fn cut(
     });
     let row_width = row.width();
     Routine { source: segment, slots, row_width, weight, involves_host, steps, outermost, choices }
-}
-
-fn births(segment: &LoweredSegment) -> BTreeSet<(usize, SegmentBuffer)> {
-    let mut first = BTreeMap::new();
-    for (place, stage) in segment.stages.iter().enumerate() {
-        for usage in
-            stage.uses.iter().filter(|usage| segment.buffers[usage.buffer].private.is_some())
-        {
-            first.entry(usage.buffer).or_insert(place);
-        }
-    }
-    first.into_iter().map(|(buffer, place)| (place, buffer)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -143,13 +128,7 @@ impl Cutter<'_> {
             StageKind::Command(action) => {
                 return Unit::command(stage.label, action.renamed(slot), accesses);
             }
-            StageKind::Host(host) => {
-                let mut host = host.clone();
-                host.parts.iter_mut().for_each(|part| {
-                    part.is_unwritten = self.births.contains(&(place, part.buffer))
-                });
-                StepKind::Host(host.renamed(slot))
-            }
+            StageKind::Host(host) => StepKind::Host(host.renamed(slot)),
             StageKind::Gate(event) => StepKind::Gate(*event),
             StageKind::ClearError => StepKind::ClearError,
         };

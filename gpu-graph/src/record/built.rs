@@ -11,6 +11,7 @@ use super::Definition;
 use super::bind::{BufferNumber, StagedBind};
 use crate::Error;
 use crate::compile::{SegmentId, Slot};
+use crate::device::{Cell, Word};
 use crate::index::indices;
 use crate::schedule::Executable;
 
@@ -125,6 +126,8 @@ pub(super) struct SlotRules {
     pub slots: IndexVec<Slot, SlotSource>,
     /// Slots that a stage adds into, each with the routine that clears it if nothing has written it.
     pub clears: Vec<(Slot, SegmentId)>,
+    /// Slots whose earlier contents go to a host stage, each with the cell that says if there are none.
+    pub fetched: Vec<(Slot, Cell<Word>)>,
     /// Slots that are written after the pass, and those that have what another had before it.
     pub written: Vec<Slot>,
     pub moved: Vec<[Slot; 2]>,

@@ -223,6 +223,7 @@ impl<'a> Frame<'a> {
         let OpenPass { first_word, first_extra } =
             self.recorder.cursor.open_pass.take().expect("`begin` came first");
         self.fill_slots(rules);
+        self.mark_unwritten(rules, first_buffer, first_word);
         self.track_writes(rules, first_buffer);
         if !routine.source.stages.is_empty() {
             let row_width = routine.row_width;
@@ -268,6 +269,17 @@ impl<'a> Frame<'a> {
                 }
             };
             batch.buffers.push(buffer);
+        }
+    }
+
+    /// Tells the pass's host stages what they need not download.
+    #[inline]
+    fn mark_unwritten(&mut self, rules: &SlotRules, first_buffer: usize, first_word: usize) {
+        let Recorder { tables, batch, .. } = &mut *self.recorder;
+        for &(slot, cell) in &rules.fetched {
+            let unwritten =
+                tables.ledger.unwritten_bytes(batch.buffers[first_buffer + slot.index()]);
+            cell.set(&mut batch.words[first_word..], unwritten.is_some().into());
         }
     }
 

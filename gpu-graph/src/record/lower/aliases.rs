@@ -62,9 +62,11 @@ impl SegmentLowering<'_> {
     /// Whether a `swap` cannot exchange memory: a view has none of its own, and another name for the
     /// same buffer would keep the old.
     pub(super) fn must_copy_to_swap(&self, node: &Node) -> bool {
-        node.uses[..2].iter().any(|(buffer, _)| {
-            self.overlaps.is_view(*buffer) || self.hazards.as_flattened().contains(buffer)
-        })
+        node.uses[..2].iter().any(|&(buffer, _)| self.may_have_another_name(buffer))
+    }
+
+    pub(super) fn may_have_another_name(&self, buffer: usize) -> bool {
+        self.overlaps.is_view(buffer) || self.hazards.as_flattened().contains(&buffer)
     }
 
     pub(super) fn swap_by_copies(&mut self, node: &Node, mut stage: Stage) -> Vec<Stage> {

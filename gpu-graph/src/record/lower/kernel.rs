@@ -199,7 +199,7 @@ impl SegmentLowering<'_> {
 
     /// Returns a fill for each private buffer that the stage loads before anything has written it.
     /// The fills wait for the stage's inputs, and so can have the memory of earlier scratch.
-    fn clear_what_it_adds_into(&mut self, node: &Node, stage: &Stage) -> Vec<Stage> {
+    pub(super) fn clear_what_it_adds_into(&mut self, node: &Node, stage: &Stage) -> Vec<Stage> {
         let is_new = |this: &Self, buffer: SegmentBuffer| {
             this.segment.buffers[buffer].private.is_some() && !this.written.contains(&buffer)
         };

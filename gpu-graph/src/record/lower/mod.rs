@@ -1,6 +1,7 @@
 //! Lowers definitions to one owned graph, and to the binds that fill its rows.
 
 mod aliases;
+mod host;
 mod kernel;
 mod late_program;
 mod programs;

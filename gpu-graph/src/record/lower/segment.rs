@@ -8,14 +8,12 @@ use smallvec::SmallVec;
 use super::kernel::Cells;
 use super::slot_rules::{BufferScope, DraftSlotRules};
 use super::{Lowered, Prepared};
-use crate::compile::{
-    self, BufferInfo, ExtraId, HostPart, HostStage, LabelId, SegmentBuffer, Stage, StaticSize, Use,
-};
+use crate::compile::{self, BufferInfo, ExtraId, LabelId, SegmentBuffer, Stage, StaticSize, Use};
 use crate::device::{Action, Device};
 use crate::record::bind::{Bind, BufferNumber, MOST_PICKED_FILL_BYTES, StagedBind};
 use crate::record::built::{Part, ShapeId, Variable, VariableId};
 use crate::record::overlaps::Overlaps;
-use crate::record::{Bounds, BufferRole, Expression, Instruction, Node, Segment, Work};
+use crate::record::{BufferRole, Expression, Instruction, Node, Segment, Work};
 use crate::{Error, ErrorKind, Result};
 
 pub struct SegmentLowering<'a> {
@@ -190,6 +188,8 @@ impl<'a> SegmentLowering<'a> {
                 ErrorKind::Build,
                 format!("a raw stage takes whole buffers, but `{view}` is a view here"),
             )),
+            (_, &Work::Host(ranges, code)) => Ok(self.host(node, stage, ranges, code)),
+            (_, &Work::Raw(_, buffers, code)) => Ok(vec![self.raw(node, stage, buffers, code)]),
             _ => {
                 stage.work = self.work(node, &stage);
                 Ok(vec![stage])
@@ -246,50 +246,16 @@ impl<'a> SegmentLowering<'a> {
             Work::Gate(event) => {
                 return compile::StageKind::Gate(self.extra(Bind::Event(event), stage.label));
             }
-            Work::Host(ranges, code) => {
-                return self.host(node, stage, Some(ranges), ranges.len(), code);
-            }
-            Work::Raw(_, buffers, code) => return self.host(node, stage, None, buffers, code),
             Work::Fence => return compile::StageKind::Command(Action::Nothing),
-            Work::Kernel { .. } | Work::Subgraph { .. } => unreachable!("it is lowered elsewhere"),
+            Work::Kernel { .. } | Work::Subgraph { .. } | Work::Host(..) | Work::Raw(..) => {
+                unreachable!("it is lowered elsewhere")
+            }
         };
         self.bind(bind, Some(stage.label));
         compile::StageKind::Command(action)
     }
 
-    /// A raw stage has no ranges.
-    fn host(
-        &mut self,
-        node: &Node,
-        stage: &Stage,
-        ranges: Option<&[Bounds]>,
-        count: usize,
-        code: Expression,
-    ) -> compile::StageKind {
-        let parts =
-            stage.uses[..count].iter().enumerate().map(|(n, &Use { buffer, access, .. })| {
-                let range = self.segment.row.cell();
-                let bounds = ranges.map_or([None; 2], |ranges| ranges[n]);
-                self.bind(Bind::Range(node.uses[n].0.into(), bounds, range), Some(stage.label));
-                HostPart { buffer, access, range, is_unwritten: false }
-            });
-        let parts: Vec<_> = parts.collect();
-        let written =
-            node.uses.iter().zip(&parts).filter(|((_, writes), _)| *writes && ranges.is_some());
-        let written: Vec<_> =
-            written.map(|(&(buffer, _), part)| (BufferNumber::new(buffer), part.range)).collect();
-        for (later, &ours) in written.iter().enumerate() {
-            for &theirs in &written[..later] {
-                if self.overlaps.may_be_same(ours.0.index(), theirs.0.index()) {
-                    self.bind(Bind::Separate([theirs, ours]), Some(stage.label));
-                }
-            }
-        }
-        let code = self.extra(Bind::Code(code), stage.label);
-        compile::StageKind::Host(HostStage { code, parts, is_raw: ranges.is_none() })
-    }
-
-    fn extra(&mut self, bind: Bind, stage: LabelId) -> ExtraId {
+    pub(super) fn extra(&mut self, bind: Bind, stage: LabelId) -> ExtraId {
         self.bind(bind, Some(stage));
         self.extras += 1;
         ExtraId::new(self.extras - 1)

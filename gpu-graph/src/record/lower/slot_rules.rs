@@ -10,7 +10,7 @@ use super::Lowered;
 use crate::compile::{
     Label, LabelId, LoweredSegment, Routine, SegmentBuffer, SegmentId, Slot, Stage, StageKind, Use,
 };
-use crate::device::{Action, Cell};
+use crate::device::{Action, Cell, Word};
 use crate::record::built::{ShapeId, SlotRules, SlotSource, Variable, VariableId};
 
 /// [`SlotRules`], before the segment's buffers have slots.
@@ -20,6 +20,7 @@ pub struct DraftSlotRules {
     pub seals: Vec<VariableId>,
     pub closes: Vec<VariableId>,
     clears: Vec<(SegmentBuffer, SegmentId)>,
+    fetched: Vec<(SegmentBuffer, Cell<Word>)>,
     /// For each buffer that the pass changes, the one whose earlier contents it has, if any.
     contents: BTreeMap<SegmentBuffer, Option<SegmentBuffer>>,
 }
@@ -57,6 +58,12 @@ impl DraftSlotRules {
             let swapped = [(a, earlier(&self.contents, b)), (b, earlier(&self.contents, a))];
             return self.contents.extend(swapped);
         }
+        if let StageKind::Host(host) = &stage.work {
+            let parts = host.parts.iter();
+            let fetched =
+                parts.filter_map(|it| earlier(&self.contents, it.buffer).zip(it.is_unwritten));
+            self.fetched.extend(fetched);
+        }
         for written in stage.uses.iter().filter(|usage| usage.access == Access::Write) {
             let adds_into = stage.use_of(written.buffer).is_some_and(|usage| usage.may_load);
             if let Some(original) = earlier(&self.contents, written.buffer).filter(|_| adds_into)
@@ -73,7 +80,7 @@ impl DraftSlotRules {
         routine: &Routine,
         variables: &mut IndexVec<VariableId, Variable>,
     ) -> SlotRules {
-        let Self { scopes, seals, mut closes, clears, contents } = self;
+        let Self { scopes, seals, mut closes, clears, fetched, contents } = self;
         let mut slot_of = index_vec![Slot::new(0); scopes.len()];
         let slots = routine.slots.iter_enumerated().map(|(slot, owners)| {
             let (mut shapes, mut all) = (Vec::new(), None::<Variable>);
@@ -100,7 +107,8 @@ impl DraftSlotRules {
         }
         let clears =
             clears.into_iter().map(|(buffer, routine)| (slot_of[buffer], routine)).collect();
-        SlotRules { slots, clears, written, moved, seals, closes }
+        let fetched = fetched.into_iter().map(|(buffer, cell)| (slot_of[buffer], cell)).collect();
+        SlotRules { slots, clears, fetched, written, moved, seals, closes }
     }
 }
 

@@ -167,11 +167,6 @@ impl Dispatcher<'_> {
             resources.node = self.profile(at);
             return Ok(after);
         }
-        let has_contents = |part: &HostPart<Slot>| {
-            let (buffer, state) = self.buffer(at, part.buffer);
-            !part.is_unwritten && (buffer.borrowed.is_some() || state.memory.is_some())
-        };
-        let has_contents: Vec<_> = stage.parts.iter().map(has_contents).collect();
         let lane = self.job.routing.lane(&mut self.shared.lanes, &after, &[])?;
         // What it will write gets memory now, so that nothing can hold it up after it has run.
         for part in &stage.parts {
@@ -185,11 +180,10 @@ impl Dispatcher<'_> {
             self.send_wait(at, lane, &after)?;
             return Ok(Points::default());
         }
-        for ((part, has_contents), block) in
-            stage.parts.iter().zip(has_contents).zip(&mut resources.blocks)
-        {
-            let range = *part.range.get(self.row(at));
-            if !has_contents || range.bytes == 0 {
+        for (part, block) in stage.parts.iter().zip(&mut resources.blocks) {
+            let row = self.row(at);
+            let range = *part.range.get(row);
+            if range.bytes == 0 || part.is_unwritten.is_some_and(|cell| *cell.get(row) != 0) {
                 block.bytes_mut().fill(0);
                 continue;
             }

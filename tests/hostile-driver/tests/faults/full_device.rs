@@ -62,3 +62,20 @@ fn queued_launches_wait_for_room() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_host_stage_that_had_to_wait_for_room_still_finds_zeros() -> Result<()> {
+    gpu_graph! {
+        graph One() -> (y: [u32; 1]) {
+            let large: [u32; CAPACITY / 10];
+            host(&mut y, &mut large[..1]) { (y[0], large[0]) = (y[0] + 1, 1) };
+        }
+    }
+    with_driver(Quirks { capacity: Capacity::CheckedAtCreation(CAPACITY), ..Quirks::GPU }, |_| {
+        let graph = One::new(&Context::open()?)?;
+        for run in (0..100).map(|_| graph.launch()).collect::<Result<Vec<_>>>()? {
+            assert_eq!(run.wait()?.y, [1]);
+        }
+        Ok(())
+    })
+}
