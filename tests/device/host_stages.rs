@@ -2,7 +2,9 @@
 
 use std::error::Error as _;
 use std::num::ParseIntError;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex};
+use std::time::Duration;
 
 use gpu_graph::{Buffer, Context, ErrorKind, gpu_graph};
 
@@ -200,6 +202,27 @@ fn they_may_also_do_so_through_another_thread() -> Result {
     eventually(|| runs.iter().all(gpu_graph::Run::is_complete));
     runs.into_iter().try_for_each(|run| run.wait().map(drop))?;
     Ok(())
+}
+
+#[test]
+fn an_endless_loop_does_not_keep_more_threads_from_them() -> Result {
+    const STAGES: usize = 70;
+    gpu_graph! {
+        graph Poll(is_over: Arc<AtomicBool>) {
+            while !is_over.load(SeqCst) {
+                let _tick = host() { std::thread::sleep(Duration::from_millis(1)) };
+            }
+        }
+
+        graph Meet(meeting: Arc<Barrier>) { host() { _ = meeting.wait() }; }
+    }
+    let (ctx, is_over, meeting) = (open(), Arc::default(), Arc::new(Barrier::new(STAGES)));
+    let (polling, graph) = (Poll::new(&ctx)?.launch(Arc::clone(&is_over))?, Meet::new(&ctx)?);
+    let launch = |_| graph.launch(meeting.clone());
+    let runs = (0..STAGES).map(launch).collect::<gpu_graph::Result<Vec<_>>>()?;
+    eventually(|| runs.iter().all(gpu_graph::Run::is_complete));
+    is_over.store(true, SeqCst);
+    Ok(polling.wait().map(drop)?)
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The threads that run host stages, callbacks and the Rust code of loops, and help to copy slices.
 //!
 //! Their number is limited, so that a flood of tasks does not become one of threads. But a task may
-//! wait for another that has yet to start, in a way that the library cannot see. So whenever no
-//! task has started for a while, one more thread is let in.
+//! wait for another that has yet to start, in a way that the library cannot see. So whenever the
+//! oldest task has not changed for a while, one more thread is let in.
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
@@ -35,7 +35,7 @@ pub enum Runner {
 }
 
 /// Which task a thread takes next.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Duty {
     Oldest,
     /// The likeliest to be what blocked tasks wait for. The thread ends once there is none.
@@ -57,7 +57,8 @@ struct Staff {
     idle: usize,
     /// Tasks that wait for other runs, whose tasks may need a thread in turn.
     blocked: usize,
-    started: u64,
+    /// How often the oldest task has been taken.
+    advances: u64,
     is_supervised: bool,
     is_closed: bool,
 }
@@ -130,19 +131,22 @@ impl Workers {
     }
 
     fn supervise(self: &Arc<Self>) {
-        let mut expected = None;
+        let (mut expected, mut duty) = (None, Duty::Newest);
         loop {
             let mut state = lock(&self.state);
             if state.queue.is_empty() {
                 state.is_supervised = false;
                 return;
             }
-            let has_stalled = expected == Some(state.started);
-            // The task that a new thread takes is no sign that the others move.
-            expected = Some(state.started + u64::from(has_stalled));
-            match has_stalled {
-                true => self.hire(state, Duty::Newest),
-                false => drop(state),
+            if expected.replace(state.advances) == Some(state.advances) {
+                // The task that a new thread takes is no sign that the others move.
+                expected = Some(state.advances + u64::from(duty == Duty::Oldest));
+                self.hire(state, duty);
+                // An endless loop may always have the newest task, so the duties take turns.
+                duty = if duty == Duty::Newest { Duty::Oldest } else { Duty::Newest };
+            } else {
+                drop(state);
+                duty = Duty::Newest;
             }
             thread::sleep(STALL);
         }
@@ -163,7 +167,7 @@ impl Workers {
                 }
             };
             let Some(task) = task else { break };
-            state.started += 1;
+            state.advances += u64::from(duty == Duty::Oldest);
             drop(state);
             // The panic hook has reported it, and a completion callback has nobody else to tell.
             _ = catch_unwind(AssertUnwindSafe(|| task(Runner::Worker)));
