@@ -105,6 +105,32 @@ fn with_scratch_that_comes_late() -> Result {
 }
 
 #[test]
+fn with_scratch_that_follows_the_last_use_of_an_input() -> Result {
+    gpu_graph! {
+        graph Released(x: &Buffer<u32>, sum: &mut Buffer<u32>, amount: u32, arrived: Arc<AtomicUsize>) {
+            let zero = host(&x) { x[0] };
+            let read = host() { zero + amount };
+            let again = host() { arrived.fetch_add(1, SeqCst); read };
+            let t: [u32; SCRATCH];
+            fill(t[..1], again);
+            host(&t[..1], &mut sum) { sum[0] += t[0] };
+        }
+    }
+    let ctx = open();
+    let (gated, graph, (trigger, go)) =
+        (Gated::new(&ctx)?, Released::new(&ctx)?, ctx.user_event()?);
+    let (x, arrived) = (ctx.zeros(1)?, Arc::<AtomicUsize>::default());
+    let launch = |sum: &mut _, amount| match amount {
+        20 => gated.launch(sum, amount, &go).map(drop),
+        _ => graph.launch(&x, sum, amount, arrived.clone()).map(drop),
+    };
+    queue(&ctx, 1, launch, || {
+        eventually(|| arrived.load(SeqCst) + 1 == LAUNCHES as usize);
+        trigger.complete();
+    })
+}
+
+#[test]
 fn behind_a_launch_of_another_graph() -> Result {
     let ctx = open();
     let (gated, graph, (trigger, go)) = (Gated::new(&ctx)?, Looping::new(&ctx)?, ctx.user_event()?);

@@ -172,13 +172,19 @@ impl Pool {
             self.allowance.note_eviction(layout);
         }
         // Drivers overcommit, and then page or get the process killed.
-        if (self.bytes + block.bytes) as u64 > self.device_bytes {
+        if self.shortfall(wanted) > 0 {
             return Err(Error::new(ErrorKind::OutOfMemory, "the device is full"));
         }
         let memory = lanes.allocate(block, lane)?;
         self.bytes += block.bytes;
         self.allocations += 1;
         Ok(Box::new(memory))
+    }
+
+    /// By how much new memory would exceed what the device says it has.
+    pub fn shortfall(&self, wanted: Layout) -> usize {
+        let needed = (self.bytes + self.block_for(wanted).bytes) as u64;
+        needed.saturating_sub(self.device_bytes) as usize
     }
 
     /// Takes the memory of a buffer that has ended.

@@ -199,7 +199,7 @@ impl Scheduler {
         }
         let Resources { lanes, admission, ready, .. } = &mut self.shared;
         if admission.needs_polling() {
-            admission.poll(lanes.device().now(), lanes.needs_polling(), ready);
+            admission.poll(lanes.device().now(), ready);
         }
         let fault = lanes.poll();
         fault.iter().for_each(|fault| self.blame_all(fault));

@@ -24,8 +24,8 @@ const HOST_STAGE_FACTOR: usize = 8;
 const FIRST_PATIENCE: Duration = Duration::from_millis(250);
 /// The least before one that might take half the device.
 const PATIENCE_WHEN_SCARCE: Duration = Duration::from_secs(30);
-/// How long a full device must be idle before a launch gives up on older ones making room.
-const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(10);
+/// How long a line stands still on a full device before it gives up on older launches making room.
+const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(30);
 /// Room may also come from a buffer that is dropped, or from another process.
 const RETRY_WHEN_FULL: Duration = Duration::from_millis(50);
 
@@ -94,6 +94,12 @@ pub struct Standing {
     pub waits_in: Option<Line>,
 }
 
+impl Standing {
+    fn bytes(self) -> usize {
+        self.holds.map_or(0, |(_, bytes)| bytes)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Alarm {
     since: Instant,
@@ -107,8 +113,8 @@ pub struct Admission {
     waiters: BTreeSet<Seat<Line>>,
     /// Of the waiters that have been first in their line.
     alarms: BTreeMap<JobId, Alarm>,
-    /// Only watched while there are alarms.
-    device_idle_since: Option<Instant>,
+    /// By graph, since when its waiters have found no room.
+    full_since: BTreeMap<usize, Instant>,
     device_bytes: u64,
 }
 
@@ -143,10 +149,11 @@ impl Admission {
     }
 
     /// Whether a launch that has found the device full should wait for older ones, and not fail.
-    pub fn expects_room(&mut self, seat: Seat<Line>, bytes: usize, now: Instant) -> bool {
-        let is_stuck =
-            self.device_idle_since.is_some_and(|since| now - since >= PATIENCE_WHEN_FULL);
-        if is_stuck || self.held_against(seat).map(|(_, bytes)| bytes).sum::<usize>() < bytes {
+    /// It lacks at least `shortfall` bytes.
+    pub fn expects_room(&mut self, seat: Seat<Line>, shortfall: usize, now: Instant) -> bool {
+        if self.held_against(seat).map(|(_, bytes)| bytes).sum::<usize>() < shortfall.max(1)
+            || now - *self.full_since.entry(seat.graph).or_insert(now) >= PATIENCE_WHEN_FULL
+        {
             return false;
         }
         if let Some(since) = self.first_in_line_since(seat, now) {
@@ -168,11 +175,14 @@ impl Admission {
         if new.waits_in.is_none() {
             self.alarms.remove(&seat.job);
         }
-        if self.waiters.is_empty() {
-            self.device_idle_since = None;
-        } else if old != Standing::default() {
+        let firsts = [Line::Free, Line::Behind].map(|line| self.first_in(seat.among(line)));
+        let has_got_in =
+            old.waits_in.is_some() && new.waits_in.is_none() && new.bytes() > old.bytes();
+        if has_got_in || firsts == [None; 2] {
+            self.full_since.remove(&seat.graph);
+        }
+        if old != Standing::default() {
             // Whoever gets in wakes the next.
-            let firsts = [Line::Free, Line::Behind].map(|line| self.first_in(seat.among(line)));
             firsts.into_iter().flatten().for_each(|job| ready.push(job));
         }
     }
@@ -183,8 +193,7 @@ impl Admission {
     }
 
     /// Wakes those whose patience has run out.
-    pub fn poll(&mut self, now: Instant, is_device_busy: bool, ready: &mut Ready) {
-        self.device_idle_since = self.device_idle_since.or(Some(now)).filter(|_| !is_device_busy);
+    pub fn poll(&self, now: Instant, ready: &mut Ready) {
         let overdue = self.alarms.iter().filter(|(_, alarm)| alarm.due <= now);
         overdue.for_each(|(&job, _)| ready.push(job));
     }

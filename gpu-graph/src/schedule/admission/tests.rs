@@ -45,6 +45,12 @@ impl Launches {
         is_in
     }
 
+    fn awaits_room(&mut self, number: u64, shortfall: usize) -> bool {
+        let waits = self.admission.expects_room(seat(number, Free), shortfall, self.now);
+        self.book(number, Standing { holds: None, waits_in: waits.then_some(Free) });
+        waits
+    }
+
     /// Returns how many of them get in.
     fn queue(&mut self, numbers: Range<u64>, line: Line, holds: (Occupation, usize)) -> usize {
         numbers.filter(|&number| self.ask(number, line, holds)).count()
@@ -53,7 +59,7 @@ impl Launches {
     /// Has those that are woken ask again, and returns those that get in.
     fn after(&mut self, milliseconds: u64) -> Vec<u64> {
         self.now += Duration::from_millis(milliseconds);
-        self.admission.poll(self.now, false, &mut self.ready);
+        self.admission.poll(self.now, &mut self.ready);
         let mut admitted = Vec::new();
         while let Some(JobId { number, .. }) = self.ready.pop() {
             let line = self.standings[&number].waits_in.expect("only waiters are woken");
@@ -138,16 +144,28 @@ fn nothing_counts_against_an_older_launch_or_another_graph() {
 }
 
 #[test]
-fn a_full_device_is_waited_for_while_it_works_on_enough_to_make_room() {
+fn a_full_device_is_waited_for_if_older_launches_hold_what_is_lacking() {
+    let mut launches = Launches::new();
+    launches.queue(1..3, Free, (Running, 8 * MIB));
+    assert!(!launches.awaits_room(0, 0) && !launches.awaits_room(3, 17 * MIB));
+    assert!(launches.awaits_room(4, 16 * MIB));
+    launches.admission.poll(launches.now + RETRY_WHEN_FULL, &mut launches.ready);
+    assert_eq!(launches.ready.pop().map(|job| job.number), Some(4), "it tries again meanwhile");
+}
+
+#[test]
+fn a_line_that_finds_no_room_for_long_gives_up_all_at_once() {
     let mut launches = Launches::new();
     launches.queue(0..2, Free, (Running, 8 * MIB));
-    let Launches { admission, ready, now, .. } = &mut launches;
-    assert!(!admission.expects_room(seat(2, Free), 17 * MIB, *now));
-    let expects = [(60, true), (61, false), (70, false), (71, false)].map(|(seconds, is_busy)| {
-        let now = *now + Duration::from_secs(seconds);
-        admission.poll(now, is_busy, ready);
-        admission.expects_room(seat(2, Free), 16 * MIB, now)
+    assert!((2..6).all(|number| launches.awaits_room(number, MIB)));
+    launches.now += PATIENCE_WHEN_FULL / 2;
+    assert!(launches.ask(2, Free, (Running, 8 * MIB)));
+    let waits = [(); 3].map(|()| {
+        let waits = launches.awaits_room(3, MIB);
+        launches.now += PATIENCE_WHEN_FULL / 2;
+        waits
     });
-    assert_eq!(expects, [true, true, true, false]);
-    assert_eq!(ready.pop().map(|job| job.number), Some(2), "it tries again meanwhile");
+    assert_eq!(waits, [true, true, false], "one that gets in gives the others more time");
+    assert!(!launches.awaits_room(4, MIB) && !launches.awaits_room(5, MIB));
+    assert!(launches.awaits_room(6, MIB), "a new line starts afresh");
 }

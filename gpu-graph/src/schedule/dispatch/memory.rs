@@ -62,7 +62,7 @@ impl Dispatcher<'_> {
         let (buffer, layout) = (self.job_buffer(at, slot), self.buffer(at, slot).0.layout);
         match self.take_from_pool(layout, lane, after, true) {
             Err(Obstacle::Failed(error)) if error.kind() == ErrorKind::OutOfMemory => {
-                Err(self.await_room(layout.bytes, error))
+                Err(self.await_room(layout, error))
             }
             taken => taken.inspect(|_| self.job.buffers.count_as_scratch(buffer)),
         }

@@ -7,6 +7,7 @@ use gpu_graph_core::hazards::Access;
 use super::{Dispatcher, Obstacle, Resolved};
 use crate::Error;
 use crate::compile::Slot;
+use crate::device::Layout;
 use crate::schedule::admission::{Line, Seat};
 use crate::sync::lock;
 
@@ -28,9 +29,11 @@ impl Dispatcher<'_> {
     }
 
     /// For scratch that the device has no room for.
-    pub(super) fn await_room(&mut self, bytes: usize, error: Error) -> Obstacle {
-        let (seat, now) = (self.seat(), self.now());
-        match self.counts_with(bytes) && self.shared.admission.expects_room(seat, bytes, now) {
+    pub(super) fn await_room(&mut self, layout: Layout, error: Error) -> Obstacle {
+        let (seat, shortfall, now) = (self.seat(), self.shared.pool.shortfall(layout), self.now());
+        match self.counts_with(layout.bytes)
+            && self.shared.admission.expects_room(seat, shortfall, now)
+        {
             true => self.stand_in_line(seat),
             false => error.into(),
         }

@@ -26,6 +26,8 @@ pub struct JobBuffer {
     pub borrowed: Option<Arc<HostBlock>>,
     skipped: Hazards<bool>,
     life: Life,
+    /// Whether the job was launched with it.
+    is_users: bool,
     /// Whether it is among the job's [`scratch_bytes`](JobBuffers::scratch_bytes).
     is_counted: bool,
     /// The job's code ended before it had reached them all.
@@ -48,7 +50,7 @@ enum Life {
 #[derive(Debug, Default)]
 pub struct JobBuffers {
     all: IndexVec<JobBufferId, JobBuffer>,
-    /// How many the job was launched with.
+    /// How many the job was launched with. Scratch may have taken their numbers since.
     claimed: usize,
     unreleased: usize,
     scratch_bytes: usize,
@@ -68,6 +70,7 @@ impl JobBuffer {
             borrowed: None,
             skipped: Hazards::default(),
             life: Life::Open,
+            is_users: false,
             is_counted: false,
             owes_writes: false,
             is_under_review: false,
@@ -93,7 +96,10 @@ impl JobBuffers {
         debug_assert!(self.all.is_empty());
         for Claimed { name, handle, access } in claims {
             let claim = buffers.claim(handle.id(), *access, job);
-            self.all.push(JobBuffer::new(name, handle.shape.layout(), claim));
+            self.all.push(JobBuffer {
+                is_users: true,
+                ..JobBuffer::new(name, handle.shape.layout(), claim)
+            });
         }
         (self.claimed, self.unreleased) = (claims.len(), claims.len());
     }
@@ -260,17 +266,14 @@ impl JobBuffers {
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {
-        open_claims(&self.all.raw)
+        self.all.iter().filter(|buffer| buffer.life < Life::Released).map(|buffer| &buffer.claim)
     }
 
-    /// Those on the buffers that it was launched with, or that have taken their numbers since.
+    /// Those on the buffers that it was launched with.
     pub fn users_claims(&self) -> impl Iterator<Item = &Claim> {
-        open_claims(&self.all.raw[..self.claimed])
+        let first = self.all.iter().take(self.claimed);
+        first.filter(|it| it.is_users && it.life < Life::Released).map(|buffer| &buffer.claim)
     }
-}
-
-fn open_claims(buffers: &[JobBuffer]) -> impl Iterator<Item = &Claim> {
-    buffers.iter().filter(|buffer| buffer.life < Life::Released).map(|buffer| &buffer.claim)
 }
 
 impl Index<JobBufferId> for JobBuffers {

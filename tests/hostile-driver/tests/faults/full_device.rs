@@ -1,6 +1,7 @@
 //! The device holds less than it claims, and says so with `CL_OUT_OF_RESOURCES`.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use gpu_graph::{Context, ErrorKind, Result, gpu_graph};
 
@@ -77,5 +78,23 @@ fn a_host_stage_that_had_to_wait_for_room_still_finds_zeros() -> Result<()> {
             assert_eq!(run.wait()?.y, [1]);
         }
         Ok(())
+    })
+}
+
+#[test]
+fn a_launch_waits_for_an_older_one_that_holds_less_than_it_needs() -> Result<()> {
+    gpu_graph! {
+        graph Holding(mebibytes: usize, go: Arc<Mutex<()>>) {
+            let scratch: [u8; mebibytes << 20];
+            fill(scratch, 1);
+            host(&scratch[..1]) { drop(go.lock()) };
+        }
+    }
+    with_driver(Quirks { capacity: Capacity::CheckedAtCreation(CAPACITY), ..Quirks::GPU }, |_| {
+        let (graph, go) = (Holding::new(&Context::open()?)?, Arc::<Mutex<()>>::default());
+        let held = go.lock();
+        let runs = [graph.launch(4, go.clone())?, graph.launch(8, go.clone())?];
+        drop(held);
+        runs.into_iter().try_for_each(|run| run.wait().map(drop))
     })
 }
