@@ -327,3 +327,22 @@ fn but_it_sees_what_was_written_under_another_name() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn and_a_slice_that_was_uploaded_in_an_earlier_segment() -> Result {
+    gpu_graph! {
+        graph Last(x: &[u32]) -> (last: [u32; 1]) { host(&x, &mut last) { last[0] = x[x.len() - 1] }; }
+
+        graph Late(x: &[u32]) -> (first: u32, second: u32, last: [u32; 1]) {
+            let first = host(&x) { x[0] };
+            let second = host(&x[1..]) { x[0] };
+            Last(&x, &mut last);
+        }
+    }
+    let graph = Late::new(&open())?;
+    for len in [3, 1 << 17] {
+        let out = graph.run(&(1..=len).collect::<Vec<_>>())?;
+        assert_eq!([out.first, out.second, out.last[0]], [1, 2, len]);
+    }
+    Ok(())
+}

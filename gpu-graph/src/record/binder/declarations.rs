@@ -58,9 +58,14 @@ impl Binder<'_, '_> {
         let in_place = transfer.filter(|_| may_borrow && shape.bytes() >= SMALLEST_BORROWED_BYTES);
         let borrowed = in_place.map(|transfer| self.ledger.host_memory(transfer).clone());
         self.ledger.set_window(keys.shape, shape);
-        self.ledger.open(variable, about, shape.layout(), borrowed, self.batch);
-        if let Some(Given::Handover(result)) = self.ledger.given(variable) {
-            self.ledger.hand_over(result, Handle::new(self.engine, shape), self.batch);
+        let opened = self.ledger.open(variable, about, shape.layout(), borrowed, self.batch);
+        match self.ledger.given(variable) {
+            Some(Given::Handover(result)) => {
+                self.ledger.hand_over(result, Handle::new(self.engine, shape), self.batch);
+            }
+            // Its upload comes before any use.
+            Some(Given::Upload(_)) => self.ledger.set_written(opened, true),
+            _ => {}
         }
         Ok(())
     }
