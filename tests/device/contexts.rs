@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use gpu_graph::ErrorKind::{InvalidArgument, NoDriver, UnknownDevice};
+use gpu_graph::ErrorKind::{InvalidArgument, UnknownDevice};
 use gpu_graph::{Context, Error};
 
 use crate::support::{Add, GatedSet, Result, Set, fails, is_alone, open, slow};
@@ -41,6 +41,7 @@ fn an_unknown_name_lists_the_devices() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_missing_driver_says_what_to_install() {
     let none = [
         ("OCL_ICD_VENDORS", "/nonexistent"),
@@ -48,11 +49,12 @@ fn a_missing_driver_says_what_to_install() {
         ("OPENCL_DYLIB_PATH", ""),
     ];
     if is_alone(&none) {
-        fails(Context::open(), NoDriver, &["install", "pocl"]);
+        fails(Context::open(), gpu_graph::ErrorKind::NoDriver, &["install", "pocl"]);
     }
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_missing_loader_says_what_to_install() -> Result {
     // The linker gives up at the first file of that name.
     let folder = tempfile::tempdir()?;

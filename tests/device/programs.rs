@@ -170,6 +170,6 @@ fn pictures_of_any_depth_are_read_and_damaged_ones_are_named() -> Result {
         let message = picture::read(&path).unwrap_err();
         assert!(message.contains(name) && !message.contains('\n'), "{message}");
     }
-    assert!(picture::read(&folder.path().join("none.png")).unwrap_err().contains("No such file"));
+    assert!(picture::read(&folder.path().join("none.png")).unwrap_err().contains("os error 2"));
     Ok(())
 }

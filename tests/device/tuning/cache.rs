@@ -1,6 +1,5 @@
 //! The cache saves time, and whatever is wrong with it only costs time.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
@@ -43,12 +42,16 @@ fn a_binary_is_kept_for_its_own_constants_and_for_its_own_user() -> Result {
         let folder = tempfile::tempdir()?;
         let builds = |value| builds_in(with_cache(folder.path())?, value);
         assert_eq!([builds(1)?, builds(1)?, builds(2)?], [1, 0, 1]);
-        let own = folder.path().join("gpu-graph-cache");
-        for path in entries(folder.path())?.iter().chain([&own]) {
-            assert_eq!(fs::metadata(path)?.permissions().mode() & 0o077, 0, "{path:?}");
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            let own = folder.path().join("gpu-graph-cache");
+            for path in entries(folder.path())?.iter().chain([&own]) {
+                assert_eq!(fs::metadata(path)?.permissions().mode() & 0o077, 0, "{path:?}");
+            }
+            fs::set_permissions(&own, fs::Permissions::from_mode(0o777))?;
+            assert_eq!(builds(1)?, 1);
         }
-        fs::set_permissions(&own, fs::Permissions::from_mode(0o777))?;
-        assert_eq!(builds(1)?, 1);
     }
     Ok(())
 }
@@ -115,7 +118,10 @@ fn the_environment_names_the_folder() -> Result {
 #[test]
 fn it_is_on_by_default_and_can_be_switched_off() -> Result {
     let folder = tempfile::tempdir()?;
-    let home = ("XDG_CACHE_HOME", folder.path().to_str().unwrap());
+    let home = (
+        if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" },
+        folder.path().to_str().unwrap(),
+    );
     if is_alone(&[NO_OTHER_CACHE, home, ("GPU_GRAPH_CACHE", "off")]) {
         let want = if env::var_os("GPU_GRAPH_CACHE").is_some() { [1, 1] } else { [1, 0] };
         assert_eq!([builds_in(Context::open()?, 6)?, builds_in(Context::open()?, 6)?], want);
