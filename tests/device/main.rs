@@ -11,6 +11,7 @@ mod control;
 mod events;
 mod failure;
 mod fusion;
+mod host_finds;
 mod host_stages;
 mod images;
 mod language;

@@ -6,7 +6,7 @@ use crate::support::{Result, open};
 
 gpu_graph! {
     /// Leaves the pool's memory of this size full of rubbish.
-    graph Soil(n: usize) -> (a: [u32; n], b: [u32; n], c: [u32; n], d: [u32; n]) {
+    pub graph Soil(n: usize) -> (a: [u32; n], b: [u32; n], c: [u32; n], d: [u32; n]) {
         fill(a, 99);
         fill(b, 99);
         fill(c, 99);
@@ -223,126 +223,5 @@ fn what_a_stage_wrote_is_never_taken_for_unwritten() -> Result {
     }
     let ctx = open();
     assert_eq!(Refill::new(&ctx)?.run(&mut ctx.zeros(1)?, &mut ctx.zeros(1)?)?.y, [6]);
-    Ok(())
-}
-
-/// Each way adds 1 to every element of something new, and copies it to the next part of `out`.
-#[test]
-fn a_host_stage_finds_zeros_whichever_way_it_reaches_new_scratch() -> Result {
-    gpu_graph! {
-        graph BumpOnHost(x: &mut Buffer<u32>) {
-            host(&mut x) { x.iter_mut().for_each(|x| *x += 1) };
-        }
-
-        graph Ways(out: &mut Buffer<u32>) {
-            unsafe kernels "kernels/tests.cl";
-            let piecewise: [u32; 2];
-            for i in 0..2 {
-                host(&mut piecewise[i..i + 1]) { piecewise[0] += 1 };
-            }
-            copy(piecewise, out[0..2]);
-
-            let shared_with_a_kernel: [u32; 2];
-            host(&mut shared_with_a_kernel[..1]) { shared_with_a_kernel[0] += 0 };
-            add[2](shared_with_a_kernel, 1);
-            copy(shared_with_a_kernel, out[2..4]);
-
-            let first: [u32; 2];
-            let swapped: [u32; 2];
-            fill(first, 1);
-            swap(first, swapped);
-            copy(swapped, out[4..6]);
-            host(&mut first) { first.iter_mut().for_each(|x| *x += 1) };
-            copy(first, out[6..8]);
-
-            let viewed: [u32; 2];
-            BumpOnHost(&mut viewed[..1]);
-            BumpOnHost(&mut viewed[1..]);
-            copy(viewed, out[8..10]);
-
-            for _ in 0..300 {
-                let lent: [u32; 2];
-                BumpOnHost(&mut lent);
-                copy(lent, out[10..12]);
-            }
-        }
-    }
-    let ctx = open();
-    let (soil, graph, mut out) = (Soil::new(&ctx)?, Ways::new(&ctx)?, ctx.zeros(12)?);
-    for _ in 0..3 {
-        soil.run(2)?;
-        graph.run(&mut out)?;
-        assert_eq!(out.to_vec()?, [1; 12]);
-    }
-    Ok(())
-}
-
-#[test]
-fn and_in_a_result_of_any_size_in_every_run_and_replay() -> Result {
-    gpu_graph! {
-        graph Ones(n: usize) -> (y: [u32; n]) {
-            host(&mut y) { y.iter_mut().for_each(|y| *y += 1) };
-        }
-
-        graph Kept(out: &mut Buffer<u32>) {
-            Ones(2, &mut out);
-            let t: [u32; 2];
-            Ones(2, &mut t);
-            copy(t[..1], out[..1]);
-        }
-    }
-    let ctx = open();
-    let (soil, graph) = (Soil::new(&ctx)?, Ones::new(&ctx)?);
-    // A CPU device works in the larger one directly.
-    for n in [4, 4, 1 << 17, 1 << 17] {
-        soil.run(n)?;
-        assert!(graph.run(n)?.y.iter().all(|&y| y == 1), "with {n} elements");
-    }
-    let (stream, mut out) = (ctx.stream()?, ctx.zeros(2)?);
-    stream.begin_capture()?;
-    Kept::new(&ctx)?.on(&stream).launch(&mut out)?;
-    let captured = stream.end_capture()?;
-    for replays in 1..4 {
-        soil.run(2)?;
-        captured.run()?;
-        assert_eq!(out.to_vec()?, [1, replays]);
-    }
-    Ok(())
-}
-
-#[test]
-fn but_it_sees_what_was_written_under_another_name() -> Result {
-    gpu_graph! {
-        graph Picked(is_same: bool) -> (y: [u32; 1], z: [u32; 1]) {
-            unsafe kernels "kernels/tests.cl";
-            set[1](if is_same { y } else { z }, 5, 0);
-            host(&mut y) { y[0] += 1 };
-        }
-    }
-    let ctx = open();
-    let (soil, picked) = (Soil::new(&ctx)?, Picked::new(&ctx)?);
-    for (is_same, want) in [(true, 6), (false, 1)] {
-        soil.run(1)?;
-        assert_eq!(picked.run(is_same)?.y, [want]);
-    }
-    Ok(())
-}
-
-#[test]
-fn and_a_slice_that_was_uploaded_in_an_earlier_segment() -> Result {
-    gpu_graph! {
-        graph Last(x: &[u32]) -> (last: [u32; 1]) { host(&x, &mut last) { last[0] = x[x.len() - 1] }; }
-
-        graph Late(x: &[u32]) -> (first: u32, second: u32, last: [u32; 1]) {
-            let first = host(&x) { x[0] };
-            let second = host(&x[1..]) { x[0] };
-            Last(&x, &mut last);
-        }
-    }
-    let graph = Late::new(&open())?;
-    for len in [3, 1 << 17] {
-        let out = graph.run(&(1..=len).collect::<Vec<_>>())?;
-        assert_eq!([out.first, out.second, out.last[0]], [1, 2, len]);
-    }
     Ok(())
 }
