@@ -66,6 +66,24 @@ fn a_subgraphs_result_keeps_what_its_caller_has_written() -> Result {
 }
 
 #[test]
+fn a_resize_to_the_same_size_only_renews_a_result_that_is_not_a_callers() -> Result {
+    gpu_graph! {
+        graph Again() -> (y: [u32]) {
+            unsafe kernels "kernels/tests.cl";
+            let y: [u32; 1];
+            fill(y, 7);
+            resize(y, 1);
+            add[1](y, 1);
+        }
+
+        graph Calls() -> (y: [u32; 1]) { Again(&mut y); }
+    }
+    let ctx = open();
+    assert_eq!([Again::new(&ctx)?.run()?.y[0], Calls::new(&ctx)?.run()?.y[0]], [1, 8]);
+    Ok(())
+}
+
+#[test]
 fn scratch_starts_at_zero_whichever_way_the_first_stage_reaches_it() -> Result {
     gpu_graph! {
         graph Ways(skips: bool, out: &mut Buffer<u32>) {
