@@ -149,7 +149,7 @@ fn a_result_that_is_resized_often_keeps_no_old_memory() -> Result {
         graph.run(40)?;
         let before = process_figure("VmHWM");
         assert_eq!(graph.run(400)?.y[0], 399);
-        let grown = process_figure("VmHWM") - before;
+        let grown = process_figure("VmHWM").saturating_sub(before);
         assert!(grown < 150 << 10, "{grown} KiB");
     }
     Ok(())

@@ -76,7 +76,8 @@ fn passes_of_a_host_stage_do_not_each_keep_a_copy() -> Result {
         stream.fill(&mut x, 0)?;
         graph.on(&stream).launch(40, &mut x)?;
         stream.end_capture()?.run()?;
-        let grown = (process_figure("VmHWM") - before) >> 10;
+        // Linux only estimates the peak, so it can fall a little.
+        let grown = process_figure("VmHWM").saturating_sub(before) >> 10;
         println!("{grown} MiB more");
         assert!(grown <= 128, "{grown} MiB");
     }

@@ -94,22 +94,28 @@ fn a_settled_launch_notices_another_constant_and_another_size() -> Result {
             divide[n](x, rounds, divisor);
         }
     }
-    let ctx = optimizing()?;
-    let (len, rounds) = if ctx.info().platform == "Oclgrind" { (67, 50) } else { (1001, 4000) };
-    let (graph, mut x) = (Divide::new(&ctx)?, ctx.zeros(len)?);
-    let mut run = |n: usize, divisor: u32| -> Result {
-        x.fill(9)?;
-        graph.run(&mut x, n, rounds, divisor)?;
-        let step = |value: u32, round| value / divisor + (divisor - 1) * round;
-        let mut want = vec![9; len];
-        want[..n].fill((0..rounds).fold(9, step) + 1);
-        assert_eq!(x.to_vec()?, want);
-        Ok(())
-    };
-    repeat_until(&ctx, || run(len, 1), || graph.explain().contains("; settled"))?;
-    assert!(graph.explain().contains("`divisor`"), "{}", graph.explain());
-    let launches = [(len, 1), (len, 1), (len - 1, 1), (len, 1), (len, 1), (len, 2), (len, 1)];
-    launches.into_iter().try_for_each(|(n, divisor)| run(n, divisor))
+    // On a busy machine, the build with the constant may lose its trial.
+    for _ in 0..5 {
+        let ctx = optimizing()?;
+        let (len, rounds) = if ctx.info().platform == "Oclgrind" { (67, 50) } else { (1001, 4000) };
+        let (graph, mut x) = (Divide::new(&ctx)?, ctx.zeros(len)?);
+        let mut run = |n: usize, divisor: u32| -> Result {
+            x.fill(9)?;
+            graph.run(&mut x, n, rounds, divisor)?;
+            let step = |value: u32, round| value / divisor + (divisor - 1) * round;
+            let mut want = vec![9; len];
+            want[..n].fill((0..rounds).fold(9, step) + 1);
+            assert_eq!(x.to_vec()?, want);
+            Ok(())
+        };
+        repeat_until(&ctx, || run(len, 1), || graph.explain().contains("; settled"))?;
+        if !graph.explain().contains("`divisor`") {
+            continue;
+        }
+        let launches = [(len, 1), (len, 1), (len - 1, 1), (len, 1), (len, 1), (len, 2), (len, 1)];
+        return launches.into_iter().try_for_each(|(n, divisor)| run(n, divisor));
+    }
+    panic!("`divisor` never became a constant")
 }
 
 #[test]
