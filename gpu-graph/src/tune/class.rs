@@ -172,6 +172,10 @@ impl Class {
         !self.is_brief && !matches!(self.phase, Phase::Settled)
     }
 
+    pub fn is_trying_its_special_build(&self) -> bool {
+        matches!(self.phase, Phase::Final(_)) && self.special.is_some()
+    }
+
     #[inline]
     pub fn is_at_rest(&self) -> bool {
         matches!((&self.phase, self.is_brief), (Phase::Settled, _) | (Phase::Resting(_), true))

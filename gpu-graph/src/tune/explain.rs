@@ -95,6 +95,7 @@ impl Tuner {
             }
             _ => {}
         }
+        parts.extend(class.is_trying_its_special_build().then(|| "another build on trial".into()));
         let is_expected =
             may_reside && self.residence.as_ref().is_some_and(|residence| residence.is_awaited());
         let state = match &class.tenancy {
