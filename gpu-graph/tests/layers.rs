@@ -19,9 +19,6 @@ const KNOTS: &[(&str, &str)] = &[
     ("device::opencl::vigil", "device::opencl"),
     ("record::exact::inference", "record::exact"),
     ("record::exact::wide", "record::exact"),
-    ("record::lower::segment", "record::lower"),
-    ("record::lower::segment", "record::lower::kernel"),
-    ("record::lower::slot_rules", "record::lower"),
     ("record::value", "record::exact"),
 ];
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use super::Definition;
 use super::bind::{BufferNumber, StagedBind};
+use super::{Definition, Node, Work};
 use crate::Error;
 use crate::compile::{SegmentId, Slot};
 use crate::device::{Cell, Word};
@@ -87,6 +87,11 @@ impl Part {
     /// For an error that is no stage's: it names the call of a subgraph that it arose in.
     pub(super) fn place(&self, error: Error) -> Error {
         if self.path.is_empty() { error } else { error.in_stage(&self.path) }
+    }
+
+    /// A caller's buffers are on the device already, so a subgraph's transfers do nothing.
+    pub(super) fn leaves_out(&self, node: &Node) -> bool {
+        !self.path.is_empty() && matches!(node.work, Work::Upload | Work::Download)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Lowers definitions to one owned graph, and to the binds that fill its rows.
 
 mod aliases;
+mod draft;
 mod host;
 mod kernel;
 mod late_program;
+mod lowered;
 mod programs;
 mod segment;
 mod slot_rules;
@@ -13,18 +15,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
 
-use index_vec::IndexVec;
-
 use super::bind::{Bind, StagedBind};
-use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId, WrittenFields};
+use super::built::{Built, LedgerKeys, Part, ShapeId, Variable, VariableId};
 use super::overlaps::{Overlaps, Passed};
 use super::{BufferRole, Definition, Instruction, Node, Segment, Settings, Work};
-use crate::compile::{Compiler, KnownKernel, Label, LabelId, LoweredGraph, Programs, SegmentId};
+use crate::compile::{Compiler, KnownKernel, Label, LoweredGraph, Programs};
 use crate::schedule::Executable;
 use crate::{Api, Error, ErrorKind, Result};
+use draft::SegmentDraft;
+use lowered::Lowered;
 use programs::PartPrograms;
-use segment::SegmentLowering;
-use slot_rules::DraftSlotRules;
+use segment::{Prepared, SegmentLowering};
 
 #[derive(Debug)]
 pub struct Builder<'a> {
@@ -37,24 +38,6 @@ pub struct Builder<'a> {
     fences: Vec<VariableId>,
     /// By the last of them.
     passed: Passed,
-}
-
-/// What all parts add to.
-#[derive(Debug, Default)]
-struct Lowered {
-    graph: LoweredGraph,
-    drafts: IndexVec<SegmentId, DraftSlotRules>,
-    variables: IndexVec<VariableId, Variable>,
-    clear: Option<SegmentId>,
-    written_fields: WrittenFields,
-    shapes: usize,
-    expressions: usize,
-}
-
-/// A node, with what this build has made for it.
-struct Prepared {
-    label: LabelId,
-    kernel: Option<Arc<KnownKernel>>,
 }
 
 impl<'a> Builder<'a> {
@@ -129,7 +112,7 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
             let is_silent = matches!(node.work, Work::Fence | Work::Swap | Work::Subgraph { .. });
-            let is_listed = !is_silent && !node.is_needless_in(&part);
+            let is_listed = !is_silent && !part.leaves_out(node);
             let label =
                 self.lowered.graph.labels.push(Label::new(name, node.work.kind(), is_listed));
             nodes.push(Prepared { label, kernel });
@@ -139,17 +122,9 @@ impl<'a> Builder<'a> {
                 self.leave_out(segment, &mut part);
                 continue;
             }
-            let device = self.compiler.device();
-            SegmentLowering::new(
-                &mut self.lowered,
-                &mut part,
-                segment,
-                &overlaps,
-                &nodes,
-                &self.fences,
-                device,
-            )
-            .run()?;
+            let draft = SegmentDraft::new(&mut self.lowered, &mut part);
+            SegmentLowering::new(draft, segment, &overlaps, self.compiler.device().info())
+                .run(&nodes, &self.fences)?;
         }
         self.pass_on_from_picks(&part);
         part.first_binds.push(part.binds.len());
@@ -194,8 +169,7 @@ impl<'a> Builder<'a> {
             part.first_binds.push(part.binds.len());
             part.binds.push(StagedBind { bind: Bind::RuledOut, stage: None });
         }
-        self.lowered.drafts.push(DraftSlotRules::default());
-        part.segments.push(self.lowered.graph.segments.push(Default::default()));
+        part.segments.push(self.lowered.add_segment(Default::default(), Default::default()));
     }
 
     /// Gives the definition's buffers and expressions their places among a launch's.
@@ -288,12 +262,5 @@ impl<'a> Builder<'a> {
             }
         }
         Ok(callee)
-    }
-}
-
-impl Node {
-    /// A caller's buffers are on the device already, so a subgraph's transfers do nothing.
-    fn is_needless_in(&self, part: &Part) -> bool {
-        !part.path.is_empty() && matches!(self.work, Work::Upload | Work::Download)
     }
 }

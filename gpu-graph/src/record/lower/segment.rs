@@ -1,223 +1,134 @@
 //! Lowers one segment of a definition.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use gpu_graph_core::hazards::Access;
 use smallvec::SmallVec;
 
-use super::kernel::Cells;
-use super::slot_rules::{BufferScope, DraftSlotRules};
-use super::{Lowered, Prepared};
-use crate::compile::{self, BufferInfo, ExtraId, LabelId, SegmentBuffer, Stage, StaticSize, Use};
-use crate::device::{Action, Device};
-use crate::record::bind::{Bind, BufferNumber, MOST_PICKED_FILL_BYTES, StagedBind};
-use crate::record::built::{Part, ShapeId, Variable, VariableId};
+use super::aliases::{self, Aliases};
+use super::draft::SegmentDraft;
+use super::host;
+use super::kernel::KernelLowering;
+use crate::compile::{KnownKernel, LabelId, Stage, StageKind, Use};
+use crate::device::{Action, DeviceInfo};
+use crate::record::bind::{Bind, BufferNumber, MOST_PICKED_FILL_BYTES};
+use crate::record::built::VariableId;
 use crate::record::overlaps::Overlaps;
-use crate::record::{BufferRole, Expression, Instruction, Node, Segment, Work};
+use crate::record::{Instruction, Node, Segment, Work};
 use crate::{Error, ErrorKind, Result};
 
+/// A node, with what this build has made for it.
+pub struct Prepared {
+    pub label: LabelId,
+    pub kernel: Option<Arc<KnownKernel>>,
+}
+
 pub struct SegmentLowering<'a> {
-    pub(super) all: &'a mut Lowered,
-    pub(super) part: &'a mut Part,
-    pub(super) table: &'static Segment,
-    pub(super) overlaps: &'a Overlaps,
-    /// The pairs of its buffers that may be one, and are written.
-    pub(super) hazards: &'a [[usize; 2]],
-    nodes: &'a [Prepared],
-    fences: &'a [VariableId],
-    pub(super) device: &'a dyn Device,
-    pub(super) segment: compile::LoweredSegment,
-    draft: DraftSlotRules,
-    pub(super) cells: Cells,
-    /// By the definition's buffer.
-    buffers: HashMap<usize, SegmentBuffer>,
-    /// By the text of a size and the size of an element.
-    size_classes: HashMap<(&'static str, usize), usize>,
-    /// By the stages so far, in the order of the text.
-    pub(super) written: HashSet<SegmentBuffer>,
-    extras: usize,
+    draft: SegmentDraft<'a>,
+    table: &'static Segment,
+    aliases: Aliases<'a>,
+    kernels: KernelLowering<'a>,
 }
 
 impl<'a> SegmentLowering<'a> {
-    pub(super) fn new(
-        all: &'a mut Lowered,
-        part: &'a mut Part,
+    pub fn new(
+        draft: SegmentDraft<'a>,
         table: &'static Segment,
         overlaps: &'a Overlaps,
-        nodes: &'a [Prepared],
-        fences: &'a [VariableId],
-        device: &'a dyn Device,
+        device: &DeviceInfo,
     ) -> Self {
-        let (segment, draft, cells, buffers, size_classes, written, extras) = Default::default();
-        Self {
-            all,
-            part,
-            table,
-            overlaps,
-            hazards: table.steps.first().map_or(&[], |&(node, _)| overlaps.hazards_around(node)),
-            nodes,
-            fences,
-            device,
-            segment,
-            draft,
-            cells,
-            buffers,
-            size_classes,
-            written,
-            extras,
-        }
+        let kernels = KernelLowering::new(overlaps, device);
+        Self { draft, table, aliases: Aliases::new(overlaps, table), kernels }
     }
 
-    /// Binds follow the text, and stages the macro's plan, which has `after` in it.
-    pub fn run(mut self) -> Result<()> {
-        let definition = self.part.definition;
+    /// Binds follow the text, and stages the macro's plan, which has `after` in it. Every stage
+    /// reads the `fences`.
+    pub fn run(mut self, nodes: &[Prepared], fences: &[VariableId]) -> Result<()> {
+        let definition = self.draft.part().definition;
         let (mut stages, mut shapes) = (HashMap::new(), HashSet::new());
         for instruction in &definition.instructions[self.table.instructions.clone()] {
-            self.part.first_binds.push(self.part.binds.len());
+            self.draft.begin_instruction();
             match *instruction {
-                Instruction::Require(condition) => self.bind(Bind::Require(condition), None),
+                Instruction::Require(condition) => self.draft.bind(Bind::Require(condition), None),
                 Instruction::Declare(buffer, sizes) => {
-                    self.note_size(buffer, sizes);
-                    if shapes.insert(self.part.buffers[buffer].shape) {
-                        self.bind(Bind::Declare(buffer.into(), sizes), None);
+                    self.draft.declare(buffer, sizes);
+                    if shapes.insert(self.draft.part().buffers[buffer].shape) {
+                        self.draft.bind(Bind::Declare(buffer.into(), sizes), None);
                     }
                 }
-                Instruction::Stage(node) => {
-                    let lowered = self.stage(node)?;
-                    let writes = lowered
-                        .iter()
-                        .flat_map(|stage| &stage.uses)
-                        .filter(|usage| usage.access == Access::Write);
-                    self.written.extend(writes.map(|usage| usage.buffer));
-                    stages.insert(node, lowered);
+                Instruction::Stage(number) => {
+                    let node = &definition.nodes[number];
+                    let lowered = self
+                        .stage(node, &nodes[number])
+                        .map_err(|error| error.in_stage(&node.label_in(&self.draft.part().path)))?;
+                    self.draft.note_writes(&lowered);
+                    stages.insert(number, lowered);
                 }
             }
         }
         let planned =
             self.table.steps.iter().map(|(node, _)| stages.remove(node).unwrap_or_default());
-        self.add_in_order(planned.collect())?;
-        self.finish();
+        let mut steps: Vec<_> = planned.collect();
+        self.keep_afters(&mut steps);
+        let mut stages = self.aliases.order(&mut self.draft, self.table, steps)?;
+        self.keep_fences(fences, &mut stages);
+        self.draft.finish(self.table, stages);
         Ok(())
     }
 
-    pub(super) fn bind(&mut self, bind: Bind, stage: Option<LabelId>) {
-        self.part.binds.push(StagedBind { bind, stage });
-    }
-
-    /// The segment's number for one of the definition's buffers.
-    pub(super) fn buffer(&mut self, buffer: usize) -> SegmentBuffer {
-        if let Some(&known) = self.buffers.get(&buffer) {
-            return known;
-        }
-        let (row, keys) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
-        let variable = keys.variable.expect("private buffers are added where they are declared");
-        // A subgraph may be given scratch that its caller has not written.
-        let is_written = matches!(row.role, BufferRole::Parameter(_)) && self.part.path.is_empty();
-        let scope = BufferScope::Named {
-            variable,
-            is_written: is_written || row.role == BufferRole::Token,
-        };
-        let added = self.add_buffer(row.name, None, scope);
-        self.buffers.insert(buffer, added);
-        added
-    }
-
-    fn note_size(&mut self, buffer: usize, sizes: &[Expression]) {
-        let (row, keys) = (&self.part.definition.buffers[buffer], self.part.buffers[buffer]);
-        if keys.variable.is_none() {
-            let class = match (row.image, sizes) {
-                (None, &[len]) => {
-                    let (key, next) = (
-                        (self.part.definition.expressions[len], row.element.size),
-                        self.size_classes.len(),
-                    );
-                    StaticSize::Buffer(*self.size_classes.entry(key).or_insert(next))
-                }
-                _ => StaticSize::Image(keys.shape.index()),
-            };
-            let added = self.add_private(row.name, class, Some(keys.shape));
-            self.buffers.insert(buffer, added);
-        }
-    }
-
-    pub(super) fn add_private(
-        &mut self,
-        name: &'static str,
-        class: StaticSize,
-        shape: Option<ShapeId>,
-    ) -> SegmentBuffer {
-        self.add_buffer(
-            name,
-            Some(class),
-            BufferScope::Private { shape, about: Variable { name, ..Variable::default() } },
-        )
-    }
-
-    fn add_buffer(
-        &mut self,
-        name: &str,
-        private: Option<StaticSize>,
-        scope: BufferScope,
-    ) -> SegmentBuffer {
-        self.draft.scopes.push(scope);
-        self.segment.buffers.push(BufferInfo { name: name.into(), private })
-    }
-
     /// The node's own stage comes last, after any that prepare for it.
-    fn stage(&mut self, number: usize) -> Result<Vec<Stage>> {
-        let (node, Prepared { label, kernel }) =
-            (&self.part.definition.nodes[number], &self.nodes[number]);
-        if node.is_needless_in(self.part) {
+    fn stage(&mut self, node: &Node, prepared: &Prepared) -> Result<Vec<Stage>> {
+        if self.draft.part().leaves_out(node) {
             return Ok(Vec::new());
         }
-        node.uses.iter().for_each(|&(buffer, _)| self.pick(buffer, *label));
+        let label = prepared.label;
+        node.uses.iter().for_each(|&(buffer, _)| self.pick(buffer, label));
+        let (draft, aliases) = (&mut self.draft, &self.aliases);
         let uses = node.uses.iter().map(|&(buffer, writes)| Use {
-            buffer: self.buffer(buffer),
+            buffer: draft.buffer(buffer),
             access: Access::new(writes),
             may_load: !writes,
         });
-        let mut stage = Stage {
-            label: *label,
-            uses: uses.collect(),
-            work: compile::StageKind::Command(Action::Nothing),
-        };
-        let lowered = match (kernel, &node.work) {
-            (Some(kernel), _) => self.launch(node, kernel, stage),
-            (_, Work::Swap) if self.must_copy_to_swap(node) => Ok(self.swap_by_copies(node, stage)),
-            (_, Work::Raw(..)) if let Some(view) = self.first_view(node) => Err(Error::new(
-                ErrorKind::Build,
-                format!("a raw stage takes whole buffers, but `{view}` is a view here"),
-            )),
-            (_, &Work::Host(ranges, code)) => Ok(self.host(node, stage, ranges, code)),
-            (_, &Work::Raw(_, buffers, code)) => Ok(vec![self.raw(node, stage, buffers, code)]),
-            _ => {
-                stage.work = self.work(node, &stage);
-                Ok(vec![stage])
+        let stage =
+            Stage { label, uses: uses.collect(), work: StageKind::Command(Action::Nothing) };
+        match (&prepared.kernel, &node.work) {
+            (Some(kernel), _) => self.kernels.lower(draft, node, kernel, stage),
+            (_, Work::Swap) if aliases.must_copy_to_swap(node) => {
+                Ok(aliases::swap_by_copies(draft, node, stage))
             }
-        };
-        lowered.map_err(|error| error.in_stage(&self.all.graph.labels[*label].name))
+            (_, Work::Raw(..)) if let Some(view) = aliases.first_view(node) => {
+                let view = draft.part().definition.buffers[view].name;
+                let message =
+                    format!("a raw stage takes whole buffers, but `{view}` is a view here");
+                Err(Error::new(ErrorKind::Build, message))
+            }
+            (_, &Work::Host(ranges, code)) => {
+                Ok(host::lower(draft, aliases, node, stage, ranges, code))
+            }
+            (_, &Work::Raw(_, buffers, code)) => {
+                Ok(vec![host::lower_raw(draft, node, stage, buffers, code)])
+            }
+            _ => Ok(vec![Stage { work: self.built_in(node, &stage), ..stage }]),
+        }
     }
 
     /// Binds a buffer if it is a pick, and this stage is the first to use it.
     fn pick(&mut self, buffer: usize, stage: LabelId) {
-        let pick = self.part.definition.buffers[buffer].pick();
+        let pick = self.draft.part().definition.buffers[buffer].pick();
         if let Some(expression) = pick.and_then(|pick| pick.expression)
-            && !self.buffers.contains_key(&buffer)
+            && !self.draft.has_buffer(buffer)
         {
-            self.buffer(buffer);
-            self.bind(Bind::Pick(buffer.into(), expression), Some(stage));
+            self.draft.buffer(buffer);
+            self.draft.bind(Bind::Pick(buffer.into(), expression), Some(stage));
         }
     }
 
-    fn first_view(&self, node: &Node) -> Option<&'static str> {
-        let &(view, _) = node.uses.iter().find(|&&(buffer, _)| self.overlaps.is_view(buffer))?;
-        Some(self.part.definition.buffers[view].name)
-    }
-
-    fn work(&mut self, node: &Node, stage: &Stage) -> compile::StageKind {
+    /// The work of a node that has no code of the user's.
+    fn built_in(&mut self, node: &Node, stage: &Stage) -> StageKind {
         let (in_table, in_segment) =
             (|n: usize| BufferNumber::new(node.uses[n].0), |n: usize| stage.uses[n].buffer);
-        let row = &mut self.segment.row;
+        let (definition, row) = (self.draft.part().definition, self.draft.row());
         let (bind, action) = match node.work {
             Work::Upload => {
                 let cell = row.cell();
@@ -228,8 +139,7 @@ impl<'a> SegmentLowering<'a> {
                 (Bind::Transfer(in_table(0), cell), Action::Download(in_segment(0), cell))
             }
             Work::Fill(bounds, value) => {
-                let cell = row.cell();
-                let about = &self.part.definition.buffers[in_table(0).index()];
+                let (cell, about) = (row.cell(), &definition.buffers[in_table(0).index()]);
                 row.bytes(about.pick().map_or(about.element.size, |_| MOST_PICKED_FILL_BYTES));
                 (
                     Bind::Fill { to: (in_table(0), bounds), value, cell },
@@ -244,26 +154,20 @@ impl<'a> SegmentLowering<'a> {
                 (Bind::Swap(in_table(0), in_table(1)), Action::Swap(in_segment(0), in_segment(1)))
             }
             Work::Gate(event) => {
-                return compile::StageKind::Gate(self.extra(Bind::Event(event), stage.label));
+                return StageKind::Gate(self.draft.bind_extra(Bind::Event(event), stage.label));
             }
-            Work::Fence => return compile::StageKind::Command(Action::Nothing),
+            Work::Fence => return StageKind::Command(Action::Nothing),
             Work::Kernel { .. } | Work::Subgraph { .. } | Work::Host(..) | Work::Raw(..) => {
                 unreachable!("it is lowered elsewhere")
             }
         };
-        self.bind(bind, Some(stage.label));
-        compile::StageKind::Command(action)
-    }
-
-    pub(super) fn extra(&mut self, bind: Bind, stage: LabelId) -> ExtraId {
-        self.bind(bind, Some(stage));
-        self.extras += 1;
-        ExtraId::new(self.extras - 1)
+        self.draft.bind(bind, Some(stage.label));
+        StageKind::Command(action)
     }
 
     /// `steps` has the stages of each step of the plan. An edge that their uses do not explain is
     /// an `after`, and gets a token.
-    fn add_in_order(&mut self, mut steps: Vec<Vec<Stage>>) -> Result<()> {
+    fn keep_afters(&mut self, steps: &mut [Vec<Stage>]) {
         let mut tokens = HashMap::new();
         for (later, &(_, predecessors)) in self.table.steps.iter().enumerate() {
             for &earlier in predecessors {
@@ -276,7 +180,7 @@ impl<'a> SegmentLowering<'a> {
                 };
                 if !theirs.uses.iter().any(conflicts) {
                     let token = *tokens.entry(earlier).or_insert_with(|| {
-                        let token = self.add_private("after", StaticSize::Empty, None);
+                        let token = self.draft.add_token();
                         steps[earlier]
                             .last_mut()
                             .into_iter()
@@ -287,34 +191,13 @@ impl<'a> SegmentLowering<'a> {
                 }
             }
         }
-        self.segment.stages = self.order_aliases(steps)?;
-        if !self.segment.stages.is_empty() {
-            let fences = self.fences;
-            let fence = |&variable: &VariableId| {
-                Use::reads(self.add_buffer(
-                    "after",
-                    None,
-                    BufferScope::Named { variable, is_written: true },
-                ))
-            };
-            let fences: SmallVec<[_; 2]> = fences.iter().map(fence).collect();
-            self.segment
-                .stages
-                .iter_mut()
-                .for_each(|stage| stage.uses.extend(fences.iter().copied()));
-        }
-        Ok(())
     }
 
-    fn finish(self) {
-        let Self { all, part, table, segment, mut draft, .. } = self;
-        let variables = |buffers: &[usize]| -> Vec<_> {
-            buffers.iter().filter_map(|&b| part.buffers[b].variable).collect()
-        };
-        draft.closes = variables(table.closes);
-        draft.seals = if part.path.is_empty() { variables(table.seals) } else { Vec::new() };
-        draft.study(&segment, all);
-        all.drafts.push(draft);
-        part.segments.push(all.graph.segments.push(segment));
+    fn keep_fences(&mut self, fences: &[VariableId], stages: &mut [Stage]) {
+        if !stages.is_empty() {
+            let fences = fences.iter().map(|&fence| Use::reads(self.draft.add_fence(fence)));
+            let fences: SmallVec<[_; 2]> = fences.collect();
+            stages.iter_mut().for_each(|stage| stage.uses.extend(fences.iter().copied()));
+        }
     }
 }

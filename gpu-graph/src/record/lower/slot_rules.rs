@@ -2,23 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use gpu_graph_core::dag::Kind;
 use gpu_graph_core::hazards::Access;
 use index_vec::{IndexVec, index_vec};
 
-use super::Lowered;
-use crate::compile::{
-    Label, LabelId, LoweredSegment, Routine, SegmentBuffer, SegmentId, Slot, Stage, StageKind, Use,
-};
+use crate::compile::{Routine, SegmentBuffer, SegmentId, Slot, Stage, StageKind};
 use crate::device::{Action, Cell, Word};
 use crate::record::built::{ShapeId, SlotRules, SlotSource, Variable, VariableId};
 
 /// [`SlotRules`], before the segment's buffers have slots.
 #[derive(Debug, Default)]
 pub struct DraftSlotRules {
-    pub scopes: IndexVec<SegmentBuffer, BufferScope>,
-    pub seals: Vec<VariableId>,
-    pub closes: Vec<VariableId>,
+    scopes: IndexVec<SegmentBuffer, BufferScope>,
+    seals: Vec<VariableId>,
+    closes: Vec<VariableId>,
     clears: Vec<(SegmentBuffer, SegmentId)>,
     fetched: Vec<(SegmentBuffer, Cell<Word>)>,
     /// For each buffer that the pass changes, the one whose earlier contents it has, if any.
@@ -34,23 +30,31 @@ pub enum BufferScope {
 }
 
 impl DraftSlotRules {
-    /// Notes what the stages do with each buffer, and adds the routines that clear some.
-    pub(super) fn study(&mut self, segment: &LoweredSegment, all: &mut Lowered) {
-        for stage in &segment.stages {
-            for usage in &stage.uses {
-                let about = match &mut self.scopes[usage.buffer] {
-                    BufferScope::Named { variable, .. } => &mut all.variables[*variable],
-                    BufferScope::Private { about, .. } => about,
-                };
-                about.is_swapped |= stage.is_swap();
-                about.is_constant |= stage.takes_as_constant(usage.buffer);
-                about.meets_host |= matches!(stage.work, StageKind::Host(_) | StageKind::Gate(_));
-            }
-            self.follow_contents(stage, all);
+    /// For the segment's next buffer.
+    pub fn add_buffer(&mut self, scope: BufferScope) {
+        self.scopes.push(scope);
+    }
+
+    /// After a pass, nothing writes the `seals`, and nothing uses the `closes`.
+    pub fn set_ends(&mut self, seals: Vec<VariableId>, closes: Vec<VariableId>) {
+        (self.seals, self.closes) = (seals, closes);
+    }
+
+    /// Notes what the stage does with each of its buffers.
+    pub fn note_uses(&mut self, stage: &Stage, variables: &mut IndexVec<VariableId, Variable>) {
+        for usage in &stage.uses {
+            let about = match &mut self.scopes[usage.buffer] {
+                BufferScope::Named { variable, .. } => &mut variables[*variable],
+                BufferScope::Private { about, .. } => about,
+            };
+            about.is_swapped |= stage.is_swap();
+            about.is_constant |= stage.takes_as_constant(usage.buffer);
+            about.meets_host |= matches!(stage.work, StageKind::Host(_) | StageKind::Gate(_));
         }
     }
 
-    fn follow_contents(&mut self, stage: &Stage, all: &mut Lowered) {
+    /// Stages must come in their order. `add_clear` adds a routine that clears one buffer.
+    pub fn follow_contents(&mut self, stage: &Stage, mut add_clear: impl FnMut() -> SegmentId) {
         let earlier = |contents: &BTreeMap<_, _>, buffer| {
             contents.get(&buffer).copied().unwrap_or(Some(buffer))
         };
@@ -69,13 +73,13 @@ impl DraftSlotRules {
             if let Some(original) = earlier(&self.contents, written.buffer).filter(|_| adds_into)
                 && !matches!(self.scopes[original], BufferScope::Named { is_written: true, .. })
             {
-                self.clears.push((original, add_clear(stage.label, all)));
+                self.clears.push((original, add_clear()));
             }
             self.contents.insert(written.buffer, None);
         }
     }
 
-    pub(super) fn finish(
+    pub fn finish(
         self,
         routine: &Routine,
         variables: &mut IndexVec<VariableId, Variable>,
@@ -110,20 +114,4 @@ impl DraftSlotRules {
         let fetched = fetched.into_iter().map(|(buffer, cell)| (slot_of[buffer], cell)).collect();
         SlotRules { slots, clears, fetched, written, moved, seals, closes }
     }
-}
-
-/// Adds a segment that fills its one buffer, on behalf of a stage.
-pub(super) fn add_clear(stage: LabelId, all: &mut Lowered) -> SegmentId {
-    let mut segment = LoweredSegment::default();
-    let (buffer, helper) =
-        (segment.add_buffer(""), Label::helper(&all.graph.labels[stage], Kind::Fill));
-    segment.stages.push(Stage {
-        label: all.graph.labels.push(helper),
-        uses: [Use::overwrites(buffer)].into_iter().collect(),
-        work: StageKind::Command(Action::Fill(buffer, Cell::FIRST)),
-    });
-    // The frame fills its slot itself.
-    let scopes = index_vec![BufferScope::Private { shape: None, about: Variable::default() }];
-    all.drafts.push(DraftSlotRules { scopes, ..DraftSlotRules::default() });
-    all.graph.segments.push(segment)
 }
