@@ -12,14 +12,6 @@ const KNOTS: &[(&str, &str)] = &[
     // The engine owns the jobs that hold these, and each may outlive all else of its context.
     ("schedule::handle", "schedule::engine"),
     ("schedule::signal", "schedule::engine"),
-    // Files that share a type with their parent, or with the sibling that completes them.
-    ("capture::stretch", "capture"),
-    ("compile::list", "compile::routine"),
-    ("device::opencl::arguments", "device::opencl::program"),
-    ("device::opencl::vigil", "device::opencl"),
-    ("record::exact::inference", "record::exact"),
-    ("record::exact::wide", "record::exact"),
-    ("record::value", "record::exact"),
 ];
 
 /// A path, split at each `::`. That of the crate's root is empty.

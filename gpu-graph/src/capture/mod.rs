@@ -16,23 +16,17 @@ use crate::compile::{
     StageKind, StaticSize,
 };
 use crate::device::{Action, Layout, RowLayout};
-use crate::index::indices;
 use crate::schedule::{
     Batch, BufferId, Claimed, Declaration, End, Executable, Handle, JobBufferId, Launch, Passes,
     Progress, Until,
 };
 use crate::{Error, ErrorKind, Result};
-use stretch::{Shift, Stretch};
+use stretch::{CapturedBuffer, Shift, Stretch};
 
 /// A captured loop is unrolled, so this is what stops an endless one.
 pub const MOST_CAPTURED_COMMANDS: usize = 1 << 20;
 /// How the name of an empty buffer starts, which at most carries an `after`.
 const TOKEN: &str = "after";
-
-indices! {
-    /// A buffer of the user's, or scratch of one of the launches.
-    CapturedBuffer,
-}
 
 #[derive(Debug, Default)]
 pub struct Capture {

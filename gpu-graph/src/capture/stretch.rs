@@ -5,11 +5,16 @@ use std::collections::HashMap;
 use gpu_graph_core::fusion::SizeKey;
 use index_vec::IndexVec;
 
-use super::CapturedBuffer;
 use crate::compile::{
     HostStage, KernelCall, LabelId, LoweredSegment, SegmentBuffer, Stage, StageKind, Use,
 };
 use crate::device::{Action, Bytes, Cell, KernelArgument, Word, WorkSize};
+use crate::index::indices;
+
+indices! {
+    /// A buffer of the user's, or scratch of one of the launches.
+    CapturedBuffer,
+}
 
 #[derive(Debug, Default)]
 pub struct Stretch {

@@ -41,7 +41,8 @@ pub use limits::KernelLimits;
 pub use list::PlannedList;
 pub use program::{Builds, Programs, Request};
 pub use reading::Reading;
-pub use routine::{Compiled, Routine, Slot, Step, StepId, StepKind};
+pub use routine::{Compiled, Routine, Step, StepId, StepKind};
+pub use share::Slot;
 pub use signature::Expected;
 pub use views::{TAKES_A_VIEW, alignment_of};
 

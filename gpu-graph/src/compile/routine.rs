@@ -9,13 +9,12 @@ use smallvec::SmallVec;
 use super::fuse::Choice;
 use super::{
     ExtraId, HostStage, LabelId, Labels, LoweredSegment, PlannedList, SegmentBuffer, SegmentId,
+    Slot,
 };
 use crate::device::{Cell, Word, WorkSize};
 use crate::index::indices;
 
 indices! {
-    /// A routine's place for one buffer of a pass.
-    Slot,
     StepId,
 }
 

@@ -10,7 +10,13 @@ use index_vec::{IndexVec, index_vec};
 
 use super::fuse::Fused;
 use super::order::Ordered;
-use super::{SegmentBuffer, Slot, StaticSize};
+use super::{SegmentBuffer, StaticSize};
+use crate::index::indices;
+
+indices! {
+    /// A routine's place for one buffer of a pass.
+    Slot,
+}
 
 /// Keeps the search short in a very wide graph.
 const MOST_OFFERS: usize = 64;

@@ -39,6 +39,7 @@ mod monitor;
 mod monitor_link;
 mod open;
 mod pace;
+mod pause;
 mod pool;
 mod ready;
 mod resources;

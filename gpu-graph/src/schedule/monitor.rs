@@ -6,12 +6,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Engine;
+use super::pause::{LONGEST_PAUSE, Pause};
 use super::scheduler::Scheduler;
-use super::wait::{AWAKE_WHEN_AWAITED, LONGEST_PAUSE, Pause};
 use crate::{Error, ErrorKind, Result};
 
 /// Waking a thread costs as much as a launch, so the monitor stays awake between close launches.
 const LINGER: Duration = Duration::from_millis(20);
+/// How long it polls a GPU without sleeping. That is less than a blocked thread does, since the
+/// program may want the core for something else.
+const AWAKE_WHEN_AWAITED: Duration = Duration::from_millis(2);
 
 pub fn start(engine: &Arc<Engine>) -> Result<()> {
     let weak = Arc::downgrade(engine);
@@ -46,7 +49,7 @@ fn watch(engine: &Weak<Engine>) {
         let is_needed = is_busy && monitor.attendees.load(Relaxed) == 0;
         let hurried_at = monitor.hurried_at().filter(|_| is_needed);
         let pause = hurried_at.map_or(Pause::Sleep(LONGEST_PAUSE), |at| {
-            Pause::after(at.elapsed(), AWAKE_WHEN_AWAITED, &engine)
+            Pause::after(at.elapsed(), AWAKE_WHEN_AWAITED, engine.device().info().kind)
         });
         drop(engine);
         if may_park { thread::park() } else { pause.take() }

@@ -10,52 +10,17 @@ use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::pause::Pause;
 use super::scheduler::{NotYet, Scheduler};
 use super::workers::{HostTask, Runner, Workers};
-use super::{Engine, Signal, Subscription, deadlock};
+use super::{Signal, Subscription, deadlock};
 use crate::Result;
-use crate::device::DeviceKind;
 
-pub const LONGEST_PAUSE: Duration = Duration::from_millis(1);
-/// A pause is this fraction of the time waited so far, and so of the delay that it can add.
-const PAUSE_DIVISOR: u32 = 32;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
 const ATTEND_FOR: Duration = Duration::from_millis(64);
 /// How long a blocked thread polls a GPU without sleeping. Waking up takes about 0.1 ms, which is
 /// 1% of this.
 const AWAKE_WHEN_BLOCKED: Duration = Duration::from_millis(10);
-/// The same for the monitor, whose core the program may want for something else.
-pub const AWAKE_WHEN_AWAITED: Duration = Duration::from_millis(2);
-
-/// What a thread does between two polls.
-#[derive(Clone, Copy, Debug)]
-pub enum Pause {
-    Spin,
-    Yield,
-    Sleep(Duration),
-}
-
-impl Pause {
-    pub fn after(waited: Duration, awake_for: Duration, engine: &Engine) -> Self {
-        // A CPU device needs the core that polling would take.
-        match (engine.device().info().kind, waited.as_micros()) {
-            (DeviceKind::Gpu, ..50) => Self::Spin,
-            (DeviceKind::Gpu, _) if waited < awake_for => Self::Yield,
-            (_, ..200) => Self::Yield,
-            _ => Self::Sleep(LONGEST_PAUSE.min(waited / PAUSE_DIVISOR)),
-        }
-    }
-
-    pub fn take(self) {
-        match self {
-            Self::Spin => std::hint::spin_loop(),
-            Self::Yield => thread::yield_now(),
-            // There, parking lasts until the next tick of 15.6 ms. Sleeping does not.
-            Self::Sleep(time) if cfg!(windows) => thread::sleep(time),
-            Self::Sleep(time) => thread::park_timeout(time),
-        }
-    }
-}
 
 struct Unpark(Thread);
 
@@ -132,7 +97,7 @@ impl Signal {
                     let pause = if slack > SHORTEST_SLEEP {
                         Pause::Sleep(slack)
                     } else {
-                        Pause::after(waited, AWAKE_WHEN_BLOCKED, engine)
+                        Pause::after(waited, AWAKE_WHEN_BLOCKED, engine.device().info().kind)
                     };
                     if !matches!(pause, Pause::Sleep(_)) || subscribe(self, subscription) {
                         pause.take();

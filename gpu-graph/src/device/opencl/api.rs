@@ -115,6 +115,9 @@ entry_points! {
     }
 }
 
+// Only 32-bit Windows would crash with C's calling convention, so every build checks for it.
+const _: fn(EntryPoints) -> Option<unsafe extern "system" fn(Raw) -> i32> = |all| all.clFinish;
+
 pub static ENTRY_POINTS: LazyLock<Result<EntryPoints>> = LazyLock::new(|| {
     // Drivers leave threads and exit handlers behind, so the library stays for good.
     find_library().map(|library| EntryPoints::of(Box::leak(Box::new(library))))

@@ -7,6 +7,7 @@ mod discovery;
 mod event;
 mod fill_pattern;
 mod huge_launch;
+mod kernel;
 mod memory;
 mod program;
 mod queue;
@@ -269,7 +270,7 @@ impl Device for OpenCl {
         let _turn = self.take_turn();
         let program = program.object.open::<Arc<ProgramHandle>>();
         let (kernel, info) = (
-            program::kernel(program, self.device.raw, name, self.kernels_id)?,
+            kernel::find(program, self.device.raw, name, self.kernels_id)?,
             &self.description().info,
         );
         // NVIDIA's driver says 256 of every kernel. It runs larger groups, and refuses one that has
@@ -284,7 +285,7 @@ impl Device for OpenCl {
 
     fn parameters(&self, kernel: &Kernel) -> Result<Option<Vec<Declared>>> {
         let _turn = self.take_turn();
-        Ok(program::parameters(kernel)?)
+        Ok(kernel::parameters(kernel)?)
     }
 
     fn sampler(&self, sampler: Sampler) -> Result<usize> {

@@ -13,6 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::api::{Failure, Raw};
+use super::discovery::NVIDIA;
 use super::event::{EventHandle, Polled};
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::sync::lock;
@@ -32,7 +33,7 @@ impl Vigil {
     /// A fault stays with NVIDIA's context and fails all that follows. On a CPU, it ends the process.
     pub fn of(device: &DeviceInfo) -> Option<Self> {
         let (is_thorough, unconfirmed) = (device.kind != DeviceKind::Cpu, Mutex::default());
-        (device.platform != super::discovery::NVIDIA).then_some(Self { is_thorough, unconfirmed })
+        (device.platform != NVIDIA).then_some(Self { is_thorough, unconfirmed })
     }
 
     pub fn watch(&self, queue: Raw, command: Arc<EventHandle>) {

@@ -7,7 +7,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Checked, Wide};
+use super::wide::{Checked, Wide};
 
 /// Carries a type from one place of a body to another.
 #[derive(Debug)]

@@ -2,7 +2,15 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
-use super::{Checked, Undefined};
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Undefined {
+    #[error("it overflows")]
+    Overflow,
+    #[error("it divides by zero")]
+    DivisionByZero,
+}
+
+pub type Checked = Result<Wide, Undefined>;
 
 /// A two's complement integer of 129 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
