@@ -1,6 +1,8 @@
 //! User events, and events from and for foreign code.
 
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use gpu_graph::{Buffer, ErrorKind, Event, gpu_graph};
@@ -40,6 +42,68 @@ fn an_event_may_be_completed_by_an_independent_stage() -> Result {
     assert_eq!(news.recv()?, 2);
     trigger.complete();
     assert_eq!(run.wait()?.a, [1]);
+    Ok(())
+}
+
+#[test]
+fn stages_that_wait_do_not_stop_the_loops_below_them() -> Result {
+    gpu_graph! {
+        graph Beside(go: &Event, held: &mut [Buffer<u32>], count: &mut Buffer<u32>, passes: u32) {
+            unsafe kernels "kernels/tests.cl";
+            Add(&mut held[0], 1) after go;
+            for _ in 0..passes / 100 { add[1](count, 1); }
+            Add(&mut held[1], 2) after go;
+            for _ in 0..passes { add[1](count, 1); }
+            Add(&mut held[2], 3) after go;
+            for _ in 0..passes / 10 { host(&mut count) { count[0] += 1 }; }
+            for _ in 0..passes / 10 {
+                let seen = host(&count) { count[0] };
+                fill(count, seen + 1);
+            }
+        }
+    }
+    let ctx = open();
+    let graph = Beside::new(&ctx)?;
+    // The stages wait for an event, and then for an earlier launch.
+    for waits_for_a_launch in [false, true] {
+        let ((trigger, go), mut count) = (ctx.user_event()?, ctx.zeros(1)?);
+        let (mut held, mut go_on) = ([ctx.zeros(1)?, ctx.zeros(1)?, ctx.zeros(1)?], go.clone());
+        if waits_for_a_launch {
+            let gated = GatedSet::new(&ctx)?;
+            held.iter_mut().try_for_each(|x| gated.launch(x, 0, &go).map(drop))?;
+            go_on = ctx.stream()?.record()?;
+        }
+        let run = graph.launch(&go_on, &mut held, &mut count, 2000)?;
+        assert_eq!((count.to_vec()?, run.is_complete()), (vec![2420], false));
+        trigger.complete();
+        run.wait()?;
+        assert_eq!(held.map(|x| x.to_vec().unwrap()), [[1], [2], [3]]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_loop_whose_passes_wait_runs_only_a_little_ahead() -> Result {
+    gpu_graph! {
+        graph Endless(go: &Event, x: &mut Buffer<u32>, y: &mut Buffer<u32>, passes: Arc<AtomicUsize>) {
+            unsafe kernels "kernels/tests.cl";
+            loop {
+                let amount = passes.fetch_add(1, Relaxed) % 2;
+                add[1](x, amount) after go;
+                // Whole batches of these go by between two that wait.
+                for _ in 0..3000 { add[1](y, 1); }
+            }
+        }
+    }
+    let ctx = open();
+    let ((_trigger, go), passes) = (ctx.user_event()?, Arc::<AtomicUsize>::default());
+    let (mut x, mut y) = (ctx.zeros(1)?, ctx.zeros(1)?);
+    let mut run = Endless::new(&ctx)?.launch(&go, &mut x, &mut y, passes.clone())?;
+    eventually(|| passes.load(Relaxed) >= 2);
+    assert!(run.wait_timeout(10 * A_WHILE)?.is_none());
+    assert_eq!(passes.load(Relaxed), 2);
+    run.cancel();
+    fails(run.wait(), ErrorKind::Cancelled, &[]);
     Ok(())
 }
 

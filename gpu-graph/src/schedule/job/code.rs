@@ -95,15 +95,13 @@ impl Code {
         }
     }
 
-    /// `None` unless it is suspended.
+    /// `None` unless it is suspended. `backlog` counts the batches that it is ahead by.
     #[inline]
-    pub fn may_resume(&self, batches_in_flight: usize) -> Option<bool> {
+    pub fn may_resume(&self, backlog: impl FnOnce() -> usize) -> Option<bool> {
         let CodeState::Suspended(_, until) = self.state else { return None };
         Some(match until {
-            Until::Room => batches_in_flight <= 1,
-            Until::ReadBack => {
-                self.read_back == ReadBackState::Ran && batches_in_flight <= MOST_BATCHES
-            }
+            Until::Room => backlog() <= 1,
+            Until::ReadBack => self.read_back == ReadBackState::Ran && backlog() <= MOST_BATCHES,
         })
     }
 

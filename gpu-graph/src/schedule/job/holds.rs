@@ -58,7 +58,12 @@ impl HeldItems {
     }
 
     pub fn has_any_of(&self, flight: u64) -> bool {
-        self.items.range(Rank::first_of(flight)..Rank::first_of(flight + 1)).next().is_some()
+        self.last_of(flight).is_some()
+    }
+
+    pub fn last_of(&self, flight: u64) -> Option<Item> {
+        let mut own = self.items.range(Rank::first_of(flight)..Rank::first_of(flight + 1));
+        own.next_back().map(|(_, &item)| item)
     }
 
     /// The first held item that an access to the buffer conflicts with.

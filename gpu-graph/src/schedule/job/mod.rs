@@ -1,6 +1,7 @@
 //! One launch, from its claims to its result.
 
 mod attendance;
+mod backlog;
 mod buffers;
 mod code;
 mod flight;
@@ -29,6 +30,7 @@ use super::ready::JobId;
 use super::resources::Resources;
 use super::{Batch, Claimed, Extra, Progress, Signal, StreamTurn};
 use crate::profile::Profiler;
+use backlog::backlog;
 use ticket::Ticket;
 use turn::Turn;
 
@@ -222,11 +224,11 @@ impl Job {
     }
 
     fn retire(&mut self, shared: &mut Resources) {
-        while let Some(oldest) = self.flights.first()
-            && oldest.is_settled()
-            && shared.lanes.have_passed(&oldest.points)
-        {
-            shared.effects.garbage.push(Garbage::Batch(self.flights.remove(0).batch));
+        // An older flight may be held for much longer.
+        let has_landed =
+            |flight: &Flight| flight.is_settled() && shared.lanes.have_passed(&flight.points);
+        while let Some(place) = self.flights.iter().position(has_landed) {
+            shared.effects.garbage.push(Garbage::Batch(self.flights.remove(place).batch));
         }
         if let Some(profiler) = &mut self.state.profiler {
             let lanes = &shared.lanes;
@@ -240,7 +242,8 @@ impl Job {
             &mut self.state.verdict,
             shared,
         );
-        let Some(may_resume) = self.state.code.may_resume(self.flights.len()) else { return };
+        let backlog = || backlog(&self.flights, self.state.buffers.holds_if_any().as_deref());
+        let Some(may_resume) = self.state.code.may_resume(backlog) else { return };
         if !may_resume {
             return self.state.attendance.need_polling(&mut shared.effects);
         }
