@@ -3,13 +3,15 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
 
-use gpu_graph::{Buffer, Context, Priority, Stream, gpu_graph};
+use gpu_graph::{Buffer, Context, HostBuffer, Priority, Run, Stream, gpu_graph};
 use tracing::field::Field;
 use tracing::span;
 
-use crate::support::{Add, GatedSet, Result, is_alone, open};
+use crate::support::{Add, GatedSet, Result, Set, is_alone, open, slow};
 
 /// Hands the fields of every event to a function.
 struct Listener<F>(F);
@@ -199,6 +201,39 @@ fn a_destructor_may_wait_on_a_thread_that_is_waiting_already() -> Result {
 }
 
 #[test]
+fn a_destructor_may_block_the_librarys_own_thread_until_a_run_ends() -> Result {
+    gpu_graph! {
+        graph Keep(guard: AtDrop, x: &mut Buffer<u32>, delay: u32) -> (kept: AtDrop) {
+            unsafe kernels "kernels/tests.cl";
+            set[1](x, 1, delay);
+            let kept = guard;
+        }
+    }
+    let ways: [fn(Run<HostBuffer<u32>>) -> HostBuffer<u32>; 4] = [
+        |read| read.wait().unwrap(),
+        |read| pollster::block_on(read).unwrap(),
+        |mut read| read.wait_timeout(Duration::MAX).unwrap().unwrap(),
+        |read| thread::spawn(|| pollster::block_on(read).unwrap()).join().unwrap(),
+    ];
+    let ctx = open();
+    let (keep, set, delay) = (Keep::new(&ctx)?, Set::new(&ctx)?, slow(&ctx));
+    let (done, news) = mpsc::channel();
+    for way in ways {
+        let (theirs, set, done) = (Context::clone(&ctx), set.clone(), done.clone());
+        let at_drop = move || {
+            let mut y = theirs.zeros(1).unwrap();
+            // They outlast the time for which a thread that waits polls the device itself.
+            (0..4).for_each(|value| drop(set.launch(&mut y, value, delay).unwrap()));
+            done.send(way(y.read().unwrap())).unwrap();
+        };
+        // Nobody waits for it, so the library's thread finds its end and drops its result.
+        drop(keep.launch(AtDrop(Box::new(at_drop)), &mut ctx.zeros(1)?, delay)?);
+        assert_eq!(news.recv()?, [3]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_subscriber_that_panics_before_the_wait_leaves_no_run_behind() -> Result {
     if is_alone(&[]) {
         let ctx = open();
@@ -218,7 +253,7 @@ fn a_thread_may_run_a_graph_while_it_ends() -> Result {
     let (bump, x) = (Bump::new(&ctx)?, Arc::new(Mutex::new(ctx.zeros(1)?)));
     let theirs = x.clone();
     let work = move || _ = bump.run(&mut theirs.lock().unwrap()).unwrap();
-    let thread = std::thread::spawn(move || {
+    let thread = thread::spawn(move || {
         AT_EXIT.set(Some(AtDrop(Box::new(work.clone()))));
         work();
     });

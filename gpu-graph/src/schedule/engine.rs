@@ -137,7 +137,7 @@ impl fmt::Debug for Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.monitor.rouse();
+        self.monitor.close();
         self.workers.close();
     }
 }

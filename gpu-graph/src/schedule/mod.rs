@@ -35,6 +35,7 @@ mod host_code;
 mod job;
 mod lanes;
 mod launch;
+mod lookout;
 mod monitor;
 mod monitor_link;
 mod open;

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::thread;
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::Engine;
+use super::lookout::Round;
 use super::pause::{LONGEST_PAUSE, Pause};
 use super::scheduler::Scheduler;
 use crate::{Error, ErrorKind, Result};
@@ -17,13 +18,33 @@ const LINGER: Duration = Duration::from_millis(20);
 const AWAKE_WHEN_AWAITED: Duration = Duration::from_millis(2);
 
 pub fn start(engine: &Arc<Engine>) -> Result<()> {
-    let weak = Arc::downgrade(engine);
-    let spawned = thread::Builder::new().name("gpu-graph".into()).spawn(move || watch(&weak));
-    let handle = spawned.map_err(|cause| {
+    let (weak, lookout) = (Arc::downgrade(engine), engine.monitor.lookout.clone());
+    let theirs = weak.clone();
+    engine.monitor.connect(spawn("gpu-graph", move || watch(&theirs))?);
+    spawn("gpu-graph-guard", move || {
+        while let Some(stuck) = lookout.next_stuck_round() {
+            let engine = weak.clone();
+            // If no thread can be had, the round is soon found stuck again.
+            _ = spawn("gpu-graph", move || take_over(&engine, stuck));
+        }
+    })
+    .map(drop)
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread> {
+    let spawned = thread::Builder::new().name(name.into()).spawn(work);
+    spawned.map(|handle| handle.thread().clone()).map_err(|cause| {
         Error::new(ErrorKind::OutOfMemory, format!("could not start a thread: {cause}"))
-    })?;
-    engine.monitor.connect(handle.thread().clone());
-    Ok(())
+    })
+}
+
+fn take_over(engine: &Weak<Engine>, stuck: Round) {
+    let Some(strong) = engine.upgrade() else { return };
+    if strong.monitor.lookout.end_round(stuck) {
+        strong.monitor.connect(thread::current());
+        drop(strong);
+        watch(engine);
+    }
 }
 
 fn watch(engine: &Weak<Engine>) {
@@ -40,7 +61,12 @@ fn watch(engine: &Weak<Engine>) {
         };
         // While other threads poll, taking the lock would only get in their way.
         let is_covered = monitor.polls.load(Relaxed) != polls;
+        let round = monitor.lookout.begin_round();
         let state = (!is_covered).then(|| engine.try_with(look)).flatten();
+        if !monitor.lookout.end_round(round) {
+            // This round may have told the scheduler that its successor is not parked.
+            return monitor.rouse();
+        }
         let (is_busy, may_park) = state.unwrap_or((true, false));
         polls = monitor.polls.load(Relaxed);
         if is_busy {

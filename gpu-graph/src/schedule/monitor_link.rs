@@ -1,10 +1,11 @@
 //! What other threads tell the [monitor](super::monitor), and how they wake it.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::{self, Thread};
+use std::sync::{Arc, Mutex};
+use std::thread::Thread;
 use std::time::Instant;
 
+use super::lookout::Lookout;
 use crate::sync::lock;
 
 #[derive(Debug, Default)]
@@ -13,21 +14,20 @@ pub struct MonitorLink {
     pub polls: Arc<AtomicU64>,
     /// Waiting threads that poll the device themselves.
     pub attendees: AtomicUsize,
-    thread: OnceLock<Thread>,
+    pub lookout: Arc<Lookout>,
+    thread: Mutex<Option<Thread>>,
     hurried_at: Mutex<Option<Instant>>,
 }
 
 impl MonitorLink {
+    /// The thread takes the place of any earlier one.
     pub fn connect(&self, monitor: Thread) {
-        self.thread.get_or_init(|| monitor);
-    }
-
-    pub fn is_this_thread(&self) -> bool {
-        self.thread.get().is_some_and(|monitor| monitor.id() == thread::current().id())
+        *lock(&self.thread) = Some(monitor);
     }
 
     pub fn rouse(&self) {
-        self.thread.get().into_iter().for_each(Thread::unpark);
+        let thread = lock(&self.thread).clone();
+        thread.iter().for_each(Thread::unpark);
     }
 
     /// Has it poll closely for a while, as something is waiting for the device.
@@ -38,5 +38,11 @@ impl MonitorLink {
 
     pub fn hurried_at(&self) -> Option<Instant> {
         *lock(&self.hurried_at)
+    }
+
+    /// Has the threads end.
+    pub fn close(&self) {
+        self.rouse();
+        self.lookout.close();
     }
 }

@@ -82,8 +82,7 @@ impl Signal {
         let mut since = Instant::now();
         while self.outcome().is_none() {
             let waited = since.elapsed();
-            // A destructor may wait on the monitor's own thread, which has nobody to leave it to.
-            if waited > ATTEND_FOR && !engine.monitor.is_this_thread() {
+            if waited > ATTEND_FOR {
                 self.job().into_iter().for_each(|id| engine.with(|it| it.stop_attending(id)));
                 break;
             }
