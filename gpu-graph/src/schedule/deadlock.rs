@@ -1,4 +1,7 @@
 //! Refuses a wait, inside a run's own Rust code, for something that is waiting for that run.
+//!
+//! It goes by whole jobs: one that waits for the run is taken to keep every claim that it still has.
+//! So it may refuse a wait that would have ended.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -29,8 +32,9 @@ pub fn block_on(signal: &Arc<Signal>) -> Result<Option<Blocked>> {
         is_stuck
     });
     if is_stuck {
-        let message = "this wait is inside a host stage or callback, and what it waits for cannot \
-                       end before that does; name the buffer in `host(..)`, or wait outside the run";
+        let message = "this wait is inside a host stage or callback, and what it waits for stands \
+                       behind a run that cannot end before that does; name the buffer in \
+                       `host(..)`, or wait outside the run";
         return Err(Error::new(ErrorKind::Deadlock, message));
     }
     Ok(Some(Blocked { run, on: signal.clone() }))
