@@ -1,5 +1,6 @@
 //! Contexts and buffers that other code has made.
 
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use gpu_graph::{Buffer, Context, ErrorKind, Event, gpu_graph};
@@ -254,5 +255,35 @@ fn a_context_has_only_its_own_devices_and_those_may_be_parts() -> Result {
         Add::new(&ctx)?.run(&mut x, 2)?;
         assert_eq!((x.to_vec()?, ctx.info().compute_units), (vec![3], units));
     }
+    Ok(())
+}
+
+#[test]
+fn foreign_code_can_have_a_buffer_that_nothing_has_used_yet() -> Result {
+    gpu_graph! {
+        graph Idle(x: &mut Buffer<u32>, passes: u32) -> (y: Buffer<u32>) {
+            let y: [u32; 64];
+            let t: [u32; 64];
+            for _ in 0..passes { fill(y, 1); fill(t, 1); }
+            swap(x, t);
+        }
+    }
+    let foreign = Foreign::new()?;
+    let theirs = |x: &Buffer<u32>| ManuallyDrop::new(cl::Buffer::<u32>::new(x.as_raw()));
+    let (ctx, mut swapped) = (&foreign.ctx, foreign.ctx.zeros(64)?);
+    let unwritten = Idle::new(ctx)?.run(&mut swapped, 0)?.y;
+    for x in [&unwritten, &swapped] {
+        foreign.write(&mut theirs(x), &[7; 64])?;
+        assert_eq!(x.to_vec()?, [7; 64]);
+    }
+
+    let (trigger, go) = ctx.user_event()?;
+    GatedSet::new(ctx)?.launch(&mut swapped, 5, &go)?;
+    let clone = swapped.try_clone()?;
+    let early = theirs(&clone);
+    trigger.complete();
+    ctx.synchronize()?;
+    assert_eq!(foreign.read(&early)?[..64], [5; 64]);
+    assert!(ctx.zeros::<u32>(0)?.as_raw().is_null());
     Ok(())
 }

@@ -51,12 +51,14 @@ impl Handle {
         self.id
     }
 
-    /// What foreign code knows its memory by, or zero while it has none.
+    /// What foreign code knows its memory by, or zero if it can have none.
     pub fn foreign(&self) -> usize {
-        if self.engine.device().api() != Api::OpenCl {
+        let layout = self.shape.layout();
+        if self.engine.device().api() != Api::OpenCl || layout.bytes == 0 {
             return 0;
         }
-        self.engine.with(|scheduler| scheduler.memory_handle(self.id)).unwrap_or(0)
+        let found = self.engine.with(|scheduler| scheduler.memory_handle(self.id, layout));
+        found.inspect_err(|error| tracing::warn!("`as_raw` is null: {error}")).unwrap_or(0)
     }
 
     pub fn begin_recorded_writes(&self) {

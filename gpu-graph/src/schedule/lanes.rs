@@ -354,9 +354,9 @@ impl Lanes {
         }
     }
 
-    /// The last resort when events fail: block until the lane is empty.
+    /// Blocks until the lane is empty. It is a last resort, as for when events fail.
     #[cold]
-    fn drain(&mut self, id: LaneId) {
+    pub fn drain(&mut self, id: LaneId) {
         // It may be waiting for any of the others.
         self.all.iter().for_each(|lane| _ = self.device.flush(&lane.queue));
         let lane = &mut self.all[id];

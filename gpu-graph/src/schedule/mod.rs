@@ -30,6 +30,7 @@ mod effects;
 mod engine;
 mod executable;
 mod exit;
+mod export;
 mod handle;
 mod host_code;
 mod job;

@@ -14,8 +14,8 @@ use super::ready::JobId;
 use super::resources::Resources;
 use super::workers::HostTask;
 use super::{BufferId, Signal};
-use super::{adoption, dispatch};
-use crate::device::{Device, Event, Memory, Priority, Status};
+use super::{adoption, dispatch, export};
+use crate::device::{Device, Event, Layout, Memory, Priority, Status};
 use crate::{ErrorKind, Result, Stats};
 
 /// A thread that waits for a job may be kept from the job's task by the user's code: a destructor,
@@ -309,8 +309,8 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn memory_handle(&self, buffer: BufferId) -> Option<usize> {
-        self.shared.buffers[buffer].memory.as_ref().map(|memory| memory.handle)
+    pub(super) fn memory_handle(&mut self, buffer: BufferId, layout: Layout) -> Result<usize> {
+        export::memory_handle(buffer, layout, &mut self.shared)
     }
 
     /// Gives the device all memory back that no buffer has.
