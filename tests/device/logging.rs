@@ -11,7 +11,7 @@ use gpu_graph::{Buffer, Context, HostBuffer, Priority, Run, Stream, gpu_graph};
 use tracing::field::Field;
 use tracing::span;
 
-use crate::support::{Add, GatedSet, Result, Set, is_alone, open, slow};
+use crate::support::{A_WHILE, Add, GatedSet, Result, Set, eventually, is_alone, open, slow};
 
 /// Hands the fields of every event to a function.
 struct Listener<F>(F);
@@ -229,6 +229,36 @@ fn a_destructor_may_block_the_librarys_own_thread_until_a_run_ends() -> Result {
         // Nobody waits for it, so the library's thread finds its end and drops its result.
         drop(keep.launch(AtDrop(Box::new(at_drop)), &mut ctx.zeros(1)?, delay)?);
         assert_eq!(news.recv()?, [3]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_destructor_that_parks_the_librarys_thread_takes_no_wake_up_from_it() -> Result {
+    gpu_graph! {
+        graph Keep(guard: AtDrop, x: &mut Buffer<u32>) -> (kept: AtDrop) {
+            fill(x, 1);
+            let kept = guard;
+        }
+    }
+    let ctx = open();
+    let (keep, set, delay) = (Keep::new(&ctx)?, Set::new(&ctx)?, slow(&ctx));
+    let (done, news) = mpsc::channel();
+    for value in 0..10 {
+        // The thread has been idle for long enough to park after this run.
+        thread::sleep(A_WHILE);
+        let (theirs, set, done) = (Context::clone(&ctx), set.clone(), done.clone());
+        let at_drop = move || {
+            let mut y = theirs.zeros(1).unwrap();
+            let event = set.launch(&mut y, value, delay).unwrap().event();
+            // As a channel or an executor would.
+            thread::park_timeout(Duration::from_millis(1));
+            done.send(event).unwrap();
+        };
+        drop(keep.launch(AtDrop(Box::new(at_drop)), &mut ctx.zeros(1)?)?);
+        let event = news.recv()?;
+        // Printing it asks no driver and wakes no thread.
+        eventually(|| !format!("{event:?}").contains("pending"));
     }
     Ok(())
 }

@@ -61,13 +61,15 @@ fn watch(engine: &Weak<Engine>) {
         };
         // While other threads poll, taking the lock would only get in their way.
         let is_covered = monitor.polls.load(Relaxed) != polls;
-        let round = monitor.lookout.begin_round();
+        let (round, rousings) = (monitor.lookout.begin_round(), monitor.rousings());
         let state = (!is_covered).then(|| engine.try_with(look)).flatten();
         if !monitor.lookout.end_round(round) {
             // This round may have told the scheduler that its successor is not parked.
             return monitor.rouse();
         }
         let (is_busy, may_park) = state.unwrap_or((true, false));
+        // If the user's code has blocked in this round, it may have used up a wake-up.
+        let may_park = may_park && monitor.rousings() == rousings;
         polls = monitor.polls.load(Relaxed);
         if is_busy {
             busy_at = Instant::now();

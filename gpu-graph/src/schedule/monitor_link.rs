@@ -1,6 +1,6 @@
 //! What other threads tell the [monitor](super::monitor), and how they wake it.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 use std::time::Instant;
@@ -16,6 +16,7 @@ pub struct MonitorLink {
     pub attendees: AtomicUsize,
     pub lookout: Arc<Lookout>,
     thread: Mutex<Option<Thread>>,
+    rousings: AtomicU64,
     hurried_at: Mutex<Option<Instant>>,
 }
 
@@ -26,8 +27,13 @@ impl MonitorLink {
     }
 
     pub fn rouse(&self) {
+        self.rousings.fetch_add(1, Relaxed);
         let thread = lock(&self.thread).clone();
         thread.iter().for_each(Thread::unpark);
+    }
+
+    pub fn rousings(&self) -> u64 {
+        self.rousings.load(Relaxed)
     }
 
     /// Has it poll closely for a while, as something is waiting for the device.
