@@ -181,7 +181,7 @@ impl<T: Pod> Buffer<T> {
     /// for this buffer until that is dropped, or passed to a graph that `swap`s it. An
     /// [adopted](crate::Context::buffer_from_raw) buffer keeps its handle for good. It is null through
     /// CUDA, where a `cuda` stage gets the address. A buffer that nothing has used yet gets its memory
-    /// here, so its handle is also null if the device is full.
+    /// here. That blocks until the device has cleared it, and gives null if the device is full.
     pub fn as_raw(&self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.handle.foreign())
     }

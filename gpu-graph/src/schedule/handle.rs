@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
+use super::pause::Pause;
 use super::{BufferId, Engine};
 use crate::Api;
 use crate::Result;
@@ -57,8 +59,19 @@ impl Handle {
         if self.engine.device().api() != Api::OpenCl || layout.bytes == 0 {
             return 0;
         }
-        let found = self.engine.with(|scheduler| scheduler.memory_handle(self.id, layout));
-        found.inspect_err(|error| tracing::warn!("`as_raw` is null: {error}")).unwrap_or(0)
+        let started = Instant::now();
+        loop {
+            match self.engine.with(|scheduler| scheduler.export(self.id, layout)) {
+                Ok(Some(handle)) => return handle,
+                Ok(None) => self.engine.with(|scheduler| scheduler.poll()),
+                Err(error) => {
+                    tracing::warn!("`as_raw` is null: {error}");
+                    return 0;
+                }
+            }
+            Pause::after(started.elapsed(), Duration::ZERO, self.engine.device().info().kind)
+                .take();
+        }
     }
 
     pub fn begin_recorded_writes(&self) {

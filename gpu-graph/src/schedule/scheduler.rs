@@ -8,13 +8,14 @@ use std::{fmt, mem};
 use slab::Slab;
 
 use super::effects::{Effects, Garbage};
+use super::export::Exports;
 use super::job::{Job, SpareLists, Start};
 use super::lanes::DeviceFault;
 use super::ready::JobId;
 use super::resources::Resources;
 use super::workers::HostTask;
 use super::{BufferId, Signal};
-use super::{adoption, dispatch, export};
+use super::{adoption, dispatch};
 use crate::device::{Device, Event, Layout, Memory, Priority, Status};
 use crate::{ErrorKind, Result, Stats};
 
@@ -52,6 +53,7 @@ pub struct Scheduler {
     spare_lists: Vec<SpareLists>,
     shared: Resources,
     barriers: Barriers,
+    exports: Exports,
     imported: Vec<(Event, Weak<Signal>)>,
     /// The jobs that have a task for the thread that waits for them, and since when.
     untaken: Vec<(JobId, Instant)>,
@@ -74,6 +76,7 @@ impl Scheduler {
             shared,
             barriers,
             imported,
+            exports: Exports::default(),
             untaken: Vec::new(),
             polls,
             last_graph,
@@ -309,8 +312,9 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn memory_handle(&mut self, buffer: BufferId, layout: Layout) -> Result<usize> {
-        export::memory_handle(buffer, layout, &mut self.shared)
+    /// `None` means that the caller must poll, and ask again.
+    pub(super) fn export(&mut self, buffer: BufferId, layout: Layout) -> Result<Option<usize>> {
+        self.exports.handle(buffer, layout, &mut self.shared)
     }
 
     /// Gives the device all memory back that no buffer has.
