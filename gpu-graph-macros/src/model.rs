@@ -54,6 +54,7 @@ pub struct Model<'a> {
     pub group_names: HashSet<String>,
     pub nodes: TiVec<NodeId, Node<'a>>,
     pub blocks: TiVec<BlockId, String>,
+    pub loops: Vec<BlockId>,
     /// The blocks that the constants may rule out.
     pub guards: Vec<(BlockId, Guard<'a>)>,
     pub segments: TiVec<SegmentId, Segment>,

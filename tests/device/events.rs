@@ -108,6 +108,30 @@ fn a_loop_whose_passes_wait_runs_only_a_little_ahead() -> Result {
 }
 
 #[test]
+fn so_does_a_loop_that_waits_in_another_subgraph_each_pass() -> Result {
+    gpu_graph! {
+        graph Turns(go: &Event, x: &mut Buffer<u32>, passes: Arc<AtomicUsize>) {
+            loop {
+                match passes.fetch_add(1, Relaxed) % 3 {
+                    0 => { GatedSet(&mut x, 0, go); }
+                    1 => { GatedSet(&mut x, 1, go); }
+                    _ => { GatedSet(&mut x, 2, go); }
+                }
+            }
+        }
+    }
+    let ctx = open();
+    let ((_trigger, go), passes) = (ctx.user_event()?, Arc::<AtomicUsize>::default());
+    let mut run = Turns::new(&ctx)?.launch(&go, &mut ctx.zeros(1)?, passes.clone())?;
+    assert!(run.wait_timeout(10 * A_WHILE)?.is_none());
+    // Two batches, of at most 16 passes.
+    assert!(passes.load(Relaxed) <= 32, "{passes:?}");
+    run.cancel();
+    fails(run.wait(), ErrorKind::Cancelled, &[]);
+    Ok(())
+}
+
+#[test]
 fn a_trigger_works_before_or_after_the_launch() -> Result {
     let ctx = open();
     let graph = GatedSet::new(&ctx)?;

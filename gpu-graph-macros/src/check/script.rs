@@ -18,6 +18,7 @@ use crate::tokens::text_of;
 pub struct Script<'a> {
     nodes: TiVec<NodeId, Node<'a>>,
     blocks: TiVec<BlockId, String>,
+    loops: Vec<BlockId>,
     segments: TiVec<SegmentId, Segment>,
     instructions: TiVec<InstructionId, Instruction>,
     expressions: Expressions<'a>,
@@ -62,6 +63,7 @@ impl<'a> Script<'a> {
     pub fn open_block(&mut self, heading: TokenStream, is_loop: bool) {
         self.end_segment();
         let id = (!heading.is_empty()).then(|| self.blocks.push_and_get_key(text_of(&heading)));
+        self.loops.extend(id.filter(|_| is_loop));
         let items_before = mem::take(&mut self.items);
         self.open_blocks.push(OpenBlock { heading, id, is_loop, items_before });
     }
@@ -152,8 +154,18 @@ impl<'a> Script<'a> {
         debug_assert_eq!(self.depth(), 0, "every block is closed");
         self.end_segment();
         debug_assert_eq!(self.first_pending, self.instructions.next_key(), "an item runs each");
-        let Self { nodes, blocks, segments, instructions, expressions, items: body, .. } = self;
+        let Self { nodes, blocks, loops, segments, instructions, expressions, items: body, .. } =
+            self;
         let expressions = expressions.finish();
-        Model { nodes, blocks, segments, instructions, expressions, body, ..Model::default() }
+        Model {
+            nodes,
+            blocks,
+            loops,
+            segments,
+            instructions,
+            expressions,
+            body,
+            ..Model::default()
+        }
     }
 }

@@ -20,6 +20,7 @@ pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
         (model.buffers.iter().map(|it| buffer(it, model)), model.nodes.iter().map(node));
     let (segments, instructions) =
         (model.segments.iter().map(segment), model.instructions.iter().map(instruction));
+    let loops = &model.loops;
     let (blocks, expressions) =
         (model.blocks.iter(), model.expressions.iter().map(|expression| &expression.text));
     let files = model
@@ -41,6 +42,7 @@ pub fn definition(graph: &Graph, model: &Model) -> TokenStream {
             buffers: &[#(#buffers),*],
             nodes: &[#(#nodes),*],
             blocks: &[#(#blocks),*],
+            loops: &[#(#loops),*],
             segments: &[#(#segments),*],
             instructions: &[#(#instructions),*],
             expressions: &[#(#expressions),*],

@@ -55,6 +55,8 @@ pub struct LoweredSegment {
     /// an `after` is an empty buffer that one writes and the other reads.
     pub stages: Vec<Stage>,
     pub row: RowLayout,
+    /// Set if a launch is known to pass through it at most once.
+    pub runs_once: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -60,6 +60,8 @@ pub struct Part {
     pub(super) definition: &'static Definition,
     /// The labels of the calls that lead to it; empty for the graph that is launched.
     pub(super) path: String,
+    /// Whether any of those calls is in a loop.
+    pub(super) is_in_loop: bool,
     /// By the definition's segment.
     pub(super) segments: Vec<SegmentId>,
     pub(super) binds: Vec<StagedBind>,
@@ -87,6 +89,11 @@ impl Part {
     /// For an error that is no stage's: it names the call of a subgraph that it arose in.
     pub(super) fn place(&self, error: Error) -> Error {
         if self.path.is_empty() { error } else { error.in_stage(&self.path) }
+    }
+
+    /// Whether a launch may reach the node more than once.
+    pub(super) fn may_repeat(&self, node: &Node) -> bool {
+        self.is_in_loop || node.blocks.iter().any(|block| self.definition.loops.contains(block))
     }
 
     /// A caller's buffers are on the device already, so a subgraph's transfers do nothing.

@@ -23,6 +23,8 @@ pub struct Definition {
     pub nodes: &'static [Node],
     /// The first line of each loop and branch.
     pub blocks: &'static [&'static str],
+    /// The blocks that are loops.
+    pub loops: &'static [usize],
     pub segments: &'static [Segment],
     /// In the order of the text.
     pub instructions: &'static [Instruction],

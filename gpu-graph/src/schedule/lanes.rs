@@ -267,16 +267,18 @@ impl Lanes {
         Some(&self.all[point.lane].marks[first].1)
     }
 
-    /// Has [`commit`](Self::commit) wake a job as each of the points passes.
+    /// Has [`commit`](Self::commit) wake a job as each of the points passes. It may ask again.
     #[inline]
     pub fn watch(&mut self, points: &Points, job: JobId) {
         for Point { lane, position } in points.iter() {
             let Lane { watchers, completed, .. } = &mut self.all[lane];
             match watchers.back() {
                 _ if *completed >= position => {}
-                Some(&(last, _)) if last > position => {
+                Some(&(last, _)) if last >= position => {
                     let place = watchers.partition_point(|(other, _)| *other <= position);
-                    watchers.insert(place, (position, job));
+                    if place == 0 || watchers[place - 1] != (position, job) {
+                        watchers.insert(place, (position, job));
+                    }
                 }
                 _ => watchers.push_back((position, job)),
             }
@@ -354,9 +356,9 @@ impl Lanes {
         }
     }
 
-    /// Blocks until the lane is empty. It is a last resort, as for when events fail.
+    /// The last resort when events fail: block until the lane is empty.
     #[cold]
-    pub fn drain(&mut self, id: LaneId) {
+    fn drain(&mut self, id: LaneId) {
         // It may be waiting for any of the others.
         self.all.iter().for_each(|lane| _ = self.device.flush(&lane.queue));
         let lane = &mut self.all[id];

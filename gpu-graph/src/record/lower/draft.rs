@@ -211,6 +211,8 @@ impl<'a> SegmentDraft<'a> {
             rules.note_uses(stage, &mut all.variables);
             rules.follow_contents(stage, || all.add_clear(stage.label));
         }
-        part.segments.push(all.add_segment(LoweredSegment { stages, ..segment }, rules));
+        let first = table.steps.first().map(|&(node, _)| &part.definition.nodes[node]);
+        let runs_once = first.is_some_and(|node| !part.may_repeat(node));
+        part.segments.push(all.add_segment(LoweredSegment { stages, runs_once, ..segment }, rules));
     }
 }

@@ -34,7 +34,9 @@ pub struct Builder<'a> {
     lowered: Lowered,
     /// The calls that lead to the part that is being built.
     path: String,
-    /// The tokens of those that take part in `after`. Every stage of the part reads them.
+    /// Whether any of those is in a loop.
+    is_in_loop: bool,
+    /// The tokens of the calls that take part in `after`. Every stage of the part reads them.
     fences: Vec<VariableId>,
     /// By the last of them.
     passed: Passed,
@@ -47,9 +49,9 @@ impl<'a> Builder<'a> {
         name: &str,
         root: impl FnOnce(&mut Self) -> Result<Part>,
     ) -> Result<Built> {
-        let (programs, (lowered, path, fences, passed)) =
+        let (programs, (lowered, path, is_in_loop, fences, passed)) =
             (Programs::new(compiler), Default::default());
-        let mut builder = Self { compiler, programs, lowered, path, fences, passed };
+        let mut builder = Self { compiler, programs, lowered, path, is_in_loop, fences, passed };
         let root = root(&mut builder)?;
         let Lowered { graph, drafts, mut variables, clear, written_fields, shapes, expressions } =
             builder.lowered;
@@ -211,6 +213,7 @@ impl<'a> Builder<'a> {
                 *expressions + definition.expressions.len(),
             ),
             path: self.path.clone(),
+            is_in_loop: self.is_in_loop,
             segments: Vec::new(),
             binds: Vec::new(),
             first_binds: Vec::new(),
@@ -248,8 +251,9 @@ impl<'a> Builder<'a> {
         };
         let (path, fences) = (mem::replace(&mut self.path, label), self.fences.len());
         self.fences.extend(fence.and_then(|token| caller.buffers[token].variable));
+        self.is_in_loop = caller.may_repeat(node);
         let callee = build(self)?;
-        self.path = path;
+        (self.path, self.is_in_loop) = (path, caller.is_in_loop);
         self.fences.truncate(fences);
         for (row, place) in callee.definition.buffers.iter().zip(&callee.buffers) {
             let Some(argument) = row.place() else { continue };

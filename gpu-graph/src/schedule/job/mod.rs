@@ -242,7 +242,10 @@ impl Job {
             &mut self.state.verdict,
             shared,
         );
-        let backlog = || backlog(&self.flights, self.state.buffers.holds_if_any().as_deref());
+        let (flights, compiled) =
+            ((self.state.id, &*self.flights), &self.signal.executable().compiled);
+        let holds = self.state.buffers.holds_if_any();
+        let backlog = || backlog(flights, holds.as_deref(), compiled, &mut shared.lanes);
         let Some(may_resume) = self.state.code.may_resume(backlog) else { return };
         if !may_resume {
             return self.state.attendance.need_polling(&mut shared.effects);
