@@ -209,7 +209,8 @@ fn a_destructor_may_block_the_librarys_own_thread_until_a_run_ends() -> Result {
             let kept = guard;
         }
     }
-    let ways: [fn(Run<HostBuffer<u32>>) -> HostBuffer<u32>; 4] = [
+    type WayToWait = fn(Run<HostBuffer<u32>>) -> HostBuffer<u32>;
+    let ways: [WayToWait; 4] = [
         |read| read.wait().unwrap(),
         |read| pollster::block_on(read).unwrap(),
         |mut read| read.wait_timeout(Duration::MAX).unwrap().unwrap(),
